@@ -1,0 +1,118 @@
+#pragma once
+
+// A result file in memory. docs/results.md describes its JSON. Whatever was not measured is an empty
+// optional here and is left out there: missing is never written as zero.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "kernels/plan/gpu_limits.hpp"
+#include "profiles/launch_record.hpp"
+
+namespace headroom {
+
+enum class Mode { measured, planned, recorded };
+
+enum class Status {
+  ok,
+  skipped,  ///< Unsupported, or the inputs alone do not fit the card. Not a failure.
+  launch_failed,
+  workspace_too_small,
+  out_of_memory,
+  wrong_result,
+  plan_mismatch,
+  crashed,
+  timed_out,
+};
+
+constexpr bool is_failure(Status status) { return status != Status::ok && status != Status::skipped; }
+
+/// The value of each axis, in the order of a case's name.
+using ParamValue = std::variant<int64_t, double, std::string>;
+using Params = std::vector<std::pair<std::string, ParamValue>>;
+
+struct RegionUse {
+  std::string name;
+  int64_t bytes = 0;
+  std::optional<int64_t> written_bytes;  ///< How much of a scratch region the run really wrote.
+};
+
+/// The worst checked row of the output, relative to that row's largest reference value.
+struct Accuracy {
+  double error = 0;
+  double bound = 0;
+  int64_t rows_checked = 0;
+};
+
+struct Timing {
+  double seconds = 0;           ///< Per call: the median of the samples.
+  std::vector<double> samples;  ///< Seconds per call.
+  int64_t calls_per_sample = 1;
+  double cpu_seconds = 0;  ///< Host time per call.
+  std::optional<int> sm_clock_mhz;
+  std::vector<std::string> throttle_reasons;
+};
+
+/// The card's ceiling that bounds a case, and how much of it the case reached.
+struct CeilingShare {
+  std::string bound;  ///< "memory" or "compute".
+  double share = 0;
+};
+
+struct Row {
+  std::string name;
+  Params params;
+  Status status = Status::ok;
+  std::string message;                ///< Why the status is not `ok`.
+  std::vector<std::string> notes;     ///< Fallback warnings, what a figure covers, why a profile is missing.
+  std::optional<int64_t> repetition;  ///< Set only when the user asked for repetitions.
+
+  /// Empty when nothing recorded the launches, as under Nsight. The counters `shared_memory_bytes` and
+  /// `launch_failures` are derived from it.
+  std::optional<std::vector<LaunchRecord>> launches;
+  std::optional<int64_t> workspace_peak_bytes;
+  std::vector<RegionUse> workspace;
+  std::map<std::string, int64_t> other_memory_bytes;  ///< Stated apart from the workspace: "kv_cache", ...
+  std::optional<int64_t> fallbacks;
+
+  std::optional<Accuracy> accuracy;
+  std::optional<Timing> timing;
+  std::optional<CeilingShare> ceiling;
+  std::map<std::string, double> counters;  ///< `bytes_per_second`, `flops_per_second`, `tpot_ms`, ...
+};
+
+struct GitState {
+  std::string commit;
+  std::string branch;
+  bool dirty = false;
+};
+
+struct Ceilings {
+  double read_bytes_per_second = 0;
+  double flops_per_second = 0;
+};
+
+struct Context {
+  Mode mode = Mode::measured;
+  bool complete = false;
+  std::string date;
+  std::vector<std::string> defects;
+  std::optional<GpuLimits> gpu;
+  std::optional<GitState> git;
+  std::optional<Ceilings> ceilings;
+  std::map<std::string, std::string> versions;  ///< "headroom", "driver", "toolkit", "cupti", "cudnn", ...
+  std::string build_type;
+  std::string architectures;
+  std::string timing_method;
+};
+
+struct Result {
+  Context context;
+  std::vector<Row> rows;
+};
+
+}  // namespace headroom

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analysis/result/result.hpp"
+#include "bench/cases/model.hpp"
+#include "kernels/plan/problem.hpp"
+
+namespace headroom {
+
+enum class Op { decode, combine, fmha, tpot };
+enum class Lengths { equal, ragged };
+enum class Scope { kernels };
+enum class Cache { cold, warm };
+
+/// An operation and a value for every axis. An empty optional takes a default that depends on the rest.
+struct Case {
+  Op op = Op::decode;
+  Model model;
+  int64_t context = 4096;
+  int64_t batch = 1;
+  int64_t beams = 1;
+  std::optional<int64_t> generated;  ///< 64, and at most half the context.
+  std::optional<int64_t> q_len;      ///< The context for `fmha`, otherwise 1.
+  Lengths lengths = Lengths::equal;
+  Attention attention = Attention::self;
+  Mask mask = Mask::causal;
+  int64_t window = 0;
+  DType dtype = DType::bf16;
+  std::optional<Layout> layout;  ///< Packed for `fmha`, otherwise paged.
+  int64_t page = 64;
+  Reduce reduce = Reduce::automatic;
+  Path path = Path::automatic;
+  Scope scope = Scope::kernels;
+  int64_t needle = 0;  ///< For `decode`: which token, counted from 1, holds a planted key. 0 plants none.
+  std::string backend = "headroom";
+  Cache cache = Cache::cold;
+};
+
+/// The attention call that a case stands for, with defaults filled in and ragged lengths drawn.
+Problem to_problem(const Case& c);
+
+/// "decode/model:llama-3.1-8b/context:8192/batch:1/beams:1", then each other axis that is not at its default.
+std::string name_of(const Case& c);
+
+/// Every axis with its value, defaults too.
+Params params_of(const Case& c);
+
+}  // namespace headroom

@@ -1,0 +1,33 @@
+#pragma once
+
+// The upstream faults of docs/upstream-cases.md. Each is a small change to a plan or to a planner's inputs;
+// the kernels and planners hold no trace of them.
+
+#include <array>
+#include <set>
+#include <string_view>
+
+namespace headroom {
+
+enum class Defect { combine_no_opt_in, counter_ignores_beams, fmha_probe_miss, fmha_probe_subset };
+
+using Defects = std::set<Defect>;
+
+struct DefectInfo {
+  Defect defect;
+  std::string_view name;
+  std::string_view summary;
+};
+
+inline constexpr std::array kDefects{
+    DefectInfo{Defect::combine_no_opt_in, "combine-no-opt-in",
+               "the shared-memory combine never opts in to more than 48 KiB"},
+    DefectInfo{Defect::counter_ignores_beams, "counter-ignores-beams",
+               "the counter buffer is sized for one beam a request"},
+    DefectInfo{Defect::fmha_probe_miss, "fmha-probe-miss",
+               "the probe misses the fused bf16 causal kernels of head sizes 128 and 256"},
+    DefectInfo{Defect::fmha_probe_subset, "fmha-probe-subset",
+               "the full-mask kernels are gone, and the probe takes a causal one for them"},
+};
+
+}  // namespace headroom

@@ -1,0 +1,47 @@
+# Installed packages first; a pinned download for whatever is missing.
+
+include(FetchContent)
+
+# headroom_require(<package> <oldest version> <GitHub repository> <tag>)
+macro(headroom_require package version repository tag)
+  find_package(${package} ${version} QUIET)
+  if(NOT ${package}_FOUND)
+    message(STATUS "${package} is not installed: downloading ${repository} ${tag}")
+    FetchContent_Declare(${package} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag}
+                         GIT_SHALLOW ON SYSTEM)
+    FetchContent_MakeAvailable(${package})
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+headroom_require(fmt 9 fmtlib/fmt 10.2.1)
+headroom_require(nlohmann_json 3.11 nlohmann/json v3.11.3)
+headroom_require(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
+
+if(HEADROOM_TESTS)
+  set(INSTALL_GTEST OFF)
+  headroom_require(GTest 1.12 google/googletest v1.14.0)
+  include(GoogleTest)
+endif()
+
+if(HEADROOM_CUDA)
+  set(BENCHMARK_ENABLE_TESTING OFF)
+  set(BENCHMARK_ENABLE_INSTALL OFF)
+  headroom_require(benchmark 1.7.1 google/benchmark v1.9.1)
+
+  # Looked up one by one: FindCUDAToolkit misses CUPTI in several toolkit layouts.
+  get_filename_component(cuda_root ${CMAKE_CUDA_COMPILER} REALPATH)
+  get_filename_component(cuda_root ${cuda_root}/../.. ABSOLUTE)
+  function(headroom_import_cuda name library header)
+    set(roots ${cuda_root} ${cuda_root}/extras/CUPTI ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT})
+    find_library(HEADROOM_${name}_LIBRARY ${library} HINTS ${roots} PATH_SUFFIXES lib64 lib REQUIRED)
+    find_path(HEADROOM_${name}_INCLUDE ${header} HINTS ${roots} PATH_SUFFIXES include REQUIRED)
+    add_library(toolkit::${name} UNKNOWN IMPORTED)
+    set_target_properties(toolkit::${name} PROPERTIES IMPORTED_LOCATION ${HEADROOM_${name}_LIBRARY}
+                          INTERFACE_INCLUDE_DIRECTORIES ${HEADROOM_${name}_INCLUDE})
+  endfunction()
+  headroom_import_cuda(cudart cudart_static cuda_runtime_api.h)
+  headroom_import_cuda(cublas cublas cublas_v2.h)
+  headroom_import_cuda(cupti cupti cupti.h)
+  target_link_libraries(toolkit::cudart INTERFACE Threads::Threads ${CMAKE_DL_LIBS} rt)
+endif()

@@ -1,0 +1,73 @@
+# The few kinds of target that the parts declare.
+
+function(headroom_set_flags target)
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                              -Wno-missing-field-initializers>
+    # CMake 3.25 does not know nvcc's C++20 dialect.
+    $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 --expt-relaxed-constexpr -Xptxas=--warn-on-spills -Xcompiler=-Wall>)
+  set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  set_property(TARGET ${target} PROPERTY CUDA_STANDARD)
+  if(HEADROOM_WERROR)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Werror>
+                           $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
+  endif()
+endfunction()
+
+# A target sees a part's headers only by linking it: each part is exposed through an include folder of its
+# own, which holds one link to the part's sources. An include against the layering does not compile.
+function(headroom_expose_part target scope)
+  file(RELATIVE_PATH part ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" part ${part})
+  set(root ${PROJECT_BINARY_DIR}/include/${part})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${part} ${root}/${part} SYMBOLIC)
+  target_include_directories(${target} ${scope} $<BUILD_INTERFACE:${root}>)
+endfunction()
+
+# headroom_library(<name> SOURCES ... [PUBLIC <libraries>] [PRIVATE <libraries>])
+function(headroom_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  headroom_expose_part(${name} PUBLIC)
+  headroom_set_flags(${name})
+endfunction()
+
+# headroom_program(<name> SOURCES ... LIBRARIES ...)
+function(headroom_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  headroom_expose_part(${name} PRIVATE)
+  headroom_set_flags(${name})
+endfunction()
+
+# headroom_test(<name> [GPU] SOURCES ... LIBRARIES ...). GPU tests carry the CTest label `gpu`.
+function(headroom_test name)
+  if(NOT HEADROOM_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(arg "GPU" "" "SOURCES;LIBRARIES" ${ARGN})
+  headroom_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES} GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)  # halves the tests' build time
+  if(arg_GPU)
+    set(properties LABELS gpu RESOURCE_LOCK gpu)
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300 ${properties})
+endfunction()
+
+# headroom_embed(<target> <function> <files>...) compiles text files into the target. It defines
+# `std::span<const EmbeddedFile> headroom::<function>()`, in the order given.
+function(headroom_embed target function)
+  set(entries "")
+  foreach(path ${ARGN})
+    file(READ ${path} text)
+    get_filename_component(stem ${path} NAME_WLE)
+    string(APPEND entries "      {\"${stem}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${function}.cpp @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+endfunction()

@@ -1,0 +1,71 @@
+#include "kernels/plan/problem.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "kernels/plan/errors.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+// Token positions and sequence numbers are 32-bit on the device, with room to round up to a tile.
+constexpr int64_t kMaxCount = int64_t{1} << 30;
+constexpr int64_t kMaxHeads = 65'536;
+constexpr int64_t kMinPageTokens = 16;
+constexpr int64_t kMaxPageTokens = 256;
+
+void require_range(const char* name, int64_t value, int64_t low, int64_t high) {
+  if (value < low || value > high) {
+    throw InputError(fmt::format("{} is {}; it must be from {} to {}", name, with_commas(value),
+                                 with_commas(low), with_commas(high)));
+  }
+}
+
+}  // namespace
+
+int64_t Problem::own_tokens(int64_t tokens) const {
+  return has_beam_tokens() ? std::min(generated, tokens / 2) : 0;
+}
+
+int64_t Problem::query_tokens(int64_t tokens) const {
+  return attention == Attention::cross ? q_len : std::min(q_len, tokens);
+}
+
+void validate(const Problem& problem) {
+  const Heads& heads = problem.heads;
+  require_range("the number of query heads", heads.q, 1, kMaxHeads);
+  require_range("the number of KV heads", heads.kv, 1, kMaxHeads);
+  require_range("the head size", heads.size, 1, kMaxHeads);
+  if (heads.q % heads.kv != 0) {
+    throw InputError(
+        fmt::format("{} query heads do not divide among {} KV heads; the first must be a "
+                    "multiple of the second",
+                    heads.q, heads.kv));
+  }
+  require_range("context", problem.context, 1, kMaxCount);
+  require_range("batch", problem.batch, 1, kMaxCount);
+  require_range("beams", problem.beams, 1, kMaxCount);
+  require_range("batch x beams", problem.sequences(), 1, kMaxCount);
+  require_range("q_len", problem.q_len, 1,
+                problem.attention == Attention::cross ? kMaxCount : problem.context);
+  require_range("generated", problem.generated, 0, kMaxCount);
+  require_range("window", problem.window, 0, kMaxCount);
+  require_range("page", problem.page_tokens, kMinPageTokens, kMaxPageTokens);
+  if (problem.window > 0 && !problem.causal()) {
+    throw InputError(
+        "a window needs causal self-attention; drop the window, or use mask causal and attention self");
+  }
+  if (!problem.lengths.empty()) {
+    require_range("the number of lengths", std::ssize(problem.lengths), problem.batch, problem.batch);
+    for (const int32_t length : problem.lengths) require_range("a length", length, 1, problem.context);
+  }
+  // No tensor is larger than one value per query head for every token of every sequence, as floats.
+  checked_product({problem.sequences(), std::max(problem.context, problem.q_len) + kMaxPageTokens, heads.q,
+                   heads.size, 4 * kElementBytes});
+}
+
+const char* to_string(DType dtype) { return dtype == DType::bf16 ? "bf16" : "fp16"; }
+
+}  // namespace headroom

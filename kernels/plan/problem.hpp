@@ -1,0 +1,72 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/plan/arithmetic.hpp"
+
+namespace headroom {
+
+enum class DType { bf16, fp16 };
+enum class Attention { self, cross };
+enum class Mask { causal, full };
+enum class Layout { paged, packed, contiguous };
+enum class Reduce { automatic, streaming, shared, counter };
+enum class Path { automatic, hopper, portable, unfused };
+
+inline constexpr int64_t kElementBytes = 2;  ///< Of either DType.
+
+struct Heads {
+  int64_t q = 0;
+  int64_t kv = 0;
+  int64_t size = 0;
+
+  [[nodiscard]] constexpr int64_t group() const { return q / kv; }
+  bool operator==(const Heads&) const = default;
+};
+
+/// One attention call, in sizes alone. Lengths are upper bounds: a plan stays valid while the lengths on the
+/// device grow towards them, so one captured graph serves many decode steps.
+struct Problem {
+  Heads heads;
+  DType dtype = DType::bf16;
+  int64_t batch = 1;
+  int64_t context = 0;           ///< Keys of the longest request, the new tokens included.
+  std::vector<int32_t> lengths;  ///< Keys of each request. Empty when all have `context`.
+  int64_t q_len = 1;             ///< New tokens of a sequence; a shorter sequence is new throughout.
+  int64_t beams = 1;
+  int64_t generated = 0;  ///< How many of a sequence's last tokens are its beam's own; at most half count.
+  int64_t window = 0;     ///< How many keys a query sees, its own included. 0 is all of them.
+  Attention attention = Attention::self;
+  Mask mask = Mask::causal;  ///< Cross-attention is never causal, whatever this says.
+  Layout layout = Layout::paged;
+  int64_t page_tokens = 64;
+  Reduce reduce = Reduce::automatic;
+  Path path = Path::automatic;
+
+  [[nodiscard]] int64_t length(int64_t request) const { return lengths.empty() ? context : lengths[request]; }
+  [[nodiscard]] int64_t sequences() const { return batch * beams; }
+  [[nodiscard]] bool causal() const { return attention == Attention::self && mask == Mask::causal; }
+
+  /// Whether a request's beams have tokens of their own, and so an indirection table.
+  [[nodiscard]] bool has_beam_tokens() const { return beams > 1 && attention == Attention::self; }
+  /// Of a sequence of `tokens`: how many are a beam's own, and how many are queries.
+  [[nodiscard]] int64_t own_tokens(int64_t tokens) const;
+  [[nodiscard]] int64_t query_tokens(int64_t tokens) const;
+
+  /// The sum of `count(length)` over the requests, checked for overflow.
+  template <typename Count>
+  [[nodiscard]] int64_t sum_over_requests(Count count) const {
+    if (lengths.empty()) return checked_product({batch, count(context)});
+    int64_t sum = 0;
+    for (const int32_t tokens : lengths) sum = checked_sum({sum, count(int64_t{tokens})});
+    return sum;
+  }
+};
+
+/// Throws InputError for a problem that makes no sense on any GPU: a zero batch, heads that don't divide, a
+/// size that overflows. A sensible problem that no kernel serves is a Refusal from its planner instead.
+void validate(const Problem& problem);
+
+const char* to_string(DType dtype);
+
+}  // namespace headroom

@@ -1,0 +1,3 @@
+headroom_library(headroom_profiles
+  SOURCES diagnosis.cpp
+  PUBLIC headroom_plan)
