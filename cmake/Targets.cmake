@@ -4,6 +4,7 @@ function(headroom_set_flags target)
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                               -Wno-missing-field-initializers>
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>  # GCC 12 reports overlaps inside std::string
     # CMake 3.25 does not know nvcc's C++20 dialect.
     $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 --expt-relaxed-constexpr -Xptxas=--warn-on-spills -Xcompiler=-Wall>)
   set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
