@@ -3,9 +3,11 @@
 // A result file in memory. docs/results.md describes its JSON. Whatever was not measured is an empty
 // optional here and is left out there: missing is never written as zero.
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -14,6 +16,8 @@
 #include "profiles/launch_record.hpp"
 
 namespace headroom {
+
+inline constexpr int kResultFormat = 1;
 
 enum class Mode { measured, planned, recorded };
 
@@ -29,11 +33,31 @@ enum class Status {
   timed_out,
 };
 
+/// As result files spell them, in the order of the enumerators.
+inline constexpr std::array<std::string_view, 3> kModeNames{"measured", "planned", "recorded"};
+inline constexpr std::array<std::string_view, 9> kStatusNames{"ok",
+                                                              "skipped",
+                                                              "launch_failed",
+                                                              "workspace_too_small",
+                                                              "out_of_memory",
+                                                              "wrong_result",
+                                                              "plan_mismatch",
+                                                              "crashed",
+                                                              "timed_out"};
+
+const char* to_string(Mode mode);
+const char* to_string(Status status);
+
 constexpr bool is_failure(Status status) { return status != Status::ok && status != Status::skipped; }
 
 /// The value of each axis, in the order of a case's name.
 using ParamValue = std::variant<int64_t, double, std::string>;
 using Params = std::vector<std::pair<std::string, ParamValue>>;
+
+std::string to_string(const ParamValue& value);
+
+/// The value of one axis, or null.
+const ParamValue* find_param(const Params& params, std::string_view key);
 
 struct RegionUse {
   std::string name;
@@ -84,6 +108,12 @@ struct Row {
   std::optional<CeilingShare> ceiling;
   std::map<std::string, double> counters;  ///< `bytes_per_second`, `flops_per_second`, `tpot_ms`, ...
 };
+
+/// The launch that asks for the most shared memory, or null if none was recorded.
+const LaunchRecord* largest_shared_launch(const Row& row);
+
+/// How many launches failed. Empty if none was recorded.
+std::optional<int64_t> launch_failures(const Row& row);
 
 struct GitState {
   std::string commit;

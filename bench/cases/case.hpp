@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "analysis/result/result.hpp"
 #include "bench/cases/model.hpp"
@@ -10,6 +12,9 @@
 namespace headroom {
 
 enum class Op { decode, combine, fmha, tpot };
+inline constexpr std::array<std::string_view, 4> kOpNames{"decode", "combine", "fmha", "tpot"};
+inline const char* to_string(Op op) { return kOpNames.at(static_cast<std::size_t>(op)).data(); }
+
 enum class Lengths { equal, ragged };
 enum class Scope { kernels };
 enum class Cache { cold, warm };
@@ -37,6 +42,14 @@ struct Case {
   std::string backend = "headroom";
   Cache cache = Cache::cold;
 };
+
+/// What the optional axes are when they are not given.
+int64_t default_generated(const Case& c);
+int64_t default_q_len(const Case& c);
+Layout default_layout(const Case& c);
+
+/// Throws InputError for a case that makes no sense on any GPU.
+void validate(const Case& c);
 
 /// The attention call that a case stands for, with defaults filled in and ragged lengths drawn.
 Problem to_problem(const Case& c);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/plan/problem.hpp"
@@ -12,6 +13,8 @@ struct LayerGroup {
   int64_t count = 0;
   int64_t window = 0;        ///< 0 for full attention.
   int64_t cross_tokens = 0;  ///< Over 0 for cross-attention: the encoder's length.
+
+  bool operator==(const LayerGroup&) const = default;
 };
 
 /// As much of a model as attention needs. A bare geometry is a nameless model of one layer.
@@ -20,6 +23,17 @@ struct Model {
   Heads heads;
   int64_t layers = 1;  ///< All of them, with or without attention.
   std::vector<LayerGroup> attention_layers{{.count = 1}};
+  std::string config;  ///< The file that it was read from. Empty for a built-in model.
 };
+
+inline constexpr std::string_view kDefaultModel = "llama-3.1-8b";
+
+std::vector<std::string_view> built_in_model_names();
+
+/// A built-in model, or a Hugging Face `config.json` or its folder. Throws InputError.
+Model load_model(std::string_view name_or_path);
+
+/// A bare geometry: "32/8/128" or "32x8x128". Throws InputError.
+Model parse_geometry(std::string_view text);
 
 }  // namespace headroom

@@ -1,0 +1,35 @@
+#pragma once
+
+// Words as people type them.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headroom {
+
+using Names = std::span<const std::string_view>;
+
+std::string lower_case(std::string_view text);
+std::string_view trimmed(std::string_view text);
+
+/// The trimmed pieces between separators, empty ones too.
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string joined(std::span<const std::string> pieces, std::string_view separator = ", ");
+
+/// "1 case", "1,024 cases".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// Where `text` is among `names`, in any letter case and with `-` and `_` alike.
+std::optional<std::size_t> find_name(std::string_view text, Names names);
+
+/// The same, but throws InputError: "unknown model 'lama'; did you mean ...".
+std::size_t require_name(std::string_view kind, std::string_view text, Names names);
+
+/// Whether the whole of `text` fits a pattern in which `*` is any run of characters and `?` is any one.
+bool matches(std::string_view pattern, std::string_view text);
+
+}  // namespace headroom

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace headroom {
+
+/// A file's text as UTF-8, with no byte-order mark.
+struct TextFile {
+  std::string text;
+  std::string converted_from;  ///< "UTF-16" or "UTF-8 with a byte-order mark". Empty for plain UTF-8.
+};
+
+TextFile decode_text(std::string bytes);
+
+/// Reads a file or a pipe. Throws InputError if it is unreadable or holds more than `max_bytes`.
+TextFile read_text_file(const std::filesystem::path& path, std::int64_t max_bytes);
+
+}  // namespace headroom

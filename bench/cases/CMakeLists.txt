@@ -1,0 +1,23 @@
+headroom_library(headroom_cases
+  SOURCES axes.cpp build_info.cpp case.cpp command_line.cpp model.cpp model_config.cpp selection.cpp suite.cpp
+          sweep.cpp worker_protocol.cpp
+  PUBLIC headroom_analysis
+  PRIVATE CLI11::CLI11)
+# CLI11 takes twice as long to compile with optimisation, and parses a command line once.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+file(GLOB models CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/models/*.json)
+file(GLOB suites CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/suites/*.json)
+headroom_embed(headroom_cases model_files ${models})
+headroom_embed(headroom_cases suite_files ${suites})
+
+if(HEADROOM_CUDA)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES "," architectures)
+endif()
+set(stamp ${CMAKE_CURRENT_BINARY_DIR}/build_stamp.hpp)
+add_custom_target(headroom_build_stamp BYPRODUCTS ${stamp} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${stamp} -DVERSION=${PROJECT_VERSION}
+          -DBUILD_TYPE=$<CONFIG> -DARCHITECTURES=${architectures} -P ${CMAKE_CURRENT_SOURCE_DIR}/build_stamp.cmake
+  COMMENT "Reading the git state")
+add_dependencies(headroom_cases headroom_build_stamp)
+target_include_directories(headroom_cases PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,159 @@
+#include "bench/cases/axes.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+
+namespace headroom {
+namespace {
+
+bool is_cross(const Case& c) { return c.op != Op::tpot && c.attention == Attention::cross; }
+bool is_self_call(const Case& c) { return c.op != Op::tpot && c.attention == Attention::self; }
+
+constexpr Reach kDecode{"decode", [](const Case& c) { return c.op == Op::decode; }};
+constexpr Reach kTpot{"tpot", [](const Case& c) { return c.op == Op::tpot; }};
+constexpr Reach kNotFmha{"decode, combine and tpot", [](const Case& c) { return c.op != Op::fmha; }};
+constexpr Reach kNotCombine{"decode, fmha and tpot", [](const Case& c) { return c.op != Op::combine; }};
+constexpr Reach kNotTpot{"decode, combine and fmha", [](const Case& c) { return c.op != Op::tpot; }};
+constexpr Reach kSelfCall{"self-attention in decode, combine and fmha", is_self_call};
+constexpr Reach kCausalCall{"causal self-attention in decode, combine and fmha",
+                            [](const Case& c) { return is_self_call(c) && c.mask == Mask::causal; }};
+constexpr Reach kBeamSearch{"self-attention with 2 or more beams",
+                            [](const Case& c) { return c.op != Op::fmha && c.beams > 1 && !is_cross(c); }};
+constexpr Reach kPaged{"the paged layout in decode, fmha and tpot", [](const Case& c) {
+                         return c.op != Op::combine && c.layout.value_or(default_layout(c)) == Layout::paged;
+                       }};
+
+/// How an axis's values of type T are typed and shown.
+template <typename T>
+struct Notation {
+  std::string placeholder;
+  std::function<T(std::string_view)> parse;
+  std::function<ParamValue(const T&)> show;
+};
+
+Notation<int64_t> size() {
+  return {"N", parse_size, [](int64_t value) { return value; }};
+}
+
+/// `names` are in the order of the enumerators.
+template <typename Enum>
+Notation<Enum> one_of(const std::vector<std::string_view>& names) {
+  return {fmt::format("{}", fmt::join(names, "|")),
+          [=](std::string_view text) { return static_cast<Enum>(require_name("value", text, names)); },
+          [=](Enum value) { return std::string(names.at(static_cast<std::size_t>(value))); }};
+}
+
+Notation<std::string> backend_name() {
+  std::vector<std::string_view> names(kBackends.size());
+  std::transform(kBackends.begin(), kBackends.end(), names.begin(),
+                 [](const auto& info) { return info.name; });
+  return {"NAME",
+          [=](std::string_view text) { return std::string(names[require_name("value", text, names)]); },
+          [](const std::string& name) { return name; }};
+}
+
+Notation<Model> model_name() {
+  return {"NAME|CONFIG", load_model, [](const Model& model) { return model.name; }};
+}
+
+Notation<Model> geometry() {
+  return {"Q/KV/SIZE", parse_geometry, [](const Model& model) {
+            return fmt::format("{}x{}x{}", model.heads.q, model.heads.kv, model.heads.size);
+          }};
+}
+
+/// An axis over a member of Case. Its default is `fallback`'s answer if there is one, or else the member's.
+template <typename Member, typename T>
+Axis axis(std::string_view key, Member Case::*member, const Notation<T>& notation, std::string_view help,
+          Reach reach = {}, T (*fallback)(const Case&) = nullptr) {
+  Axis result{.key = key, .placeholder = notation.placeholder, .help = help, .reach = reach};
+  result.parse = [=](std::string_view text) {
+    const T value = notation.parse(text);
+    return Setting{notation.show(value), [=](Case& c) { c.*member = value; }};
+  };
+  result.default_value = [=, unset = Case{}](const Case& c) {
+    return notation.show(fallback != nullptr ? fallback(c) : *std::optional<T>(unset.*member));
+  };
+  result.value = [=, otherwise = result.default_value](const Case& c) {
+    const std::optional<T> given = c.*member;
+    return given && reach.includes(c) ? notation.show(*given) : otherwise(c);
+  };
+  return result;
+}
+
+Axis always_named(Axis axis) {
+  axis.always_named = true;
+  return axis;
+}
+
+// A name shows the heads only where it has no model to show.
+Model heads_of_named_model(const Case& c) {
+  return {.heads = c.model.name.empty() ? Heads{} : c.model.heads};
+}
+Mask default_mask(const Case& c) { return is_cross(c) ? Mask::full : Mask::causal; }
+
+std::vector<Axis> make_axes() {
+  return {
+      always_named(axis("op", &Case::op, one_of<Op>({kOpNames.begin(), kOpNames.end()}), "the operation")),
+      axis("model", &Case::model, model_name(),
+           "a built-in model (llama-3.1-8b), a config.json or its folder"),
+      axis("heads", &Case::model, geometry(), "instead of a model: query heads, KV heads and head size", {},
+           heads_of_named_model),
+      always_named(axis("context", &Case::context, size(), "tokens per sequence (4096)")),
+      always_named(axis("batch", &Case::batch, size(), "requests (1)")),
+      always_named(axis("beams", &Case::beams, size(), "beams per request (1)", kNotFmha)),
+      axis("generated", &Case::generated, size(), "tokens that are a beam's own (64, at most half)",
+           kBeamSearch, default_generated),
+      axis("q_len", &Case::q_len, size(), "new tokens per sequence (1; all for fmha)", kNotTpot,
+           default_q_len),
+      axis("lengths", &Case::lengths, one_of<Lengths>({"equal", "ragged"}),
+           "ragged lengths are seeded, from an eighth of the context to all of it"),
+      axis("attention", &Case::attention, one_of<Attention>({"self", "cross"}),
+           "in cross-attention a request's beams share one cache", kNotTpot),
+      axis("mask", &Case::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
+           default_mask),
+      axis("window", &Case::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
+      axis("dtype", &Case::dtype, one_of<DType>({"bf16", "fp16"}), "the type of the inputs and the output"),
+      axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),
+           "how K and V are stored (paged; packed for fmha)", kNotCombine, default_layout),
+      axis("page", &Case::page, size(), "tokens per page (64)", kPaged),
+      axis("reduce", &Case::reduce, one_of<Reduce>({"auto", "streaming", "shared", "counter"}),
+           "how the splits of the cache are merged", kNotFmha),
+      axis("path", &Case::path, one_of<Path>({"auto", "hopper", "portable", "unfused"}),
+           "which kernels to use", kNotCombine),
+      axis("scope", &Case::scope, one_of<Scope>({"kernels"}), "what a token's time covers", kTpot),
+      axis("needle", &Case::needle, size(), "plant a key at this token and retrieve it (0, none)", kDecode),
+      axis("backend", &Case::backend, backend_name(), "whose kernels to run (headroom)"),
+      axis("cache", &Case::cache, one_of<Cache>({"cold", "warm"}), "whether the inputs may stay in L2",
+           kNotTpot),
+  };
+}
+
+}  // namespace
+
+std::string Axis::flag() const {
+  std::string spelled = fmt::format("--{}", key);
+  std::replace(spelled.begin(), spelled.end(), '_', '-');
+  return spelled;
+}
+
+std::span<const Axis> axes() {
+  static const std::vector<Axis> table = make_axes();
+  return table;
+}
+
+std::size_t axis_index(std::string_view key) {
+  std::vector<std::string_view> keys;
+  for (const Axis& axis : axes()) {
+    if (axis.key == key) return keys.size();
+    keys.push_back(axis.key);
+  }
+  return require_name("axis", key, keys);
+}
+
+}  // namespace headroom

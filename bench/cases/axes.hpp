@@ -1,0 +1,56 @@
+#pragma once
+
+// The axes of a case. Each is one entry in axes.cpp, and its flag, suite key, part of the name, `params`
+// entry and help text all follow from that.
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "bench/cases/case.hpp"
+
+namespace headroom {
+
+/// One parsed value of one axis.
+struct Setting {
+  ParamValue value;
+  std::function<void(Case&)> apply;
+};
+
+/// The cases on which an axis has an effect. The others keep its default.
+struct Reach {
+  std::string_view description = "every case";
+  bool (*includes)(const Case&) = [](const Case&) { return true; };
+};
+
+struct Axis {
+  std::string_view key;     ///< As a suite and `params` spell it: "q_len".
+  std::string placeholder;  ///< For the help: "N", or the choices.
+  std::string_view help;
+  Reach reach;
+  bool always_named = false;
+
+  std::function<Setting(std::string_view)> parse;  ///< Throws InputError.
+  std::function<ParamValue(const Case&)> value;
+  std::function<ParamValue(const Case&)> default_value;
+
+  /// "--q-len".
+  [[nodiscard]] std::string flag() const;
+  [[nodiscard]] bool is_named(const Case& c) const { return always_named || value(c) != default_value(c); }
+};
+
+/// In the order of a case's name.
+std::span<const Axis> axes();
+
+/// An axis's place in `axes()`. Throws InputError, with a suggestion.
+std::size_t axis_index(std::string_view key);
+
+struct BackendInfo {
+  std::string_view name;
+  std::string_view summary;
+};
+
+inline constexpr std::array kBackends{BackendInfo{"headroom", "the kernels of this repository"}};
+
+}  // namespace headroom

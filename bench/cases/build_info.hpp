@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/result/result.hpp"
+#include "bench/planning/defects.hpp"
+
+namespace headroom {
+
+/// What a result's context can say without a GPU: the date, the defects, and how this program was built.
+Context base_context(Mode mode, const Defects& defects);
+
+}  // namespace headroom

@@ -1,0 +1,74 @@
+#include "bench/cases/command_line.hpp"
+
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "analysis/text/escape.hpp"
+#include "kernels/plan/errors.hpp"
+
+namespace headroom {
+
+CommandLine::CommandLine(const std::string& name, const std::string& summary, const std::string& examples)
+    : app_(std::make_unique<CLI::App>(summary, name)) {
+  constexpr std::size_t kHelpColumn = 34;
+  app_->get_formatter()->column_width(kHelpColumn);
+  app_->footer("Examples:\n" + examples);
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::flag(const std::string& names, const std::string& help, bool& target) {
+  app_->add_flag(names, target, help)->group(section_);
+}
+
+void CommandLine::option(const std::string& names, const std::string& placeholder, const std::string& help,
+                         Handler handler) {
+  const auto handle_all = [names, handler = std::move(handler)](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) handler(value);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", names.substr(names.find("--")), error.what()));
+    }
+    return true;
+  };
+  app_->add_option(names, handle_all, help)->option_text(placeholder)->take_all()->group(section_);
+}
+
+void CommandLine::option(const std::string& names, const std::string& placeholder, const std::string& help,
+                         std::string& target) {
+  option(names, placeholder, help, [&target](const std::string& value) { target = value; });
+}
+
+void CommandLine::positionals(const std::string& name, const std::string& help,
+                              std::vector<std::string>& target) {
+  app_->add_option(name, target, help)->type_name("");
+}
+
+std::vector<std::string> CommandLine::words_of(std::span<const std::string> headings) const {
+  std::vector<std::string> words;
+  for (const CLI::Option* option : std::as_const(*app_).get_options()) {
+    if (std::find(headings.begin(), headings.end(), option->get_group()) == headings.end()) continue;
+    for (const std::string& value : option->results()) {
+      words.push_back(option->get_name());
+      if (option->get_expected_min() > 0) words.push_back(value);
+    }
+  }
+  return words;
+}
+
+bool CommandLine::parse(Arguments arguments) {
+  try {
+    app_->parse(
+        std::vector<std::string>(arguments.rbegin(), arguments.rend()));  // CLI11 takes them reversed.
+  } catch (const CLI::CallForHelp&) {
+    std::cout << app_->help();
+    return false;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{}; see {} --help", printable(error.what()), app_->get_name()));
+  }
+  return true;
+}
+
+}  // namespace headroom

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's own name.
+class App;
+}
+
+namespace headroom {
+
+using Arguments = std::span<const std::string>;
+
+/// One command's options, parsed by CLI11, whose header is too slow to compile once for each command.
+/// Every target must outlive `parse()`.
+class CommandLine {
+ public:
+  /// Called with each value of an option. An InputError that it throws gets the option's name in front.
+  using Handler = std::function<void(const std::string&)>;
+
+  CommandLine(const std::string& name, const std::string& summary, const std::string& examples);
+  CommandLine(const CommandLine&) = delete;
+  CommandLine& operator=(const CommandLine&) = delete;
+  ~CommandLine();
+
+  /// The heading in the help for the options that follow. Under an empty one they are hidden.
+  void section(std::string heading) { section_ = std::move(heading); }
+
+  void flag(const std::string& names, const std::string& help, bool& target);
+  void option(const std::string& names, const std::string& placeholder, const std::string& help,
+              Handler handler);
+  void option(const std::string& names, const std::string& placeholder, const std::string& help,
+              std::string& target);
+  void positionals(const std::string& name, const std::string& help, std::vector<std::string>& target);
+
+  /// The words that gave the options under these headings, to hand them on to another program.
+  [[nodiscard]] std::vector<std::string> words_of(std::span<const std::string> headings) const;
+
+  /// Prints the help and returns false for --help. Throws InputError.
+  [[nodiscard]] bool parse(Arguments arguments);
+
+ private:
+  std::unique_ptr<CLI::App> app_;
+  std::string section_ = "Options";
+};
+
+}  // namespace headroom

@@ -1,0 +1,106 @@
+#include "bench/cases/selection.hpp"
+
+#include <filesystem>
+#include <iostream>
+#include <iterator>
+
+#include <fmt/core.h>
+
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "kernels/plan/errors.hpp"
+
+namespace headroom {
+namespace {
+
+void add_defects(const std::string& list, Defects& defects) {
+  std::vector<std::string_view> names;
+  names.reserve(kDefects.size());
+  for (const DefectInfo& info : kDefects) names.push_back(info.name);
+  for (const std::string& name : split(list, ',')) {
+    defects.insert(kDefects.at(require_name("defect", name, names)).defect);
+  }
+}
+
+int parse_device(const std::string& text) {
+  constexpr int64_t kMaxDevice = 1023;
+  const int64_t device = parse_size(text);
+  if (device > kMaxDevice) throw InputError(fmt::format("it must be from 0 to {}", kMaxDevice));
+  return static_cast<int>(device);
+}
+
+}  // namespace
+
+SelectionOptions::SelectionOptions(CommandLine& line) {
+  line.section(kCasesHeading);
+  line.option("--suite", "NAME|FILE", "a built-in suite or a JSON file (quick, unless an axis is given)",
+              [this](const std::string& list) {
+                for (std::string& name : split(list, ',')) suites_.push_back(std::move(name));
+              });
+  for (std::size_t i = 0; i < axes().size(); ++i) {
+    const Axis& axis = axes()[i];
+    line.option(axis.flag(), axis.placeholder, std::string(axis.help), [this, i](const std::string& list) {
+      for (const std::string& value : split(list, ',')) flags_[i].push_back(axes()[i].parse(value));
+    });
+  }
+  line.option("--defect", "NAME", "switch on an upstream fault; see `headroom list defects`",
+              [this](const std::string& list) { add_defects(list, settings_.defects); });
+}
+
+void SelectionOptions::add_device_options(CommandLine& line) {
+  line.section(kDeviceHeading);
+  line.option("--device", "N", "which GPU to use (0)",
+              [this](const std::string& text) { settings_.device = parse_device(text); });
+  line.flag("--no-cupti", "leave the hooks off, and record no launches or memory", settings_.no_cupti);
+}
+
+Selection SelectionOptions::selection(Op op) const {
+  std::vector<Sweep> sweeps;
+  for (const std::string& name : suites_) {
+    for (Sweep& sweep : load_suite(name).sweeps) sweeps.push_back(std::move(sweep));
+  }
+  if (suites_.empty()) {
+    const std::size_t op_axis = axis_index("op");
+    const Sweep only_op{{op_axis, {axes()[op_axis].parse(to_string(op))}}};
+    sweeps = flags_.empty() ? load_suite(kDefaultSuite).sweeps : std::vector{only_op};
+  }
+  Selection selection = settings_;
+  selection.cases = expand(sweeps, flags_);
+  return selection;
+}
+
+std::string SelectionOptions::label() const {
+  if (suites_.empty()) return flags_.empty() ? std::string(kDefaultSuite) : "cases";
+  std::vector<std::string> stems;
+  stems.reserve(suites_.size());
+  for (const std::string& name : suites_) stems.push_back(std::filesystem::path(name).stem().string());
+  return lower_case(joined(stems, "-"));
+}
+
+std::optional<Selection> parse_benchmark_arguments(Op op, int argc, char** argv) {
+  const std::string program = fmt::format("headroom-{}", to_string(op));
+  CommandLine line(program, fmt::format("Benchmarks {}. Google Benchmark's flags work too.", to_string(op)),
+                   fmt::format("  {0} --context 1K,32K --batch 1,8\n"
+                               "  {0} --suite cliffs --benchmark_out=cliffs.json",
+                               program));
+  SelectionOptions options(line);
+  options.add_device_options(line);
+  bool worker = false;
+  line.section("");
+  line.flag("--worker", "", worker);
+  if (!line.parse(std::vector<std::string>(argv + 1, argv + argc))) return std::nullopt;
+
+  Selection selection = options.selection(op);
+  selection.worker = worker;
+  if (worker) {
+    const std::string suite(std::istreambuf_iterator<char>(std::cin), {});
+    selection.cases = expand(parse_suite(suite, "standard input").sweeps);
+  }
+  std::erase_if(selection.cases, [op](const Case& c) { return c.op != op; });
+  if (selection.cases.empty()) {
+    throw InputError(fmt::format("no case has op {}; `headroom run` runs every operation", to_string(op)));
+  }
+  return selection;
+}
+
+}  // namespace headroom

@@ -1,0 +1,54 @@
+#pragma once
+
+// What to run, from the command line. `headroom` and the benchmark binaries take the same flags.
+
+#include <optional>
+#include <vector>
+
+#include "bench/cases/command_line.hpp"
+#include "bench/cases/suite.hpp"
+#include "bench/planning/defects.hpp"
+
+namespace headroom {
+
+struct Selection {
+  std::vector<Case> cases;
+  Defects defects;
+  int device = 0;
+  bool no_cupti = false;
+  bool worker = false;  ///< Started by `headroom run`, which listens on a WorkerChannel.
+};
+
+/// Declares --suite, a flag for each axis, and --defect, and gives their meaning once they are parsed.
+class SelectionOptions {
+ public:
+  static constexpr const char* kCasesHeading =
+      "Cases (a flag takes a comma list and replaces the suite's values)";
+  static constexpr const char* kDeviceHeading = "Device";
+
+  explicit SelectionOptions(CommandLine& line);
+  SelectionOptions(const SelectionOptions&) = delete;
+  SelectionOptions& operator=(const SelectionOptions&) = delete;
+  ~SelectionOptions() = default;
+
+  /// Declares --device and --no-cupti too.
+  void add_device_options(CommandLine& line);
+
+  /// With no suite and no axis the cases are the default suite's. Axis flags alone describe cases of `op`.
+  [[nodiscard]] Selection selection(Op op = Op::decode) const;
+
+  /// The suites' names, or else "cases": what to call the result file.
+  [[nodiscard]] std::string label() const;
+
+ private:
+  std::vector<std::string> suites_;
+  Sweep flags_;
+  Selection settings_;
+};
+
+/// Parses what is left once Google Benchmark has taken its flags, and keeps the cases of `op`. With --worker
+/// they come from standard input, as a suite. Prints the help and returns nothing for --help. Throws
+/// InputError.
+std::optional<Selection> parse_benchmark_arguments(Op op, int argc, char** argv);
+
+}  // namespace headroom

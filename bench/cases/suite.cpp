@@ -1,0 +1,100 @@
+#include "bench/cases/suite.hpp"
+
+#include <filesystem>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "analysis/json/document.hpp"
+#include "analysis/text/names.hpp"
+#include "profiles/embedded_file.hpp"
+
+namespace headroom {
+
+std::span<const EmbeddedFile> suite_files();
+
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A suite file names a model's config from its own folder, so that the two can move together.
+std::string from_folder(const fs::path& folder, const std::string& model) {
+  std::error_code absent;
+  const bool beside = !folder.empty() && !model.empty() && !find_name(model, built_in_model_names()) &&
+                      fs::exists(folder / model, absent);
+  return beside ? (folder / model).string() : model;
+}
+
+Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
+  Sweep sweep;
+  for (const JsonValue& member : entry.members()) {
+    const std::size_t index = member.blaming([&] { return axis_index(member.key()); });
+    const Axis& axis = axes()[index];
+    std::vector<Setting>& settings = sweep[index];
+    for (const JsonValue& value : member.is(JsonValue::Type::array) ? member.items() : std::vector{member}) {
+      const std::string text = axis.key == "model" ? from_folder(folder, value.spelling()) : value.spelling();
+      settings.push_back(value.blaming([&] { return axis.parse(text); }));
+    }
+    if (settings.empty()) member.fail("the list is empty");
+  }
+  return sweep;
+}
+
+Suite read_suite(const JsonValue& file, const fs::path& folder) {
+  constexpr std::array<std::string_view, 2> kKeys{"description", "cases"};
+  Suite suite;
+  for (const JsonValue& member : file.members()) {
+    if (kKeys.at(member.blaming([&] { return require_name("key", member.key(), kKeys); })) == "description") {
+      suite.description = member.as<std::string>();
+      continue;
+    }
+    const std::vector<JsonValue> entries = member.items();
+    if (std::ssize(entries) > kMaxSweepCases) member.fail(fmt::format("over {} entries", kMaxSweepCases));
+    for (const JsonValue& entry : entries) suite.sweeps.push_back(read_sweep(entry, folder));
+  }
+  if (suite.sweeps.empty()) file.fail(R"(the suite has no cases; write {"cases": [{"op": "decode"}]})");
+  return suite;
+}
+
+}  // namespace
+
+std::vector<std::string_view> built_in_suite_names() {
+  std::vector<std::string_view> names;
+  for (const EmbeddedFile& file : suite_files()) names.push_back(file.stem);
+  return names;
+}
+
+Suite load_suite(std::string_view name_or_file) {
+  const std::vector<std::string_view> names = built_in_suite_names();
+  const fs::path path = name_or_file;
+  std::error_code absent;
+  if (!find_name(name_or_file, names) &&
+      (path.has_parent_path() || path.has_extension() || fs::exists(path, absent))) {
+    return read_suite(JsonDocument(path).root(), path.parent_path());
+  }
+  const EmbeddedFile& file = suite_files()[require_name("suite", name_or_file, names)];
+  return parse_suite(file.text, std::string(file.stem));
+}
+
+Suite parse_suite(std::string_view text, const std::string& source) {
+  return read_suite(JsonDocument(text, source).root(), {});
+}
+
+std::string to_suite_text(std::span<const Case> cases) {
+  std::string text = R"({"cases": [)";
+  const char* before_case = "\n";
+  for (const Case& c : cases) {
+    text += std::exchange(before_case, ",\n");
+    const char* before_axis = "{";
+    for (const Axis& axis : axes()) {
+      if (!axis.is_named(c)) continue;
+      const bool from_config = axis.key == "model" && !c.model.config.empty();
+      text += fmt::format("{}\"{}\": {}", std::exchange(before_axis, ", "), axis.key,
+                          json_string(from_config ? c.model.config : to_string(axis.value(c))));
+    }
+    text += "}";
+  }
+  return text + "\n]}\n";
+}
+
+}  // namespace headroom
