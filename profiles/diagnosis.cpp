@@ -10,12 +10,10 @@
 namespace headroom {
 namespace {
 
-constexpr int64_t kWarpThreads = 32;
-
 /// Registers go to warps in units of 256, and a block's warps are counted as if they filled all four of an
 /// SM's partitions evenly.
 int64_t block_registers(int64_t threads, int64_t registers_per_thread) {
-  const int64_t warps = round_up<int64_t>(ceil_div(threads, kWarpThreads), 4);
+  const int64_t warps = round_up<int64_t>(ceil_div<int64_t>(threads, kWarpThreads), 4);
   return warps * round_up<int64_t>(registers_per_thread * kWarpThreads, 256);
 }
 

@@ -6,7 +6,10 @@
 
 namespace headroom {
 
-/// The row that a case would give on `gpu`, without times. Throws InputError if a size overflows.
+inline constexpr const char* kBuiltInBackend = "headroom";
+
+/// The row that a case would give on `gpu`, without times. For `tpot` its launches are those of one token. A
+/// library's launches are its own business, and are left out. Throws InputError if a size overflows.
 Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects);
 
 }  // namespace headroom

@@ -7,6 +7,7 @@
 namespace headroom {
 
 // Limits that every supported GPU shares.
+inline constexpr int kWarpThreads = 32;
 inline constexpr int64_t kDefaultSharedBytes = 48 * kKiB;  ///< Static plus dynamic, without an opt-in.
 inline constexpr int64_t kReservedSharedBytes = kKiB;      ///< What the system keeps of an SM for each block.
 inline constexpr int64_t kMaxBlockThreads = 1024;

@@ -33,6 +33,10 @@ int64_t Problem::query_tokens(int64_t tokens) const {
   return attention == Attention::cross ? q_len : std::min(q_len, tokens);
 }
 
+int64_t Problem::visible_tokens(int64_t tokens) const {
+  return window > 0 ? std::min(tokens, window + q_len - 1) : tokens;
+}
+
 void validate(const Problem& problem) {
   const Heads& heads = problem.heads;
   require_range("the number of query heads", heads.q, 1, kMaxHeads);
@@ -53,6 +57,10 @@ void validate(const Problem& problem) {
   require_range("generated", problem.generated, 0, kMaxCount);
   require_range("window", problem.window, 0, kMaxCount);
   require_range("page", problem.page_tokens, kMinPageTokens, kMaxPageTokens);
+  if (problem.page_tokens % kMinPageTokens != 0) {
+    throw InputError(
+        fmt::format("page is {}; it must be a multiple of {}", problem.page_tokens, kMinPageTokens));
+  }
   if (problem.window > 0 && !problem.causal()) {
     throw InputError(
         "a window needs causal self-attention; drop the window, or use mask causal and attention self");

@@ -52,6 +52,8 @@ struct Problem {
   /// Of a sequence of `tokens`: how many are a beam's own, and how many are queries.
   [[nodiscard]] int64_t own_tokens(int64_t tokens) const;
   [[nodiscard]] int64_t query_tokens(int64_t tokens) const;
+  /// How many of `tokens` keys lie inside the window of at least one query.
+  [[nodiscard]] int64_t visible_tokens(int64_t tokens) const;
 
   /// The sum of `count(length)` over the requests, checked for overflow.
   template <typename Count>

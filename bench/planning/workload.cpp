@@ -1,0 +1,120 @@
+#include "bench/planning/workload.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "kernels/plan/tensor_sizes.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+int64_t queries_of(Op op, const Problem& problem, int64_t length) {
+  return op == Op::fmha ? problem.query_tokens(length) : problem.q_len * problem.beams;
+}
+
+/// Bytes of Q and of the output together.
+int64_t activation_bytes(Op op, const Problem& problem) {
+  return checked_product({2, total_queries(op, problem), problem.heads.q, problem.heads.size, kElementBytes});
+}
+
+/// Visible pairs of a query and a key in one sequence. The diagonal counts as half, as in published rates.
+double visible_pairs(const Problem& problem, int64_t length) {
+  const auto queries = static_cast<double>(problem.query_tokens(length));
+  const auto keys = static_cast<double>(length);
+  if (!problem.causal()) return queries * keys;
+  const double window = problem.window > 0 ? static_cast<double>(problem.window) : keys;
+  const auto pairs_before = [&](double position) {
+    const double ramp = std::min(position, window);
+    return ramp * ramp / 2 + (position - ramp) * window;
+  };
+  return pairs_before(keys) - pairs_before(keys - queries);
+}
+
+template <typename PerRequest>
+double sum_over_calls(const Workload& workload, PerRequest per_request) {
+  double sum = 0;
+  for (const Layers& layers : workload.groups) {
+    const Problem& problem = layers.problem;
+    const int64_t repeats = layers.count * (problem.lengths.empty() ? problem.batch : 1);
+    for (int64_t request = 0; request < std::max<int64_t>(std::ssize(problem.lengths), 1); ++request) {
+      sum += static_cast<double>(repeats) * per_request(problem, problem.length(request));
+    }
+  }
+  return sum;
+}
+
+Layers model_layers(const LayerGroup& group, Problem problem) {
+  std::string prefix;
+  if (group.window > 0 && problem.causal()) {
+    prefix = "window/";
+    problem.window = group.window;
+  }
+  if (group.cross_tokens > 0) {
+    prefix = "cross/";
+    problem.attention = Attention::cross;
+    problem.context = group.cross_tokens;
+    problem.lengths.clear();
+    problem.window = 0;
+  }
+  const bool appends = problem.attention == Attention::self;
+  return {std::move(prefix), group.count, std::move(problem), appends};
+}
+
+}  // namespace
+
+int64_t total_queries(Op op, const Problem& problem) {
+  return problem.sum_over_requests([&](int64_t length) { return queries_of(op, problem, length); });
+}
+
+Workload workload_of(const Case& c) {
+  Problem problem = to_problem(c);
+  if (c.op != Op::tpot) return {c.op, {{.problem = std::move(problem)}}};
+  Workload workload{c.op};
+  for (const LayerGroup& group : c.model.attention_layers)
+    workload.groups.push_back(model_layers(group, problem));
+  return workload;
+}
+
+std::map<std::string, int64_t> Workload::tensor_bytes() const {
+  int64_t cache = 0;
+  int64_t activations = 0;
+  for (const Layers& layers : groups) {
+    cache = checked_sum({cache, checked_product({layers.count, cache_bytes(layers.problem)})});
+    activations =
+        checked_sum({activations, checked_product({layers.count, activation_bytes(op, layers.problem)})});
+  }
+  return {{"kv_cache", cache}, {"activations", activations}};
+}
+
+int64_t Workload::total_tensor_bytes() const {
+  int64_t total = 0;
+  for (const auto& [name, bytes] : tensor_bytes()) total = checked_sum({total, bytes});
+  return total;
+}
+
+std::optional<std::string> Workload::too_large_for(int64_t memory_bytes) const {
+  const int64_t bytes = total_tensor_bytes();
+  if (bytes <= memory_bytes) return std::nullopt;
+  return fmt::format("the inputs and outputs alone take {}; the GPU has {}", readable_bytes(bytes),
+                     readable_bytes(memory_bytes));
+}
+
+double Workload::unique_bytes() const {
+  return sum_over_calls(*this, [&](const Problem& problem, int64_t length) {
+    const int64_t visible = problem.visible_tokens(length);
+    const int64_t keys = visible + (problem.beams - 1) * std::min(problem.own_tokens(length), visible);
+    const int64_t heads = keys * problem.heads.kv + queries_of(op, problem, length) * problem.heads.q;
+    return 2 * static_cast<double>(heads * problem.heads.size * kElementBytes);
+  });
+}
+
+double Workload::flops() const {
+  return sum_over_calls(*this, [](const Problem& problem, int64_t length) {
+    return 4 * visible_pairs(problem, length) *
+           static_cast<double>(problem.beams * problem.heads.q * problem.heads.size);
+  });
+}
+
+}  // namespace headroom

@@ -1,0 +1,199 @@
+#include "kernels/plan/decode_plan.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "kernels/plan/kernel_table.hpp"
+#include "kernels/plan/split_policy.hpp"
+#include "kernels/plan/tensor_sizes.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr int64_t kMaxNewTokens = 64;
+constexpr int64_t kMaxTiles = std::numeric_limits<int32_t>::max() / 2;
+constexpr int64_t kMaxCacheRows =
+    std::numeric_limits<uint32_t>::max();  // The kernel's row numbers are 32-bit.
+
+std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu) {
+  if (gpu.sm < kOldestSm)
+    return Refusal{fmt::format("the kernels need sm_80 or later; this GPU is sm_{}", gpu.sm)};
+  if (problem.path == Path::unfused) return Refusal{"decode has no unfused path; use path auto"};
+  if (problem.path == Path::hopper && gpu.sm != kHopperSm) {
+    return Refusal{fmt::format("path hopper needs sm_90; this GPU is sm_{}", gpu.sm)};
+  }
+  if (problem.layout == Layout::packed)
+    return Refusal{"decode reads a paged or contiguous cache, not a packed one"};
+  if (problem.q_len > kMaxNewTokens) {
+    return Refusal{
+        fmt::format("decode takes at most {} new tokens, not {}; use fmha", kMaxNewTokens, problem.q_len)};
+  }
+  if (const int64_t rows = cache_rows(problem); rows > kMaxCacheRows) {
+    return Refusal{fmt::format("the cache holds {} keys over all heads; decode addresses {}",
+                               with_commas(rows), with_commas(kMaxCacheRows))};
+  }
+  return std::nullopt;
+}
+
+/// The smallest kernel that holds `rows`, or else the largest.
+const DecodeConfig* choose_kernel(int64_t head_size, int64_t rows) {
+  const DecodeConfig* chosen = nullptr;
+  for (const DecodeConfig& config : kDecodeKernels) {
+    if (config.head_size == head_size && (chosen == nullptr || chosen->tile_rows < rows)) chosen = &config;
+  }
+  return chosen;
+}
+
+DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t tile_rows) {
+  const int64_t rows_per_beam = problem.q_len * problem.heads.group();
+  const int64_t beam_groups =
+      ceil_div(problem.beams, std::clamp<int64_t>(tile_rows / rows_per_beam, 1, beams_together));
+  const int64_t beams_per_unit = ceil_div(problem.beams, beam_groups);
+  const int64_t chunks = ceil_div(rows_per_beam, tile_rows);
+  return {.q_heads = static_cast<int>(problem.heads.q),
+          .group = static_cast<int>(problem.heads.group()),
+          .q_len = static_cast<int>(problem.q_len),
+          .beams = static_cast<int>(problem.beams),
+          .beams_per_unit = static_cast<int>(beams_per_unit),
+          .chunks = static_cast<int>(chunks),
+          .units_per_head = static_cast<int>(std::min(beam_groups * chunks, kMaxTiles + 1)),
+          .rows_per_unit = static_cast<int>(ceil_div(beams_per_unit * rows_per_beam, chunks))};
+}
+
+/// Lays every unit's tiles end to end; with `pad`, as many for each as the longest has. False if there are
+/// too many to number.
+bool lay_out_tiles(DecodePlan& plan, const Problem& problem, int64_t tile_tokens, bool pad) {
+  DecodeGeometry& geometry = plan.geometry;
+  const bool fixed_splits = problem.reduce == Reduce::shared;
+  const bool has_tails = geometry.rows.beams_per_unit > 1;
+  const auto own_tokens = [&](int64_t length) { return has_tails ? problem.own_tokens(length) : 0; };
+  const auto tiles_over = [&](int64_t tokens) {
+    const int64_t visible = problem.visible_tokens(tokens);
+    return ceil_div(fixed_splits ? round_up(visible, kSharedSplitTokens) : visible, tile_tokens);
+  };
+  const int64_t tiles_per_tail = tiles_over(own_tokens(problem.context));
+  const auto unit_tiles = [&](int64_t length) {
+    return tiles_over(length - own_tokens(length)) + geometry.rows.beams_per_unit * tiles_per_tail;
+  };
+
+  const bool alike = problem.lengths.empty() || pad;
+  const int64_t units_per_request = problem.heads.kv * geometry.rows.units_per_head;
+  const int64_t tiles =
+      alike ? problem.batch * unit_tiles(problem.context) : problem.sum_over_requests(unit_tiles);
+  if (tiles > kMaxTiles / units_per_request) return false;
+
+  geometry.tiles_per_tail = static_cast<int>(tiles_per_tail);
+  geometry.schedule = {.batch = static_cast<int>(problem.batch),
+                       .units_per_request = static_cast<int>(units_per_request),
+                       .total_tiles = static_cast<int>(tiles * units_per_request),
+                       .tiles_per_unit = alike ? static_cast<int>(unit_tiles(problem.context)) : 0};
+  if (!alike) {
+    plan.tiles_before.push_back(0);
+    for (const int32_t length : problem.lengths) {
+      plan.tiles_before.push_back(plan.tiles_before.back() + static_cast<int32_t>(unit_tiles(length)));
+    }
+  }
+  return true;
+}
+
+Step combine_step(Reduce reduce, const DecodeGeometry& geometry) {
+  const DecodeSchedule& schedule = geometry.schedule;
+  const int64_t rows = geometry.rows.rows_per_unit;
+  if (reduce == Reduce::shared) {
+    // One float for each split's weight, beside one for each thread's part of a reduction.
+    return launch_step(std::string(kCombineShared), schedule.units() * rows, kCombineSharedThreads,
+                       schedule.shares / schedule.units() * int64_t{sizeof(float)},
+                       kCombineSharedThreads * sizeof(float));
+  }
+  if (reduce == Reduce::counter)
+    return launch_step(std::string(kCombineCounter), schedule.shares, kCombineThreads, 16);
+  Step step = launch_step(std::string(kCombineStreaming), schedule.merge_sites(), kCombineThreads);
+  step.shape.grid.y = ceil_div<int64_t>(rows * geometry.head_size / 4 * kCombineLanes, kCombineThreads);
+  return step;
+}
+
+Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, bool combine_alone) {
+  if (auto refusal = unsupported(problem, gpu)) return *refusal;
+  // Fixed splits belong to one sequence each, so their beams do not share a pass over the prompt.
+  const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : problem.beams;
+  const DecodeConfig* kernel =
+      choose_kernel(problem.heads.size, beams_together * problem.q_len * problem.heads.group());
+  if (kernel == nullptr) {
+    return Refusal{
+        fmt::format("no decode kernel has head size {}; there are 64, 128 and 256", problem.heads.size)};
+  }
+
+  DecodePlan plan;
+  DecodeGeometry& geometry = plan.geometry;
+  geometry = {.rows = arrange_rows(problem, beams_together, kernel->tile_rows),
+              .dtype = problem.dtype,
+              .head_size = kernel->head_size,
+              .window = static_cast<int>(problem.window),
+              .causal = problem.causal(),
+              .cache_per_beam = problem.has_beam_tokens()};
+  // Storing a partial for every piece takes one piece to a share, and so units of one size.
+  const bool store_all = combine_alone || problem.reduce == Reduce::shared;
+  if (!lay_out_tiles(plan, problem, kernel->tile_tokens, store_all)) {
+    return Refusal{fmt::format("the batch has over {} KV tiles; split it", with_commas(kMaxTiles))};
+  }
+
+  DecodeSchedule& schedule = geometry.schedule;
+  const Split split = choose_split(geometry, *kernel, problem.reduce, gpu, combine_alone);
+  schedule.shares = split.shares;
+  schedule.opening_slots = split.crosses_units ? split.shares : 0;
+  const bool has_partials = store_all || split.splits_units;
+  geometry.finish = store_all                         ? Finish::store_all
+                    : split.reduce == Reduce::counter ? Finish::count
+                                                      : Finish::store_split;
+
+  if (has_partials) {
+    // A row of a slot is the unnormalised output, the maximum and the sum, all as floats.
+    plan.workspace.add(kPartialsRegion, checked_product({schedule.slots(), geometry.rows.rows_per_unit,
+                                                         kernel->head_size + 2, sizeof(float)}));
+  }
+  if (split.reduce == Reduce::counter)
+    plan.workspace.add(kCountersRegion, counter_bytes(problem, gpu), Contents::prepared);
+  if (!plan.tiles_before.empty()) {
+    plan.workspace.add(kScheduleRegion, std::ssize(plan.tiles_before) * int64_t{sizeof(int32_t)},
+                       Contents::prepared);
+  }
+
+  (combine_alone ? plan.setup : plan.steps)
+      .push_back(launch_step(kernel->name(problem.dtype), schedule.shares,
+                             int64_t{DecodeConfig::kWarps} * kWarpThreads, kernel->shared_bytes()));
+  if (has_partials && geometry.finish != Finish::count)
+    plan.steps.push_back(combine_step(split.reduce, geometry));
+  for (Step& step : plan.steps) step.starts_early = gpu.sm == kHopperSm && problem.path != Path::portable;
+  return plan;
+}
+
+}  // namespace
+
+Planned<DecodePlan> plan_decode(const Problem& problem, const GpuLimits& gpu) {
+  return plan_split(problem, gpu, false);
+}
+
+Planned<DecodePlan> plan_combine(const Problem& problem, const GpuLimits& gpu) {
+  return plan_split(problem, gpu, true);
+}
+
+int64_t counter_bytes(const Problem& problem, const GpuLimits& gpu) {
+  const int64_t counters = std::max<int64_t>(problem.heads.q * problem.sequences(), gpu.sm_count);
+  return round_up<int64_t>(counters, 8) * int64_t{sizeof(uint32_t)};
+}
+
+Step plan_append(const Problem& problem) {
+  const int64_t chunks = problem.sequences() * problem.q_len * problem.heads.kv * problem.heads.size / 8;
+  return launch_step(std::string(kKvAppend), ceil_div<int64_t>(chunks, kElementwiseThreads),
+                     kElementwiseThreads);
+}
+
+Step plan_advance(const Problem& problem) {
+  return launch_step(std::string(kKvAdvance), ceil_div<int64_t>(problem.batch, kElementwiseThreads),
+                     kElementwiseThreads);
+}
+
+}  // namespace headroom

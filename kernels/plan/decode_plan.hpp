@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/plan/decode_schedule.hpp"
+#include "kernels/plan/plan.hpp"
+#include "kernels/plan/problem.hpp"
+
+namespace headroom {
+
+/// What the split kernel does with a finished piece.
+enum class Finish {
+  store_split,  ///< A whole unit writes its output; a piece of one stores a partial for a later kernel.
+  store_all,    ///< Every piece stores a partial.
+  count,        ///< Like store_split, but the last piece to arrive merges its unit.
+};
+
+/// The scalars that every decode and combine kernel takes.
+struct DecodeGeometry {
+  DecodeSchedule schedule;
+  DecodeRows rows;
+  DType dtype = DType::bf16;
+  int head_size = 0;
+  int window = 0;
+  bool causal = false;
+  bool cache_per_beam = false;  ///< False in cross-attention, where a request's beams share one cache.
+  /// When a unit holds several beams: its tiles are the shared prompt's, then this many for each beam's own
+  /// tokens. Otherwise 0, and its tiles cover its one sequence.
+  int tiles_per_tail = 0;
+  Finish finish = Finish::store_split;
+};
+
+struct DecodePlan : Plan {
+  DecodeGeometry geometry;
+  std::vector<int32_t> tiles_before;  ///< The contents of the "schedule" region, if there is one.
+  std::vector<Step> setup;            ///< Launched once by `prepare`, to give a lone combine its partials.
+};
+
+inline constexpr const char* kPartialsRegion = "partials";
+inline constexpr const char* kCountersRegion = "counters";
+inline constexpr const char* kScheduleRegion = "schedule";
+
+inline constexpr int64_t kSharedSplitTokens = 64;  ///< Of Reduce::shared.
+
+/// Split-KV decode and its reduction. The problem must have passed `validate`.
+Planned<DecodePlan> plan_decode(const Problem& problem, const GpuLimits& gpu);
+
+/// The reduction alone, over the partials that decode leaves for this problem.
+Planned<DecodePlan> plan_combine(const Problem& problem, const GpuLimits& gpu);
+
+/// The counters that Reduce::counter demands of every launch.
+int64_t counter_bytes(const Problem& problem, const GpuLimits& gpu);
+
+/// Writing each sequence's new K and V to the end of its cache, and lengthening every request by `q_len`.
+Step plan_append(const Problem& problem);
+Step plan_advance(const Problem& problem);
+
+}  // namespace headroom

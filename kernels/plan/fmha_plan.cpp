@@ -1,0 +1,126 @@
+#include "kernels/plan/fmha_plan.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max() / 2;
+constexpr int64_t kSectionBytes = 16 * kMiB;  // Keys and values that stay in the L2 while their queries pass.
+constexpr int64_t kCublasWorkspaceBytes = 32 * kMiB;  // What cuBLAS recommends for Hopper.
+constexpr int64_t kUnfusedPadding = 8;                // Keeps cuBLAS on its 16-byte-aligned kernels.
+constexpr int64_t kUnfusedBlocksPerSm = 8;
+
+Mask mask_of(const Problem& problem) { return problem.causal() ? Mask::causal : Mask::full; }
+
+FmhaGeometry geometry_of(const Problem& problem) {
+  return {.schedule = {.batch = static_cast<int>(problem.batch),
+                       .kv_heads = static_cast<int>(problem.heads.kv),
+                       .group = static_cast<int>(problem.heads.group())},
+          .dtype = problem.dtype,
+          .head_size = static_cast<int>(problem.heads.size),
+          .window = static_cast<int>(problem.window),
+          .causal = problem.causal()};
+}
+
+Planned<FmhaPlan> plan_fused(const Problem& problem, const FmhaConfig& kernel) {
+  const int64_t query_tiles = ceil_div<int64_t>(problem.q_len, kernel.tile_rows);
+  if (checked_product({problem.batch, problem.heads.q, query_tiles}) > kMaxIndex) {
+    return Refusal{fmt::format("the batch has over {} query tiles; split it", with_commas(kMaxIndex))};
+  }
+  FmhaPlan plan;
+  plan.fused = kernel;
+  plan.geometry = geometry_of(problem);
+  FmhaSchedule& schedule = plan.geometry.schedule;
+  const int64_t head_bytes = 2 * problem.context * problem.heads.size * kElementBytes;
+  schedule.query_tiles = static_cast<int>(query_tiles);
+  schedule.section_heads =
+      static_cast<int>(std::clamp<int64_t>(kSectionBytes / head_bytes, 1, problem.batch * problem.heads.kv));
+  plan.steps.push_back(launch_step(kernel.name(problem.dtype), schedule.items(),
+                                   int64_t{kernel.warps} * kWarpThreads, kernel.shared_bytes()));
+  return plan;
+}
+
+/// Attention as two batched matrix products, with the whole score matrix in memory between them.
+Planned<FmhaPlan> plan_unfused(const Problem& problem, const GpuLimits& gpu) {
+  const Heads& heads = problem.heads;
+  const int64_t queries = problem.q_len;
+  const int64_t keys = round_up(problem.context, kUnfusedPadding);
+  if (heads.group() * queries > kMaxIndex || problem.batch * heads.kv > kMaxIndex) {
+    return Refusal{
+        fmt::format("the unfused path's products would have over {} rows", with_commas(kMaxIndex))};
+  }
+  FmhaPlan plan;
+  plan.geometry = geometry_of(problem);
+  plan.geometry.padded_queries = static_cast<int>(queries);
+  plan.geometry.padded_keys = static_cast<int>(keys);
+
+  const int64_t q_bytes = checked_product({problem.batch, heads.q, queries, heads.size, kElementBytes});
+  const int64_t kv_bytes = checked_product({problem.batch, heads.kv, keys, heads.size, kElementBytes});
+  const int64_t pairs = checked_product({problem.batch, queries, keys});
+  WorkspaceLayout& workspace = plan.workspace;
+  workspace.add(unfused::kCublas, kCublasWorkspaceBytes);
+  workspace.add(unfused::kQ, q_bytes);
+  workspace.add(unfused::kK, kv_bytes);
+  workspace.add(unfused::kV, kv_bytes);
+  workspace.add(unfused::kMask, checked_product({pairs, kElementBytes}));
+  workspace.add(unfused::kScores, checked_product({pairs, heads.q, sizeof(float)}));
+  workspace.add(unfused::kProbabilities, checked_product({pairs, heads.q, kElementBytes}));
+  workspace.add(unfused::kOutput, q_bytes);
+
+  const auto elementwise = [&](std::string_view kernel) {
+    return launch_step(std::string(kernel), gpu.sm_count * kUnfusedBlocksPerSm, kElementwiseThreads);
+  };
+  plan.steps = {elementwise(kUnfusedPad),
+                elementwise(kUnfusedMask),
+                {.kernel = unfused::kScoresProduct, .library = true},
+                elementwise(kUnfusedSoftmax),
+                {.kernel = unfused::kOutputProduct, .library = true},
+                elementwise(kUnfusedUnpad)};
+  return plan;
+}
+
+}  // namespace
+
+const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
+                                   std::span<const FmhaEntry> table) {
+  for (const FmhaEntry& entry : table) {
+    const bool on_path = problem.path == Path::automatic || problem.path == entry.config.path;
+    if (on_path && entry.config.head_size == problem.heads.size && entry.dtype == problem.dtype &&
+        entry.mask == mask_of(problem) && entry.config.runs_on(gpu)) {
+      return &entry;
+    }
+  }
+  return nullptr;
+}
+
+Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::span<const FmhaEntry> table) {
+  if (gpu.sm < kOldestSm)
+    return Refusal{fmt::format("the kernels need sm_80 or later; this GPU is sm_{}", gpu.sm)};
+  if (problem.beams > 1) return Refusal{"fmha runs a prompt once for all its beams; use beams 1"};
+  if (problem.sum_over_requests(
+          [&](int64_t length) { return std::max(length, problem.query_tokens(length)); }) > kMaxIndex) {
+    return Refusal{fmt::format("the batch has over {} tokens; split it", with_commas(kMaxIndex))};
+  }
+  if (problem.path == Path::unfused) return plan_unfused(problem, gpu);
+  if (const FmhaEntry* entry = find_fused_kernel(problem, gpu, table))
+    return plan_fused(problem, entry->config);
+
+  const std::string cause =
+      fmt::format("no fused kernel serves {}, head size {}, a {} mask on sm_{}", to_string(problem.dtype),
+                  problem.heads.size, problem.causal() ? "causal" : "full", gpu.sm);
+  if (problem.path != Path::automatic) return Refusal{cause + " on this path; use path auto"};
+  Planned<FmhaPlan> planned = plan_unfused(problem, gpu);
+  if (auto* plan = std::get_if<FmhaPlan>(&planned)) {
+    plan->fallback = fmt::format("{}: falling back to unfused attention, which takes {} of workspace", cause,
+                                 readable_bytes(plan->workspace.total_bytes()));
+  }
+  return planned;
+}
+
+}  // namespace headroom

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/plan/fmha_schedule.hpp"
+#include "kernels/plan/kernel_table.hpp"
+#include "kernels/plan/plan.hpp"
+#include "kernels/plan/problem.hpp"
+
+namespace headroom {
+
+/// The scalars that every FMHA kernel takes.
+struct FmhaGeometry {
+  FmhaSchedule schedule;
+  DType dtype = DType::bf16;
+  int head_size = 0;
+  int window = 0;
+  bool causal = false;
+  // The unfused path pads every request to these.
+  int padded_queries = 0;
+  int padded_keys = 0;
+};
+
+struct FmhaPlan : Plan {
+  FmhaGeometry geometry;
+  std::optional<FmhaConfig> fused;  ///< Empty on the unfused path.
+};
+
+/// The unfused path's library steps and regions.
+namespace unfused {
+inline constexpr const char* kScoresProduct = "cublas: Q K^T";
+inline constexpr const char* kOutputProduct = "cublas: P V";
+inline constexpr const char* kCublas = "cublas";
+inline constexpr const char* kQ = "padded_q";
+inline constexpr const char* kK = "padded_k";
+inline constexpr const char* kV = "padded_v";
+inline constexpr const char* kMask = "mask";
+inline constexpr const char* kScores = "scores";
+inline constexpr const char* kProbabilities = "probabilities";
+inline constexpr const char* kOutput = "padded_output";
+}  // namespace unfused
+
+/// The entry that serves a problem on a GPU, or null. This one search is both the support probe and dispatch.
+const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
+                                   std::span<const FmhaEntry> table);
+
+/// Prefill attention. Where `table` has no fused kernel and the path is automatic, the plan is the unfused
+/// fallback and says why. The problem must have passed `validate`.
+Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu,
+                            std::span<const FmhaEntry> table = fmha_table());
+
+}  // namespace headroom

@@ -1,0 +1,50 @@
+#include "kernels/plan/kernel_table.hpp"
+
+#include <set>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace headroom {
+
+std::string DecodeConfig::name(DType dtype) const {
+  return fmt::format("decode_split<{}, {}, {}>", to_string(dtype), head_size, tile_rows);
+}
+
+std::string FmhaConfig::name(DType dtype) const {
+  return fmt::format("fmha_{}<{}, {}>", path == Path::hopper ? "hopper" : "portable", to_string(dtype),
+                     head_size);
+}
+
+std::span<const FmhaEntry> fmha_table() {
+  static const std::vector<FmhaEntry> table = [] {
+    std::vector<FmhaEntry> entries;
+    for (const FmhaConfig& config : kFmhaKernels) {
+      for (const DType dtype : kDTypes) {
+        for (const Mask mask : {Mask::causal, Mask::full}) entries.push_back({config, dtype, mask});
+      }
+    }
+    return entries;
+  }();
+  return table;
+}
+
+std::optional<std::string> missing_kernel(const Step& step) {
+  static const std::set<std::string> names = [] {
+    std::set<std::string> all;
+    for (const std::string_view name :
+         {kCombineStreaming, kCombineShared, kCombineCounter, kUnfusedPad, kUnfusedMask, kUnfusedSoftmax,
+          kUnfusedUnpad, kKvAppend, kKvAdvance}) {
+      all.emplace(name);
+    }
+    for (const DType dtype : kDTypes) {
+      for (const DecodeConfig& config : kDecodeKernels) all.insert(config.name(dtype));
+      for (const FmhaConfig& config : kFmhaKernels) all.insert(config.name(dtype));
+    }
+    return all;
+  }();
+  if (step.library || names.contains(step.kernel)) return std::nullopt;
+  return fmt::format("the plan calls for {}, and dispatch finds no such kernel", step.kernel);
+}
+
+}  // namespace headroom

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/plan/arithmetic.hpp"
+
+namespace headroom {
+
+/// What a region must hold before the first launch.
+enum class Contents {
+  scratch,   ///< Anything: the kernels write before they read.
+  prepared,  ///< Zeros or a table, which the operation's `prepare` puts there once.
+};
+
+struct Region {
+  std::string name;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  Contents contents = Contents::scratch;
+};
+
+/// Named regions in one allocation. The size and the offsets come from the same `add`, so they cannot
+/// disagree.
+class WorkspaceLayout {
+ public:
+  static constexpr int64_t kAlignment = 256;
+
+  void add(std::string name, int64_t bytes, Contents contents = Contents::scratch);
+
+  [[nodiscard]] const std::vector<Region>& regions() const { return regions_; }
+  [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
+  [[nodiscard]] const Region* find(std::string_view name) const;
+
+  /// The same regions with at least `gap_bytes` free before and after each.
+  [[nodiscard]] WorkspaceLayout with_gaps(int64_t gap_bytes) const;
+
+  /// Why this layout cannot serve a plan that demands `demand`, if it cannot.
+  [[nodiscard]] std::optional<std::string> shortfall(const WorkspaceLayout& demand) const;
+
+ private:
+  std::vector<Region> regions_;
+  int64_t total_bytes_ = 0;
+};
+
+}  // namespace headroom
