@@ -5,10 +5,11 @@ function(headroom_set_flags target)
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                               -Wno-missing-field-initializers>
     $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>  # GCC 12 reports overlaps inside std::string
-    # CMake 3.25 does not know nvcc's C++20 dialect.
-    $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 --expt-relaxed-constexpr -Xptxas=--warn-on-spills -Xcompiler=-Wall>)
+    $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xcompiler=-Wall>)
   set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
-  set_property(TARGET ${target} PROPERTY CUDA_STANDARD)
+  if(CMAKE_CUDA_ARCHITECTURES MATCHES "^90a(-real)?$")  # the architecture that the kernels are tuned on
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)
+  endif()
   if(HEADROOM_WERROR)
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Werror>
                            $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)

@@ -2,3 +2,21 @@ headroom_library(headroom_plan
   SOURCES plan/arithmetic.cpp plan/decode_plan.cpp plan/fmha_plan.cpp plan/kernel_table.cpp plan/problem.cpp
           plan/split_policy.cpp plan/tensor_sizes.cpp plan/text.cpp plan/workspace_layout.cpp
   PUBLIC fmt::fmt)
+
+if(HEADROOM_CUDA)
+  headroom_library(headroom_kernels
+    SOURCES runtime/buffer.cpp runtime/cublas.cpp runtime/cuda_error.cpp runtime/device.cpp runtime/launcher.cpp
+            runtime/stream.cpp
+            combine/combine_counter.cu combine/combine_shared.cu combine/combine_streaming.cu
+            decode/decode.cpp decode/decode_split.cu
+            fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
+            kv/append.cu
+    PUBLIC headroom_plan toolkit::cudart
+    PRIVATE toolkit::cublas)
+
+  headroom_library(headroom_reference
+    SOURCES reference/batch_tables.cpp reference/guarded_workspace.cpp reference/inspect.cu
+            reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
+            reference/seeded_tensors.cpp
+    PUBLIC headroom_kernels)
+endif()

@@ -38,15 +38,6 @@ std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu)
   return std::nullopt;
 }
 
-/// The smallest kernel that holds `rows`, or else the largest.
-const DecodeConfig* choose_kernel(int64_t head_size, int64_t rows) {
-  const DecodeConfig* chosen = nullptr;
-  for (const DecodeConfig& config : kDecodeKernels) {
-    if (config.head_size == head_size && (chosen == nullptr || chosen->tile_rows < rows)) chosen = &config;
-  }
-  return chosen;
-}
-
 DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t tile_rows) {
   const int64_t rows_per_beam = problem.q_len * problem.heads.group();
   const int64_t beam_groups =
@@ -120,7 +111,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   // Fixed splits belong to one sequence each, so their beams do not share a pass over the prompt.
   const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : problem.beams;
   const DecodeConfig* kernel =
-      choose_kernel(problem.heads.size, beams_together * problem.q_len * problem.heads.group());
+      find_decode_kernel(problem.heads.size, beams_together * problem.q_len * problem.heads.group());
   if (kernel == nullptr) {
     return Refusal{
         fmt::format("no decode kernel has head size {}; there are 64, 128 and 256", problem.heads.size)};
@@ -151,8 +142,9 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
 
   if (has_partials) {
     // A row of a slot is the unnormalised output, the maximum and the sum, all as floats.
-    plan.workspace.add(kPartialsRegion, checked_product({schedule.slots(), geometry.rows.rows_per_unit,
-                                                         kernel->head_size + 2, sizeof(float)}));
+    plan.workspace.add(kPartialsRegion,
+                       checked_product({plan.partial_rows(), kernel->head_size + 2, sizeof(float)}),
+                       combine_alone ? Contents::prepared : Contents::scratch);
   }
   if (split.reduce == Reduce::counter)
     plan.workspace.add(kCountersRegion, counter_bytes(problem, gpu), Contents::prepared);

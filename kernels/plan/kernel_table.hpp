@@ -44,8 +44,16 @@ inline constexpr std::array kDecodeKernels{
     DecodeConfig{.head_size = 128, .tile_rows = 32, .tile_tokens = 64, .stages = 3},
     DecodeConfig{.head_size = 128, .tile_rows = 64, .tile_tokens = 64, .stages = 3},
     DecodeConfig{.head_size = 256, .tile_rows = 32, .tile_tokens = 32, .stages = 3},
-    DecodeConfig{.head_size = 256, .tile_rows = 64, .tile_tokens = 32, .stages = 3},
 };
+
+/// The smallest kernel of a head size that holds `rows`, or else the largest. Null if there is none.
+constexpr const DecodeConfig* find_decode_kernel(int64_t head_size, int64_t rows) {
+  const DecodeConfig* found = nullptr;
+  for (const DecodeConfig& config : kDecodeKernels) {
+    if (config.head_size == head_size && (found == nullptr || found->tile_rows < rows)) found = &config;
+  }
+  return found;
+}
 
 /// A fused FMHA kernel. Each is built for both data types, and takes its mask at run time.
 struct FmhaConfig {
@@ -70,6 +78,13 @@ inline constexpr std::array kFmhaKernels{
     FmhaConfig{.path = Path::portable, .head_size = 128, .tile_rows = 128, .tile_tokens = 64, .warps = 4},
     FmhaConfig{.path = Path::portable, .head_size = 256, .tile_rows = 64, .tile_tokens = 64, .warps = 4},
 };
+
+/// For a kernel to look up its own row.
+consteval FmhaConfig find_fmha_kernel(Path path, int head_size) {
+  std::size_t row = 0;
+  while (kFmhaKernels.at(row).path != path || kFmhaKernels.at(row).head_size != head_size) ++row;
+  return kFmhaKernels.at(row);
+}
 
 /// One configuration that a fused kernel serves.
 struct FmhaEntry {

@@ -1,6 +1,8 @@
 #include "kernels/plan/problem.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include <fmt/core.h>
 
@@ -72,6 +74,10 @@ void validate(const Problem& problem) {
   // No tensor is larger than one value per query head for every token of every sequence, as floats.
   checked_product({problem.sequences(), std::max(problem.context, problem.q_len) + kMaxPageTokens, heads.q,
                    heads.size, 4 * kElementBytes});
+}
+
+float log2_score_scale(int64_t head_size) {
+  return static_cast<float>(std::numbers::log2e / std::sqrt(static_cast<double>(head_size)));
 }
 
 const char* to_string(DType dtype) { return dtype == DType::bf16 ? "bf16" : "fp16"; }

@@ -71,4 +71,7 @@ void validate(const Problem& problem);
 
 const char* to_string(DType dtype);
 
+/// log2(e) / sqrt(head size): what turns a dot product into an exponent of 2.
+float log2_score_scale(int64_t head_size);
+
 }  // namespace headroom

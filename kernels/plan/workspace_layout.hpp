@@ -12,7 +12,8 @@ namespace headroom {
 /// What a region must hold before the first launch.
 enum class Contents {
   scratch,   ///< Anything: the kernels write before they read.
-  prepared,  ///< Zeros or a table, which the operation's `prepare` puts there once.
+  prepared,  ///< Zeros, a table or an earlier step's results, which the operation's `prepare` puts there
+             ///< once.
 };
 
 struct Region {

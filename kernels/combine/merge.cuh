@@ -1,0 +1,97 @@
+#pragma once
+
+// Merging the partial results of a split unit. Pieces are always taken in the same order, whichever block
+// does it, so outputs repeat bit for bit.
+
+#include "kernels/decode/decode_params.hpp"
+#include "kernels/device/softmax.cuh"
+
+namespace headroom {
+
+/// One query row of one slot.
+struct PartialRow {
+  float* output;
+  RowStats* stats;
+
+  __device__ PartialRow(const DecodeParams& p, int slot, int row) {
+    const int64_t index = int64_t{slot} * p.rows.rows_per_unit + row;
+    output = p.partial_outputs + index * p.head_size;
+    stats = reinterpret_cast<RowStats*>(p.partial_stats) + index;
+  }
+};
+
+/// A row's attention over some keys, in four of its channels.
+struct QuadState {
+  RowStats stats;
+  float4 output{};
+
+  /// From the L2: another block wrote it.
+  __device__ static QuadState load(const PartialRow& partial, int quad) {
+    const float2 stats = __ldcg(reinterpret_cast<const float2*>(partial.stats));
+    return {{stats.x, stats.y}, __ldcg(reinterpret_cast<const float4*>(partial.output) + quad)};
+  }
+
+  __device__ __forceinline__ void merge(const QuadState& other) {
+    const auto [mine, theirs] = stats.merge(other.stats);
+    output = {output.x * mine + other.output.x * theirs, output.y * mine + other.output.y * theirs,
+              output.z * mine + other.output.z * theirs, output.w * mine + other.output.w * theirs};
+  }
+
+  __device__ __forceinline__ QuadState from_lane_xor(int lanes) const {
+    const auto swap = [&](float value) { return __shfl_xor_sync(kAllLanes, value, lanes); };
+    return {{swap(stats.max), swap(stats.sum)},
+            {swap(output.x), swap(output.y), swap(output.z), swap(output.w)}};
+  }
+
+  __device__ __forceinline__ void store_output(const DecodeParams& p, const QueryRow& row, int quad) const {
+    const float scale = normaliser(stats.sum);
+    static_cast<uint2*>(p.out)[row.offset * (p.head_size / 4) + quad] = {
+        pack(p.dtype, output.x * scale, output.y * scale), pack(p.dtype, output.z * scale, output.w * scale)};
+  }
+};
+
+/// Merges pieces `first`, `first + stride`, ... of one row. The cost is all latency, so loads go out in
+/// batches.
+template <int kBatch>
+__device__ __forceinline__ QuadState merge_pieces(const DecodeParams& p, const Pieces& pieces, int row,
+                                                  int quad, int first, int stride) {
+  QuadState merged;
+  for (; first < pieces.count; first += kBatch * stride) {
+    QuadState batch[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const int piece = first + i * stride;
+      if (piece < pieces.count) batch[i] = QuadState::load({p, p.schedule.slot(pieces, piece), row}, quad);
+    }
+#pragma unroll
+    for (const QuadState& state : batch) merged.merge(state);
+  }
+  return merged;
+}
+
+/// Reduce::counter. Every thread of a block calls this after the block has stored its piece of `unit`. The
+/// block that arrives last merges the unit, and its increment wraps the counter to zero for the next launch.
+__device__ __forceinline__ void merge_if_last(const DecodeParams& p, const Unit& unit,
+                                              unsigned& shared_arrivals) {
+  const Pieces pieces = p.schedule.pieces_of(unit);
+  const unsigned last = pieces.count - 1;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    // The barriers either side extend this one thread's release and acquire to the whole block.
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(shared_arrivals)
+                 : "l"(p.counters + p.schedule.number_of(unit)), "r"(last)
+                 : "memory");
+  }
+  __syncthreads();
+  if (shared_arrivals != last) return;
+
+  const int quads = p.head_size / 4;
+  for (int item = threadIdx.x; item < p.rows.rows_per_unit * quads; item += blockDim.x) {
+    const QuadState merged = merge_pieces<16>(p, pieces, item / quads, item % quads, 0, 1);
+    const QueryRow row = p.rows.row(unit, item / quads);
+    if (row.exists) merged.store_output(p, row, item % quads);
+  }
+}
+
+}  // namespace headroom

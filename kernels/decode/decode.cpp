@@ -1,0 +1,52 @@
+#include "kernels/decode/decode.hpp"
+
+#include "kernels/decode/decode_params.hpp"
+
+namespace headroom {
+namespace {
+
+const Kernels& decode_kernels() {
+  static const Kernels kernels = [] {
+    Kernels all = decode_split_kernels();
+    all.insert(all.end(), {combine_streaming_kernel(), combine_shared_kernel(), combine_counter_kernel()});
+    return all;
+  }();
+  return kernels;
+}
+
+void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const AttentionTensors& tensors,
+               const Workspace& workspace, cudaStream_t stream) {
+  DecodeParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size)};
+  if (!plan.tiles_before.empty()) params.schedule.tiles_before = workspace.region<int>(kScheduleRegion);
+  params.counters = workspace.region<unsigned>(kCountersRegion);
+  if (plan.workspace.find(kPartialsRegion) != nullptr) {
+    params.partial_outputs = workspace.region<float>(kPartialsRegion);
+    params.partial_stats = params.partial_outputs + plan.partial_rows() * params.head_size;
+  }
+  for (const Step& step : steps) launch(step, decode_kernels(), &params, stream);
+}
+
+}  // namespace
+
+void prepare_decode(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
+                    cudaStream_t stream) {
+  workspace.require(plan.workspace);
+  if (const Region* counters = plan.workspace.find(kCountersRegion)) {
+    check(cudaMemsetAsync(workspace.region(kCountersRegion), 0, counters->bytes, stream),
+          "zeroing the counters");
+  }
+  if (const Region* schedule = plan.workspace.find(kScheduleRegion)) {
+    check(cudaMemcpyAsync(workspace.region(kScheduleRegion), plan.tiles_before.data(), schedule->bytes,
+                          cudaMemcpyHostToDevice, stream),
+          "uploading the schedule");
+  }
+  run_steps(plan.setup, plan, tensors, workspace, stream);
+}
+
+void run_decode(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
+                cudaStream_t stream) {
+  workspace.require(plan.workspace);
+  run_steps(plan.steps, plan, tensors, workspace, stream);
+}
+
+}  // namespace headroom

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/kv/kv_cache.hpp"
+#include "kernels/plan/decode_plan.hpp"
+#include "kernels/runtime/launcher.hpp"
+
+namespace headroom {
+
+/// The one argument of every decode and combine kernel.
+struct DecodeParams : DecodeGeometry, AttentionTensors {
+  float score_scale = 0;
+  float* partial_outputs = nullptr;  ///< [slots][rows_per_unit][head_size], unnormalised.
+  float* partial_stats = nullptr;    ///< [slots][rows_per_unit][max, sum].
+  unsigned* counters = nullptr;      ///< One for each unit. They are zero between launches.
+};
+
+Kernels decode_split_kernels();
+Kernel combine_streaming_kernel();
+Kernel combine_shared_kernel();
+Kernel combine_counter_kernel();
+
+}  // namespace headroom

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "kernels/device/element.cuh"
+#include "kernels/device/shared_tile.cuh"
+
+namespace headroom {
+
+/// A warp's 16 x kColumns floats, as mma and wgmma lay them out. A lane holds two rows, lane / 4 and eight
+/// below it (its two *halves*), and of every eight columns the two from 2 * (lane % 4).
+template <int kColumns>
+struct Accumulator {
+  static constexpr int kBlocks = kColumns / 8;
+
+  float x[kBlocks][4];
+
+  __device__ static int row(int half) { return threadIdx.x % 32 / 4 + 8 * half; }
+  __device__ static int first_column() { return threadIdx.x % 4 * 2; }
+
+  /// Calls `visit(value, half, column)` on each of this lane's values. `column` counts from first_column(),
+  /// so it is a constant.
+  template <typename Visit>
+  __device__ __forceinline__ void for_each(Visit visit) {
+#pragma unroll
+    for (int block = 0; block < kBlocks; ++block) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) visit(x[block][i], i / 2, 8 * block + i % 2);
+    }
+  }
+
+  __device__ __forceinline__ void clear() {
+    for_each([](float& value, int, int) { value = 0.f; });
+  }
+  __device__ __forceinline__ void scale_rows(const float (&factor)[2]) {
+    for_each([&](float& value, int half, int) { value *= factor[half]; });
+  }
+
+  /// This lane's two neighbouring values of a block, rounded.
+  template <typename T>
+  __device__ __forceinline__ uint32_t packed(int block, int half) const {
+    return pack<T>(x[block][2 * half], x[block][2 * half + 1]);
+  }
+  /// Columns 16 * j onward as an A operand. The layouts agree, so P never leaves its registers.
+  template <typename T>
+  __device__ __forceinline__ Fragment as_operand(int j) const {
+    return {packed<T>(2 * j, 0), packed<T>(2 * j, 1), packed<T>(2 * j + 1, 0), packed<T>(2 * j + 1, 1)};
+  }
+};
+
+}  // namespace headroom

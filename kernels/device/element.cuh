@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "kernels/plan/problem.hpp"
+
+namespace headroom {
+
+// Kernels are templates over these tags, which keeps their names short in a profiler.
+struct bf16 {};
+struct fp16 {};
+
+template <DType kDType>
+using TagOf = std::conditional_t<kDType == DType::bf16, bf16, fp16>;
+
+template <typename T>
+inline constexpr bool kIsBf16 = std::is_same_v<T, bf16>;
+
+inline constexpr unsigned kAllLanes = 0xFFFF'FFFF;
+
+/// The warp's number in its block. The shuffle tells the compiler that all lanes agree, so that whatever
+/// follows from it can live in uniform registers.
+__device__ __forceinline__ int uniform_warp_index() { return __shfl_sync(kAllLanes, threadIdx.x / 32, 0); }
+
+/// Two floats, rounded to nearest, in one register.
+template <typename T>
+__device__ __forceinline__ uint32_t pack(float low, float high) {
+  uint32_t packed;
+  if constexpr (kIsBf16<T>) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
+  }
+  return packed;
+}
+
+// For kernels whose speed does not hang on conversions: the type is an argument, and an element is its bits.
+
+__device__ __forceinline__ uint32_t pack(DType dtype, float low, float high) {
+  return dtype == DType::bf16 ? pack<bf16>(low, high) : pack<fp16>(low, high);
+}
+
+__device__ __forceinline__ uint16_t to_element(DType dtype, float value) { return pack(dtype, value, 0.f); }
+
+__device__ __forceinline__ float to_float(DType dtype, uint16_t bits) {
+  return dtype == DType::bf16 ? __uint_as_float(uint32_t{bits} << 16) : __half2float(__ushort_as_half(bits));
+}
+
+}  // namespace headroom

@@ -1,0 +1,62 @@
+#include "kernels/fmha/fmha.hpp"
+
+#include "kernels/fmha/fmha_params.hpp"
+
+namespace headroom {
+namespace {
+
+void run_unfused(const FmhaPlan& plan, const FmhaParams& base, const Workspace& workspace,
+                 const Cublas& cublas, cudaStream_t stream) {
+  static const Kernels kernels = unfused_kernels();
+  const UnfusedParams p{base,
+                        workspace.region<uint16_t>(unfused::kQ),
+                        workspace.region<uint16_t>(unfused::kK),
+                        workspace.region<uint16_t>(unfused::kV),
+                        workspace.region<uint16_t>(unfused::kMask),
+                        workspace.region<float>(unfused::kScores),
+                        workspace.region<uint16_t>(unfused::kProbabilities),
+                        workspace.region<uint16_t>(unfused::kOutput)};
+  // A group's query heads are the rows of one product with their KV head.
+  const int64_t rows = int64_t{p.schedule.group} * p.padded_queries;
+  const int64_t count = int64_t{p.schedule.batch} * p.schedule.kv_heads;
+  const MatrixProduct scores{.a = p.padded_q,
+                             .b = p.padded_k,
+                             .c = p.scores,
+                             .rows = rows,
+                             .columns = p.padded_keys,
+                             .depth = p.head_size,
+                             .count = count,
+                             .dtype = p.dtype,
+                             .transpose_b = true,
+                             .float_result = true};
+  const MatrixProduct output{.a = p.probabilities,
+                             .b = p.padded_v,
+                             .c = p.padded_output,
+                             .rows = rows,
+                             .columns = p.head_size,
+                             .depth = p.padded_keys,
+                             .count = count,
+                             .dtype = p.dtype};
+  const std::span cublas_workspace(workspace.region<std::byte>(unfused::kCublas),
+                                   plan.workspace.find(unfused::kCublas)->bytes);
+  for (const Step& step : plan.steps) {
+    if (step.library) {
+      cublas.multiply(step.kernel == unfused::kScoresProduct ? scores : output, cublas_workspace, stream);
+    } else {
+      launch(step, kernels, &p, stream);
+    }
+  }
+}
+
+}  // namespace
+
+void run_fmha(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
+              const Cublas& cublas, cudaStream_t stream) {
+  workspace.require(plan.workspace);
+  const FmhaParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size)};
+  if (!plan.fused) return run_unfused(plan, params, workspace, cublas, stream);
+  static const Kernels kernels = fmha_portable_kernels();
+  launch(plan.steps.front(), kernels, &params, stream);
+}
+
+}  // namespace headroom

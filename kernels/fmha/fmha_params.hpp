@@ -1,0 +1,28 @@
+#pragma once
+
+#include "kernels/kv/kv_cache.hpp"
+#include "kernels/plan/fmha_plan.hpp"
+#include "kernels/runtime/launcher.hpp"
+
+namespace headroom {
+
+/// The one argument of the portable kernel.
+struct FmhaParams : FmhaGeometry, AttentionTensors {
+  float score_scale = 0;
+};
+
+/// The one argument of the unfused path's kernels. S is the padded number of queries, and T of keys.
+struct UnfusedParams : FmhaParams {
+  uint16_t* padded_q = nullptr;       ///< [batch][q_heads][S][head_size]
+  uint16_t* padded_k = nullptr;       ///< [batch][kv_heads][T][head_size]
+  uint16_t* padded_v = nullptr;       ///< Likewise.
+  uint16_t* mask = nullptr;           ///< [batch][S][T], 0 or minus infinity.
+  float* scores = nullptr;            ///< [batch][q_heads][S][T]
+  uint16_t* probabilities = nullptr;  ///< Likewise.
+  uint16_t* padded_output = nullptr;  ///< Like padded_q.
+};
+
+Kernels fmha_portable_kernels();
+Kernels unfused_kernels();
+
+}  // namespace headroom

@@ -1,0 +1,158 @@
+// Fused prefill attention on mma.sync and cp.async, for sm_80 and later.
+//
+// Work      A block takes one tile of one head's queries and walks its key tiles from the last to the first.
+// Warps     Each owns 16 or 32 query rows and reads all the keys. 32 rows halve the shared-memory reads of
+// each
+//           product, and are what the registers allow up to head size 128.
+// Memory    One tile each of Q, K and V, at most 96 KiB: it fits sm_120, and twice on an A100's or H100's SM,
+//           where one block's softmax overlaps the other's products. V loads under Q K^T, and the next K
+//           under the softmax and P V. The output leaves through Q's tile, so that its stores are whole
+//           lines.
+// Barriers  Two a tile. The first: K has landed, and every warp has left V. The second: the reverse.
+
+#include "kernels/device/instantiate.cuh"
+#include "kernels/device/mma.cuh"
+#include "kernels/fmha/query_tile.cuh"
+
+namespace headroom {
+namespace {
+
+/// A warp copies 16 rows, which lie `stride` rows apart. Those from `present` on become zeros.
+///
+/// Eight lanes take 128 bytes of a row, so that a lane's targets are one XOR and an immediate apart.
+template <int kHeadSize>
+__device__ __forceinline__ void load_rows(SharedTile<kHeadSize> tile, const void* tensor, int64_t first_row,
+                                          int stride, int present) {
+  using Tile = SharedTile<kHeadSize>;
+  const int row = threadIdx.x % kWarpThreads / 8;
+  const int chunk = threadIdx.x % 8;
+  const auto* source = static_cast<const std::byte*>(tensor) + (first_row + row * stride) * Tile::kRowBytes +
+                       chunk * kChunkBytes;
+#pragma unroll
+  for (int i = 0; i < kMmaRows; i += 4) {
+    const uint32_t target = (tile.address(row, chunk) ^ i % 8 * kChunkBytes) + i * Tile::kRowBytes;
+#pragma unroll
+    for (int line = 0; line < Tile::kRowBytes; line += 128)
+      copy_chunk(target + line, source + line, row + i < present);
+    source += int64_t{stride} * 4 * Tile::kRowBytes;
+  }
+}
+
+/// A warp writes 16 rows of output, staged through `tile`, which no other warp may be using.
+template <typename T, int kHeadSize>
+__device__ __forceinline__ void store_rows(const Accumulator<kHeadSize>& output, SharedTile<kHeadSize> tile,
+                                           void* tensor, int64_t first_row, int64_t stride, int present) {
+  using Tile = SharedTile<kHeadSize>;
+  __syncwarp();
+#pragma unroll
+  for (int block = 0; block < Tile::kRowChunks; ++block) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const uint32_t target = tile.address(output.row(half), block) + output.first_column() * kElementBytes;
+      *static_cast<uint32_t*>(__cvta_shared_to_generic(target)) = output.template packed<T>(block, half);
+    }
+  }
+  __syncwarp();
+  const int chunk = threadIdx.x % Tile::kRowChunks;
+#pragma unroll
+  for (int i = 0; i < kMmaRows; i += kWarpThreads / Tile::kRowChunks) {
+    const int row = i + threadIdx.x % kWarpThreads / Tile::kRowChunks;
+    const uint4 values = *static_cast<const uint4*>(__cvta_shared_to_generic(tile.address(row, chunk)));
+    if (row < present)
+      static_cast<uint4*>(tensor)[(first_row + row * stride) * Tile::kRowChunks + chunk] = values;
+  }
+}
+
+}  // namespace
+
+template <typename T, int kHeadSize>
+__global__ __launch_bounds__(
+    find_fmha_kernel(Path::portable, kHeadSize)
+        .warps* kWarpThreads) void fmha_portable(const __grid_constant__ FmhaParams p) {
+  constexpr FmhaConfig kConfig = find_fmha_kernel(Path::portable, kHeadSize);
+  constexpr int kTokens = kConfig.tile_tokens;
+  constexpr int kStacks = kConfig.tile_rows / kConfig.warps / kMmaRows;
+  static_assert(kTokens == kConfig.warps * kMmaRows,
+                "a warp loads 16 keys of a tile, which never straddle a page");
+
+  const QueryTile<kConfig.tile_rows, kTokens> tile(p, blockIdx.x);
+  if (tile.queries <= 0) return;
+
+  extern __shared__ __align__(128) std::byte shared[];
+  const int warp = uniform_warp_index();
+  const int first_row = warp * kStacks * kMmaRows;
+  const SharedTile<kHeadSize> all_queries{shared_address(shared)};
+  const SharedTile<kHeadSize> queries = all_queries.from_row(first_row);
+  const SharedTile<kHeadSize> keys = all_queries.from_row(kConfig.tile_rows);
+  const SharedTile<kHeadSize> values = keys.from_row(kTokens);
+
+  // Without a page table a sequence's rows are evenly spaced, which keeps division out of the loop.
+  const int64_t first_cache_row = p.kv.row_of(tile.work.request, tile.work.kv_head, 0);
+  const auto load_keys = [&](SharedTile<kHeadSize> target, const void* tensor, int key_tile) {
+    const int first = key_tile * kTokens + warp * kMmaRows;
+    const int64_t row = p.kv.page_table == nullptr
+                            ? first_cache_row + int64_t{first} * p.kv.token_stride
+                            : p.kv.row_of(tile.work.request, tile.work.kv_head, min(first, tile.length - 1));
+    load_rows(target.from_row(warp * kMmaRows), tensor, row, p.kv.token_stride, tile.length - first);
+    commit_copies();
+  };
+
+  Accumulator<kHeadSize> output[kStacks];
+  OnlineSoftmax softmax[kStacks];
+#pragma unroll
+  for (int m = 0; m < kStacks; ++m) {
+    const int row = first_row + m * kMmaRows;
+    load_rows(queries.from_row(m * kMmaRows), p.q,
+              (tile.first_query + row) * p.q_token_stride + tile.work.head, p.q_token_stride,
+              tile.queries - row);
+    output[m].clear();
+  }
+  load_keys(keys, p.kv.k, tile.last_key_tile);
+
+  for (int key_tile = tile.last_key_tile; key_tile >= tile.first_key_tile; --key_tile) {
+    wait_for_copies<0>();
+    __syncthreads();
+    load_keys(values, p.kv.v, key_tile);
+
+    Accumulator<kTokens> scores[kStacks];
+    score<T>(
+        scores, [&](int m, int j) { return queries.read_a(m, j); }, keys);
+
+    wait_for_copies<0>();
+    __syncthreads();
+    if (key_tile > tile.first_key_tile) load_keys(keys, p.kv.k, key_tile - 1);
+
+    if (tile.needs_mask(key_tile)) {
+#pragma unroll
+      for (int m = 0; m < kStacks; ++m) tile.apply_mask(p, scores[m], first_row + m * kMmaRows, key_tile);
+    }
+    float rescale[kStacks][2];
+#pragma unroll
+    for (int m = 0; m < kStacks; ++m) softmax[m].update(scores[m], p.score_scale, rescale[m]);
+#pragma unroll
+    for (int m = 0; m < kStacks; ++m) rescale_output(output[m], rescale[m]);
+    accumulate<T>(output, scores, values);
+  }
+
+  const int q_heads = p.schedule.kv_heads * p.schedule.group;
+#pragma unroll
+  for (int m = 0; m < kStacks; ++m) {
+    const int row = first_row + m * kMmaRows;
+    softmax[m].finish();
+    output[m].scale_rows({normaliser(softmax[m].rows[0].sum), normaliser(softmax[m].rows[1].sum)});
+    store_rows<T>(output[m], queries.from_row(m * kMmaRows), p.out,
+                  int64_t{tile.first_query + row} * q_heads + tile.work.head, q_heads, tile.queries - row);
+  }
+}
+
+Kernels fmha_portable_kernels() {
+  Kernels kernels;
+  for_each_instance<kFmhaKernels.size()>([&]<typename T, std::size_t kRow>(DType dtype) {
+    constexpr FmhaConfig kConfig = kFmhaKernels[kRow];
+    if constexpr (kConfig.path == Path::portable)
+      kernels.emplace_back(kConfig.name(dtype), fmha_portable<T, kConfig.head_size>);
+  });
+  return kernels;
+}
+
+}  // namespace headroom

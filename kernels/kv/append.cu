@@ -1,0 +1,68 @@
+// Growing a cache: one thread moves 16 bytes of K and 16 of V.
+
+#include "kernels/device/dependent_launch.cuh"
+#include "kernels/kv/append.hpp"
+#include "kernels/plan/decode_plan.hpp"
+#include "kernels/plan/kernel_table.hpp"
+
+namespace headroom {
+
+struct AppendParams {
+  KvCache cache;
+  const uint4* new_kv;
+  int batch;
+  int beams;
+  int q_len;
+  int kv_heads;
+  int row_chunks;
+};
+
+__global__ void kv_append(const AppendParams p) {
+  let_next_kernel_start();
+  const int64_t index = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const int token_chunks = p.kv_heads * p.row_chunks;
+  const int64_t new_token = index / token_chunks;
+  const int64_t sequence = new_token / p.q_len;
+  if (sequence >= p.batch * p.beams) return;
+  const int token = p.cache.lengths[sequence / p.beams] - p.q_len + new_token % p.q_len;
+  if (token < 0) return;
+
+  const int chunk = index % token_chunks;
+  const int64_t target =
+      p.cache.row_of(sequence, chunk / p.row_chunks, token) * p.row_chunks + chunk % p.row_chunks;
+  const uint4* source = p.new_kv + 2 * new_token * token_chunks + chunk;
+  static_cast<uint4*>(p.cache.k)[target] = source[0];
+  static_cast<uint4*>(p.cache.v)[target] = source[token_chunks];
+}
+
+__global__ void kv_advance(const AppendParams p) {
+  const int request = blockIdx.x * blockDim.x + threadIdx.x;
+  if (request < p.batch) p.cache.lengths[request] += p.q_len;
+}
+
+namespace {
+
+void launch_on_cache(const Step& step, const Problem& problem, const KvCache& cache, const void* new_kv,
+                     cudaStream_t stream) {
+  static const Kernels kernels{{kKvAppend, kv_append}, {kKvAdvance, kv_advance}};
+  const AppendParams params{cache,
+                            static_cast<const uint4*>(new_kv),
+                            static_cast<int>(problem.batch),
+                            static_cast<int>(problem.beams),
+                            static_cast<int>(problem.q_len),
+                            static_cast<int>(problem.heads.kv),
+                            static_cast<int>(problem.heads.size * kElementBytes / sizeof(uint4))};
+  launch(step, kernels, &params, stream);
+}
+
+}  // namespace
+
+void advance_lengths(const Problem& problem, const KvCache& cache, cudaStream_t stream) {
+  launch_on_cache(plan_advance(problem), problem, cache, nullptr, stream);
+}
+
+void append_tokens(const Problem& problem, const KvCache& cache, const void* new_kv, cudaStream_t stream) {
+  launch_on_cache(plan_append(problem), problem, cache, new_kv, stream);
+}
+
+}  // namespace headroom

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernels/kv/kv_cache.hpp"
+#include "kernels/plan/problem.hpp"
+#include "kernels/runtime/launcher.hpp"
+
+namespace headroom {
+
+/// Lengthens every request by `q_len` tokens. All the layers of a model share the lengths, so a decode step
+/// does this once.
+void advance_lengths(const Problem& problem, const KvCache& cache, cudaStream_t stream);
+
+/// Writes each sequence's last `q_len` tokens. `new_kv` is [sequences][q_len][K, V][kv_heads][head_size].
+void append_tokens(const Problem& problem, const KvCache& cache, const void* new_kv, cudaStream_t stream);
+
+}  // namespace headroom

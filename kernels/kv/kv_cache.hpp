@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+
+namespace headroom {
+
+/// Where keys and values are. All pointers are to device memory.
+///
+/// A *row* is one head of one token, and strides count rows. Token t of a head is at row
+///
+///     page * page_stride + head * head_stride + (t % page_tokens) * token_stride
+///
+///   paged       page = page_table[sequence * pages_per_sequence + t / page_tokens]
+///   contiguous  no table: a sequence is one page, and page_tokens is its capacity
+///   packed      no table: page = first_token[sequence], and page_stride = token_stride
+///
+/// With beams in self-attention, sequence = request * beams + beam. The prompt is read from beam 0; generated
+/// token i is read from the beam that beam_sources[sequence * beam_sources_stride + i] names.
+struct KvCache {
+  void* k = nullptr;
+  void* v = nullptr;
+  std::int64_t page_stride = 0;
+  std::int64_t head_stride = 0;
+  int token_stride = 0;
+  int page_tokens = 0;
+  int pages_per_sequence = 0;
+  const int* page_table = nullptr;
+  const int* first_token = nullptr;
+  int* lengths = nullptr;  ///< Of each request, its new tokens included.
+  const int* prompt_lengths = nullptr;
+  const int* beam_sources = nullptr;
+  int beam_sources_stride = 0;
+
+  /// The page that holds a token. This is the one load of an address, so a kernel can issue it early.
+  [[nodiscard]] constexpr int page_of(int sequence, int token) const {
+    if (page_table != nullptr) {
+      return page_table[static_cast<std::int64_t>(sequence) * pages_per_sequence + token / page_tokens];
+    }
+    return first_token != nullptr ? first_token[sequence] : sequence;
+  }
+  [[nodiscard]] constexpr std::int64_t row_in_page(int head, int token) const {
+    return head * head_stride + std::int64_t{token % page_tokens} * token_stride;
+  }
+  [[nodiscard]] constexpr std::int64_t row_of(int sequence, int head, int token) const {
+    return page_of(sequence, token) * page_stride + row_in_page(head, token);
+  }
+};
+
+/// The tensors of one attention call.
+///
+///   decode  q and out are [batch][beams][q_len][q_heads][head_size].
+///   fmha    out is [queries][q_heads][head_size], and q the same with q_token_stride rows a token, which
+///   lets it
+///           sit in a packed QKV tensor. Request r has the queries from first_query[r] to first_query[r + 1].
+struct AttentionTensors {
+  const void* q = nullptr;
+  void* out = nullptr;
+  std::int64_t q_token_stride = 0;
+  const int* first_query = nullptr;
+  KvCache kv;
+};
+
+}  // namespace headroom

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/kv/kv_cache.hpp"
+#include "kernels/plan/problem.hpp"
+#include "kernels/runtime/buffer.hpp"
+
+namespace headroom {
+
+/// Decode has `q_len` queries for every beam; prefill has at most that many for every request.
+enum class Phase { decode, prefill };
+
+/// A seeded batch's lengths, shuffled page table and beam table, which all of a model's layers would share.
+class BatchTables {
+ public:
+  BatchTables(Problem problem, Phase phase);
+
+  [[nodiscard]] const Problem& problem() const { return problem_; }
+  [[nodiscard]] Phase phase() const { return phase_; }
+  /// Whether Q sits in one tensor with K and V.
+  [[nodiscard]] bool packs_queries() const;
+  /// Queries before a request's, in the whole batch. `request` may be the batch size.
+  [[nodiscard]] int64_t first_query(int64_t request) const;
+
+  /// Strides and tables, without the tensors' own addresses. The second points at the host's copies.
+  [[nodiscard]] AttentionTensors on_device() const;
+  [[nodiscard]] KvCache on_host() const;
+
+  /// Sets the lengths on the device to `tokens` short of the problem's.
+  void shorten(int64_t tokens, cudaStream_t stream) const;
+
+ private:
+  struct Table {
+    std::vector<int> host;
+    Buffer device;
+  };
+
+  void draw_pages();
+  void draw_beam_sources();
+  template <typename Address>
+  [[nodiscard]] KvCache cache(Address address) const;
+
+  Problem problem_;
+  Phase phase_;
+  Table lengths_, prompt_lengths_, first_query_, first_token_, page_table_, beam_sources_;
+};
+
+}  // namespace headroom

@@ -1,0 +1,64 @@
+#include "kernels/device/element.cuh"
+#include "kernels/reference/grid_stride.cuh"
+#include "kernels/reference/inspect.hpp"
+#include "kernels/runtime/buffer.hpp"
+
+namespace headroom {
+namespace {
+
+__global__ void gather_rows(const uint16_t* tensor, DType dtype, int64_t row_elements, const int64_t* rows,
+                            int64_t elements, float* gathered) {
+  for (int64_t i = thread_in_grid(); i < elements; i += threads_in_grid()) {
+    gathered[i] = to_float(dtype, tensor[rows[i / row_elements] * row_elements + i % row_elements]);
+  }
+}
+
+struct NotFinite {
+  DType dtype;
+  __device__ bool operator()(uint16_t bits) const { return !isfinite(to_float(dtype, bits)); }
+};
+
+struct Written {
+  __device__ bool operator()(uint32_t word) const { return word != 0xFFFF'FFFF; }
+};
+
+template <typename Word, typename Predicate>
+__global__ void count_words(const Word* words, int64_t size, Predicate predicate, unsigned long long* total) {
+  unsigned long long count = 0;
+  for (int64_t i = thread_in_grid(); i < size; i += threads_in_grid()) count += predicate(words[i]);
+  if (count > 0) atomicAdd(total, count);
+}
+
+template <typename Word, typename Predicate>
+int64_t count_if(const void* words, int64_t size, Predicate predicate, cudaStream_t stream) {
+  const Buffer total(sizeof(unsigned long long));
+  total.fill(0, stream);
+  count_words<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const Word*>(words), size, predicate,
+                                                            total.data<unsigned long long>());
+  check(cudaGetLastError(), "scanning a buffer");
+  return total.download<int64_t>(stream).front();
+}
+
+}  // namespace
+
+std::vector<float> read_rows(const void* tensor, DType dtype, int64_t row_elements,
+                             const std::vector<int64_t>& rows, cudaStream_t stream) {
+  const int64_t elements = std::ssize(rows) * row_elements;
+  const Buffer row_numbers = Buffer::from(rows);
+  const Buffer gathered(elements * sizeof(float));
+  gather_rows<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const uint16_t*>(tensor), dtype,
+                                                            row_elements, row_numbers.data<int64_t>(),
+                                                            elements, gathered.data<float>());
+  check(cudaGetLastError(), "reading rows");
+  return gathered.download<float>(stream);
+}
+
+int64_t count_not_finite(const void* tensor, DType dtype, int64_t elements, cudaStream_t stream) {
+  return count_if<uint16_t>(tensor, elements, NotFinite{dtype}, stream);
+}
+
+int64_t count_written_bytes(const void* memory, int64_t bytes, cudaStream_t stream) {
+  return 4 * count_if<uint32_t>(memory, bytes / 4, Written{}, stream);
+}
+
+}  // namespace headroom

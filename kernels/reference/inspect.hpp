@@ -1,0 +1,23 @@
+#pragma once
+
+// Looking into device memory from the host. Each call waits for `stream`.
+
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/plan/problem.hpp"
+
+namespace headroom {
+
+/// The given rows of a tensor, one after another.
+std::vector<float> read_rows(const void* tensor, DType dtype, int64_t row_elements,
+                             const std::vector<int64_t>& rows, cudaStream_t stream);
+
+/// How many elements are NaN or infinite.
+int64_t count_not_finite(const void* tensor, DType dtype, int64_t elements, cudaStream_t stream);
+
+/// How many bytes, counted in whole words of four, no longer hold the NaN fill.
+int64_t count_written_bytes(const void* memory, int64_t bytes, cudaStream_t stream);
+
+}  // namespace headroom

@@ -1,0 +1,130 @@
+// A warp takes a stretch of one row's keys, a key at a time, and adds into doubles. Those hold e^score for
+// any score under 700, so nothing needs a maximum.
+
+#include "kernels/device/element.cuh"
+#include "kernels/reference/grid_stride.cuh"
+#include "kernels/reference/plain_attention.hpp"
+#include "kernels/runtime/buffer.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr int kStretchKeys = 256;
+constexpr int kLaneChannels = 8;  // Wider heads take several passes.
+
+struct Job {
+  AttentionTensors tensors;
+  DType dtype;
+  int head_size;
+  const ReferenceRow* rows;
+  int64_t row_count;
+  int64_t stretches;
+  double* sums;
+  double* exact;
+  double* rounded;
+
+  __device__ double element(const void* tensor, int64_t row, int channel) const {
+    return to_float(dtype, static_cast<const uint16_t*>(tensor)[row * head_size + channel]);
+  }
+  __device__ double round(double value) const {
+    return to_float(dtype, to_element(dtype, static_cast<float>(value)));
+  }
+
+  __device__ int64_t cache_row(const ReferenceRow& row, int key) const {
+    const KvCache& kv = tensors.kv;
+    const int64_t table_row = int64_t{row.first_sequence + row.beam} * kv.beam_sources_stride;
+    const int holder = key < row.prompt_length ? 0 : kv.beam_sources[table_row + key - row.prompt_length];
+    return kv.row_of(row.first_sequence + holder, row.kv_head, key);
+  }
+
+  /// e^(q . k / sqrt(head size)), in every lane.
+  __device__ double exponential(const ReferenceRow& row, int64_t key_row) const {
+    double dot = 0;
+    for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
+      dot += element(tensors.q, row.q_row, channel) * element(tensors.kv.k, key_row, channel);
+    }
+    for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) dot += __shfl_xor_sync(kAllLanes, dot, lanes);
+    return exp(dot * rsqrt(static_cast<double>(head_size)));
+  }
+
+  /// Calls `visit(row number, row, first key, end key)` for this warp's stretches.
+  template <typename Visit>
+  __device__ void for_each_stretch(Visit visit) const {
+    for (int64_t item = warp_in_grid(); item < row_count * stretches; item += warps_in_grid()) {
+      const ReferenceRow row = rows[item % row_count];
+      const int first = row.begin + static_cast<int>(item / row_count) * kStretchKeys;
+      if (first < row.end) visit(item % row_count, row, first, min(first + kStretchKeys, row.end));
+    }
+  }
+};
+
+__global__ void sum_exponentials(const Job job) {
+  job.for_each_stretch([&](int64_t number, const ReferenceRow& row, int first, int end) {
+    double sum = 0;
+    for (int key = first; key < end; ++key) sum += job.exponential(row, job.cache_row(row, key));
+    if (lane_in_warp() == 0) atomicAdd(job.sums + number, sum);
+  });
+}
+
+__global__ void sum_values(const Job job, int first_channel) {
+  const auto channel = [&](int i) { return first_channel + i * kWarpThreads + lane_in_warp(); };
+  job.for_each_stretch([&](int64_t number, const ReferenceRow& row, int first, int end) {
+    const double sum = job.sums[number];
+    double exact[kLaneChannels] = {};
+    double rounded[kLaneChannels] = {};
+    for (int key = first; key < end; ++key) {
+      const int64_t key_row = job.cache_row(row, key);
+      const double weight = job.exponential(row, key_row) / sum;
+      const double rounded_weight = job.round(weight);
+#pragma unroll
+      for (int i = 0; i < kLaneChannels; ++i) {
+        if (channel(i) >= job.head_size) break;
+        const double value = job.element(job.tensors.kv.v, key_row, channel(i));
+        exact[i] += weight * value;
+        rounded[i] += rounded_weight * value;
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kLaneChannels; ++i) {
+      if (channel(i) >= job.head_size) break;
+      atomicAdd(job.exact + number * job.head_size + channel(i), exact[i]);
+      atomicAdd(job.rounded + number * job.head_size + channel(i), rounded[i]);
+    }
+  });
+}
+
+__global__ void round_outputs(const Job job) {
+  for (int64_t i = thread_in_grid(); i < job.row_count * job.head_size; i += threads_in_grid())
+    job.rounded[i] = job.round(job.rounded[i]);
+}
+
+}  // namespace
+
+PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
+                             const std::vector<ReferenceRow>& rows, cudaStream_t stream) {
+  const int head_size = static_cast<int>(problem.heads.size);
+  const Buffer device_rows = Buffer::from(rows);
+  const Buffer sums(std::ssize(rows) * sizeof(double));
+  const Buffer exact(sums.bytes() * head_size);
+  const Buffer rounded(exact.bytes());
+  for (const Buffer* buffer : {&sums, &exact, &rounded}) buffer->fill(0, stream);
+
+  const Job job{tensors,
+                problem.dtype,
+                head_size,
+                device_rows.data<ReferenceRow>(),
+                std::ssize(rows),
+                ceil_div<int64_t>(problem.visible_tokens(problem.context), kStretchKeys),
+                sums.data<double>(),
+                exact.data<double>(),
+                rounded.data<double>()};
+  sum_exponentials<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job);
+  for (int channel = 0; channel < head_size; channel += kLaneChannels * kWarpThreads) {
+    sum_values<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job, channel);
+  }
+  round_outputs<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job);
+  check(cudaGetLastError(), "computing the reference");
+  return {exact.download<double>(stream), rounded.download<double>(stream)};
+}
+
+}  // namespace headroom

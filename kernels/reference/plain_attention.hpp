@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/kv/kv_cache.hpp"
+#include "kernels/plan/problem.hpp"
+
+namespace headroom {
+
+/// One query head of one token, and the keys that it sees.
+struct ReferenceRow {
+  int64_t q_row;
+  int first_sequence;  ///< The request's beam 0.
+  int beam;
+  int kv_head;
+  int prompt_length;
+  int begin;
+  int end;
+};
+
+/// [rows][head_size] each.
+struct PlainOutputs {
+  std::vector<double> exact;  ///< In doubles throughout.
+  std::vector<double>
+      rounded;  ///< With the weights and the result rounded to the data type, as a plain kernel's are.
+};
+
+/// Attention by its definition: no tiles, no tensor cores and no running maximum.
+PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
+                             const std::vector<ReferenceRow>& rows, cudaStream_t stream);
+
+}  // namespace headroom

@@ -1,0 +1,113 @@
+#include "kernels/reference/reference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include <fmt/core.h>
+
+#include "kernels/plan/text.hpp"
+#include "kernels/reference/inspect.hpp"
+
+namespace headroom {
+namespace {
+
+// Rows are sampled so that the reference scores about this many keys, within these counts.
+constexpr int64_t kKeyBudget = int64_t{1} << 23;
+constexpr int64_t kFewestRows = 32;
+constexpr int64_t kMostRows = 8192;
+
+/// One row from each of equal strata, and the first and last rows.
+std::vector<int64_t> sample_rows(int64_t rows, int64_t keys_per_row) {
+  const int64_t count = std::min(rows, std::clamp(kKeyBudget / keys_per_row, kFewestRows, kMostRows));
+  std::mt19937_64 random(1);
+  std::vector<int64_t> sample;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t first = i * rows / count;
+    sample.push_back(first + static_cast<int64_t>(random() % ((i + 1) * rows / count - first)));
+  }
+  sample.front() = 0;
+  sample.back() = rows - 1;
+  return sample;
+}
+
+std::vector<ReferenceRow> describe_rows(const SeededTensors& inputs,
+                                        const std::vector<int64_t>& output_rows) {
+  const BatchTables& tables = inputs.tables();
+  const Problem& problem = tables.problem();
+  std::vector<ReferenceRow> rows;
+  int64_t request = 0;
+  for (const int64_t output_row : output_rows) {
+    const int64_t query = output_row / problem.heads.q;
+    const int64_t head = output_row % problem.heads.q;
+    while (tables.first_query(request + 1) <= query) ++request;
+    const int64_t length = problem.length(request);
+    const int64_t new_tokens =
+        (tables.first_query(request + 1) - tables.first_query(request)) / problem.beams;
+    const int64_t within = query - tables.first_query(request);
+    const int64_t end = problem.causal() ? length - new_tokens + within % new_tokens + 1 : length;
+    rows.push_back(
+        {.q_row = query * inputs.view().q_token_stride + head,
+         .first_sequence = static_cast<int>(problem.has_beam_tokens() ? request * problem.beams : request),
+         .beam = static_cast<int>(within / new_tokens),
+         .kv_head = static_cast<int>(head / problem.heads.group()),
+         .prompt_length = static_cast<int>(length - problem.own_tokens(length)),
+         .begin = static_cast<int>(problem.window > 0 ? std::max<int64_t>(end - problem.window, 0) : 0),
+         .end = static_cast<int>(end)});
+  }
+  return rows;
+}
+
+}  // namespace
+
+Reference::Reference(const SeededTensors& inputs, cudaStream_t stream) {
+  const Problem& problem = inputs.tables().problem();
+  output_rows_ = sample_rows(inputs.tables().first_query(problem.batch) * problem.heads.q,
+                             problem.visible_tokens(problem.context));
+  expected_ = plain_attention(problem, inputs.view(), describe_rows(inputs, output_rows_), stream);
+}
+
+Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) const {
+  const Problem& problem = tensors.tables().problem();
+  const int64_t head_size = problem.heads.size;
+  const double epsilon = problem.dtype == DType::bf16 ? 0x1p-7 : 0x1p-10;
+  const Buffer& output = tensors.output();
+  Verdict verdict{.bound = epsilon, .rows_checked = std::ssize(output_rows_)};
+
+  if (const int64_t count =
+          count_not_finite(output.data(), problem.dtype, output.bytes() / kElementBytes, stream)) {
+    verdict.failure = fmt::format("{} of the output's {} values are unwritten, NaN or infinite",
+                                  with_commas(count), with_commas(output.bytes() / kElementBytes));
+    verdict.rows_checked = 0;
+    return verdict;
+  }
+
+  const std::vector<float> actual = read_rows(output.data(), problem.dtype, head_size, output_rows_, stream);
+  int64_t worst_row = 0;
+  for (int64_t row = 0; row < verdict.rows_checked; ++row) {
+    double largest = 1e-30;  // A row that sees no key is all zeros.
+    double error = 0;
+    double plain_error = 0;
+    for (int64_t i = row * head_size; i < (row + 1) * head_size; ++i) {
+      if (!std::isfinite(expected_.exact[i]))
+        return {.failure = "the cache holds NaN where a token should be"};
+      largest = std::max(largest, std::abs(expected_.exact[i]));
+      error = std::max(error, std::abs(actual[i] - expected_.exact[i]));
+      plain_error = std::max(plain_error, std::abs(expected_.rounded[i] - expected_.exact[i]));
+    }
+    const double bound = 2 * plain_error / largest + epsilon;
+    if (error / largest / bound > verdict.error / verdict.bound) {
+      verdict.error = error / largest;
+      verdict.bound = bound;
+      worst_row = output_rows_[row];
+    }
+  }
+  if (verdict.error > verdict.bound) {
+    verdict.failure = fmt::format(
+        "query {}, head {} is off by {:.3g} of its largest value; the bound is {:.3g}",
+        with_commas(worst_row / problem.heads.q), worst_row % problem.heads.q, verdict.error, verdict.bound);
+  }
+  return verdict;
+}
+
+}  // namespace headroom

@@ -1,0 +1,52 @@
+#include "kernels/runtime/cublas.hpp"
+
+#include <cublas_v2.h>
+#include <fmt/core.h>
+
+namespace headroom {
+namespace {
+
+void check_cublas(cublasStatus_t status, const char* doing) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  const std::string message = fmt::format("{} failed: {}", doing, cublasGetStatusName(status));
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw CudaError(cudaErrorMemoryAllocation, message);
+  throw LaunchError(cudaErrorUnknown, message);
+}
+
+}  // namespace
+
+Cublas::Cublas() {
+  cublasHandle_t handle = nullptr;
+  check_cublas(cublasCreate(&handle), "starting cuBLAS");
+  handle_.reset(handle);
+  check_cublas(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+               "configuring cuBLAS");
+}
+
+void Cublas::destroy(cublasContext* handle) { cublasDestroy(handle); }
+
+void Cublas::multiply(const MatrixProduct& product, std::span<std::byte> workspace,
+                      cudaStream_t stream) const {
+  // In this order: setting the stream resets the workspace.
+  check_cublas(cublasSetStream(handle_.get(), stream), "setting cuBLAS's stream");
+  check_cublas(cublasSetWorkspace(handle_.get(), workspace.data(), workspace.size()),
+               "setting cuBLAS's workspace");
+
+  const cudaDataType input = product.dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_16F;
+  const auto rows = static_cast<int>(product.rows);
+  const auto columns = static_cast<int>(product.columns);
+  const auto depth = static_cast<int>(product.depth);
+  const float one = 1;
+  const float zero = 0;
+  // cuBLAS is column-major, so it is asked for the transpose: c^T = b^T a^T.
+  check_cublas(
+      cublasGemmStridedBatchedEx(
+          handle_.get(), product.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, depth,
+          &one, product.b, input, product.transpose_b ? depth : columns, product.depth * product.columns,
+          product.a, input, depth, product.rows * product.depth, &zero, product.c,
+          product.float_result ? CUDA_R_32F : input, columns, product.rows * product.columns,
+          static_cast<int>(product.count), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+      "a cuBLAS matrix product");
+}
+
+}  // namespace headroom

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/plan/problem.hpp"
+#include "kernels/runtime/stream.hpp"
+
+struct cublasContext;
+
+namespace headroom {
+
+/// `count` products `c = a b`, or `a b^T`, of dense row-major matrices that lie one after another.
+struct MatrixProduct {
+  const void* a;
+  const void* b;
+  void* c;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  int64_t count = 1;
+  DType dtype = DType::bf16;
+  bool transpose_b = false;
+  bool float_result = false;  ///< Otherwise `c` has the inputs' type. The sums are floats either way.
+};
+
+/// A cuBLAS handle that works only in the workspace that it is given.
+class Cublas {
+ public:
+  Cublas();
+  void multiply(const MatrixProduct& product, std::span<std::byte> workspace, cudaStream_t stream) const;
+
+ private:
+  static void destroy(cublasContext* handle);
+  Owned<cublasContext*, destroy> handle_;
+};
+
+}  // namespace headroom

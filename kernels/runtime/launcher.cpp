@@ -1,0 +1,58 @@
+#include "kernels/runtime/launcher.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "kernels/plan/kernel_table.hpp"
+
+namespace headroom {
+namespace {
+
+/// An extent past 32 bits saturates, so that the driver refuses it and does not run a wrapped one.
+dim3 to_dim3(const Dim3& dim) {
+  const auto extent = [](int64_t value) {
+    return static_cast<unsigned>(std::min<int64_t>(value, std::numeric_limits<unsigned>::max()));
+  };
+  return {extent(dim.x), extent(dim.y), extent(dim.z)};
+}
+
+void check_accepted(cudaError_t code, const Step& step, const char* what) {
+  if (code == cudaSuccess) return;
+  cudaGetLastError();
+  throw LaunchError(
+      code, fmt::format("the driver refused {} of {}: {}", what, step.kernel, cudaGetErrorName(code)));
+}
+
+}  // namespace
+
+void launch(const Step& step, const Kernels& kernels, const void* params, cudaStream_t stream) {
+  const auto kernel =
+      std::find_if(kernels.begin(), kernels.end(), [&](const Kernel& k) { return k.name == step.kernel; });
+  if (kernel == kernels.end()) {
+    throw LaunchError(cudaErrorSymbolNotFound,
+                      missing_kernel(step).value_or(step.kernel + " is not in this build"));
+  }
+
+  // The limit is set for every launch, down as well as up: one case's opt-in must not rescue the next.
+  const LaunchShape& shape = step.shape;
+  const int64_t limit =
+      shape.opted_in ? shape.dynamic_shared_bytes : kDefaultSharedBytes - shape.static_shared_bytes;
+  check_accepted(cudaFuncSetAttribute(kernel->address, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      static_cast<int>(limit)),
+                 step, "the shared-memory opt-in");
+
+  cudaLaunchAttribute early_start{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  early_start.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{.gridDim = to_dim3(shape.grid),
+                                  .blockDim = to_dim3(shape.block),
+                                  .dynamicSmemBytes = static_cast<std::size_t>(shape.dynamic_shared_bytes),
+                                  .stream = stream,
+                                  .attrs = &early_start,
+                                  .numAttrs = step.starts_early ? 1U : 0U};
+  void* argument = const_cast<void*>(params);  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
+  check_accepted(cudaLaunchKernelExC(&config, kernel->address, &argument), step, "the launch");
+}
+
+}  // namespace headroom

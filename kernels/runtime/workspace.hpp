@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/plan/workspace_layout.hpp"
+#include "kernels/runtime/cuda_error.hpp"
+
+namespace headroom {
+
+/// Device memory that the caller owns, seen as named regions.
+struct Workspace {
+  std::byte* base = nullptr;
+  WorkspaceLayout layout;
+
+  /// Null if there is no such region.
+  template <typename T = void>
+  [[nodiscard]] T* region(std::string_view name) const {
+    const Region* found = layout.find(name);
+    return found != nullptr ? static_cast<T*>(static_cast<void*>(base + found->offset)) : nullptr;
+  }
+
+  /// Throws WorkspaceError unless every region of `demand` is here and long enough.
+  void require(const WorkspaceLayout& demand) const {
+    if (const auto reason = layout.shortfall(demand)) throw WorkspaceError(*reason);
+  }
+};
+
+}  // namespace headroom
