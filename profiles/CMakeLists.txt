@@ -1,6 +1,13 @@
 headroom_library(headroom_profiles
-  SOURCES diagnosis.cpp gpus.cpp
+  SOURCES diagnosis.cpp gpus.cpp kernel_name.cpp launch_log.cpp memory_ledger.cpp other_tools.cpp
   PUBLIC headroom_plan
   PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB gpus CONFIGURE_DEPENDS gpus/*.json)
 headroom_embed(headroom_profiles gpu_files ${gpus})
+
+if(HEADROOM_CUDA)
+  headroom_library(headroom_recorder
+    SOURCES cupti/driver_calls.cpp cupti/driver_queries.cpp cupti/hooks.cpp cupti/recorder.cpp nvtx_range.cpp
+    PUBLIC headroom_profiles
+    PRIVATE toolkit::cupti toolkit::cudart)
+endif()

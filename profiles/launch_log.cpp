@@ -1,0 +1,49 @@
+#include "profiles/launch_log.hpp"
+
+#include <algorithm>
+
+#include "profiles/kernel_name.hpp"
+
+namespace headroom {
+
+LaunchLog::Totals& LaunchLog::totals(std::string_view symbol, const LaunchShape& shape,
+                                     std::string_view error) {
+  const auto found =
+      totals_.find(std::tuple(shape, symbol, error));  // No string is built for a launch seen before.
+  return found != totals_.end() ? found->second : totals_[{shape, std::string(symbol), std::string(error)}];
+}
+
+void LaunchLog::add(const KernelRun& run) {
+  Totals& sum = totals(run.symbol, run.shape, {});
+  ++sum.count;
+  sum.gpu_ns += run.end_ns - run.start_ns;
+  sum.first_start_ns = std::min(sum.first_start_ns, run.start_ns);
+  sum.facts.registers = run.registers;
+}
+
+void LaunchLog::add(const RefusedLaunch& refusal) {
+  Totals& sum = totals(refusal.symbol, refusal.shape, refusal.error);
+  ++sum.count;
+  sum.facts = refusal.facts;
+}
+
+std::vector<LaunchRecord> LaunchLog::records(const GpuLimits& gpu) const {
+  std::multimap<uint64_t, LaunchRecord> by_start;
+  for (const auto& [key, sum] : totals_) {
+    const auto& [shape, symbol, error] = key;
+    LaunchRecord record{.kernel = kernel_name(symbol),
+                        .count = sum.count,
+                        .shape = shape,
+                        .error = error,
+                        .registers = sum.facts.registers};
+    if (error.empty()) record.gpu_seconds = static_cast<double>(sum.gpu_ns) * 1e-9;
+    record.diagnosis = diagnose(record.kernel, shape, gpu, sum.facts);
+    by_start.emplace(sum.first_start_ns, std::move(record));
+  }
+  std::vector<LaunchRecord> records;
+  records.reserve(by_start.size());
+  for (auto& [start, record] : by_start) records.push_back(std::move(record));
+  return records;
+}
+
+}  // namespace headroom

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "profiles/launch_record.hpp"
+
+namespace headroom {
+
+/// A kernel that ran, launched directly or by a graph.
+struct KernelRun {
+  std::string_view symbol;
+  LaunchShape shape;
+  int registers = 0;
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+  uint32_t correlation = 0;  ///< Of the call that launched it.
+};
+
+/// A launch that the driver refused.
+struct RefusedLaunch {
+  std::string_view symbol;
+  LaunchShape shape;
+  KernelFacts facts;
+  std::string_view error;
+};
+
+/// Launches, folded by kernel, shape and outcome, so that its size does not grow with their number.
+class LaunchLog {
+ public:
+  void add(const KernelRun& run);
+  void add(const RefusedLaunch& refusal);
+
+  /// Diagnosed against `gpu`. Those that ran come in the order in which they first started, then the refused.
+  [[nodiscard]] std::vector<LaunchRecord> records(const GpuLimits& gpu) const;
+
+ private:
+  struct Totals {
+    int64_t count = 0;
+    uint64_t gpu_ns = 0;
+    uint64_t first_start_ns = UINT64_MAX;
+    KernelFacts facts;
+  };
+
+  Totals& totals(std::string_view symbol, const LaunchShape& shape, std::string_view error);
+
+  std::map<std::tuple<LaunchShape, std::string, std::string>, Totals, std::less<>>
+      totals_;  // Shape, symbol, error.
+};
+
+}  // namespace headroom

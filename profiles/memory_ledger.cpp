@@ -1,0 +1,62 @@
+#include "profiles/memory_ledger.hpp"
+
+#include <algorithm>
+
+namespace headroom {
+
+void MemoryLedger::apply(const MemoryEvent& event) {
+  using Kind = MemoryEvent::Kind;
+  switch (event.kind) {
+    case Kind::allocate:
+      forget(event.address);  // An address that comes again was freed unseen, as a context's memory is when
+                              // it ends.
+      allocations_[event.address] = event.bytes;
+      return grow(event.bytes);
+    case Kind::free: return forget(event.address);
+    case Kind::fail: ++failures_[event.bytes]; return;
+    case Kind::create:
+      if (handles_.try_emplace(event.handle, Physical{event.bytes, 1}).second) grow(event.bytes);
+      return;
+    case Kind::retain:
+    case Kind::map:
+      if (const auto physical = handles_.find(event.handle); physical != handles_.end()) {
+        ++physical->second.references;
+        if (event.kind == Kind::map) mappings_[event.address] = event.handle;
+      }
+      return;
+    case Kind::release: return drop_reference(event.handle);
+    case Kind::unmap: {
+      const auto first = mappings_.lower_bound(event.address);
+      const auto end = mappings_.lower_bound(event.address + event.bytes);
+      std::for_each(first, end, [&](const auto& mapping) { drop_reference(mapping.second); });
+      mappings_.erase(first, end);
+    }
+  }
+}
+
+void MemoryLedger::grow(int64_t bytes) {
+  live_sizes_.insert(bytes);
+  live_bytes_ += bytes;
+  if (live_bytes_ <= peak_bytes_) return;
+  peak_bytes_ = live_bytes_;
+  largest_at_peak_.resize(std::min(live_sizes_.size(), kLargestKept));
+  std::copy_n(live_sizes_.begin(), largest_at_peak_.size(), largest_at_peak_.begin());
+}
+
+void MemoryLedger::shrink(int64_t bytes) {
+  live_sizes_.erase(live_sizes_.find(bytes));
+  live_bytes_ -= bytes;
+}
+
+void MemoryLedger::forget(uint64_t address) {
+  if (const auto allocation = allocations_.extract(address)) shrink(allocation.mapped());
+}
+
+void MemoryLedger::drop_reference(uint64_t handle) {
+  const auto physical = handles_.find(handle);
+  if (physical == handles_.end() || --physical->second.references > 0) return;
+  shrink(physical->second.bytes);
+  handles_.erase(physical);
+}
+
+}  // namespace headroom
