@@ -1,6 +1,16 @@
+# The result format, which is all that the benchmark binaries need.
 headroom_library(headroom_analysis
   SOURCES
-    text/escape.cpp text/names.cpp text/quantity.cpp text/text_file.cpp
+    text/escape.cpp text/names.cpp text/quantity.cpp text/table.cpp text/text_file.cpp
     json/document.cpp
     result/output_file.cpp result/result.cpp result/write.cpp
   PUBLIC headroom_profiles nlohmann_json::nlohmann_json)
+
+headroom_library(headroom_compare
+  SOURCES
+    read/google_benchmark.cpp read/mend.cpp read/native.cpp read/nvbench.cpp read/read.cpp read/scan.cpp
+    compare/budget.cpp compare/by_axis.cpp compare/caveats.cpp compare/compare.cpp compare/judge.cpp
+    compare/side.cpp compare/statistics.cpp
+    present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
+    present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
+  PUBLIC headroom_analysis)

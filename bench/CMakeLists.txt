@@ -1,1 +1,3 @@
 add_subdirectory(cases)
+add_subdirectory(planning)
+add_subdirectory(cli)

@@ -71,7 +71,8 @@ std::vector<std::string_view> built_in_gpu_names() {
 
 GpuLimits load_gpu(const std::string& name_or_file) {
   for (const EmbeddedFile& file : gpu_files()) {
-    if (file.stem == as_built_in_name(name_or_file)) return parse_gpu(file.text, name_or_file);
+    GpuLimits gpu = parse_gpu(file.text, std::string(file.stem));
+    if (file.stem == as_built_in_name(name_or_file) || gpu.name == name_or_file) return gpu;
   }
   std::ifstream file(name_or_file, std::ios::binary);
   if (!file || std::filesystem::is_directory(name_or_file)) {

@@ -13,8 +13,8 @@ namespace headroom {
 /// "a100", "b200", ...
 std::vector<std::string_view> built_in_gpu_names();
 
-/// A built-in GPU, in any letter case, or a JSON file. Throws InputError with the file, the key and the
-/// cause.
+/// A built-in GPU, by its short name in any letter case or by the full name that results give, or a JSON
+/// file. Throws InputError with the file, the key and the cause.
 GpuLimits load_gpu(const std::string& name_or_file);
 
 }  // namespace headroom

@@ -17,10 +17,10 @@ namespace {
 constexpr int64_t kMaxWrittenFileBytes = 64 * kMiB;
 
 /// Builds the tree from the parser's events. Unlike the library's own builder it bounds the nesting and the
-/// keys, and it refuses a repeated key where that one keeps the last.
+/// keys, and it can refuse a repeated key.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(Json& root) : root_(root) {}
+  TreeBuilder(Json& root, bool refuse_repeats) : root_(root), refuse_repeats_(refuse_repeats) {}
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -36,7 +36,7 @@ class TreeBuilder {
     std::vector<std::string>& keys = open_.back().keys;
     if (keys.size() == kMaxJsonKeys)
       throw InputError(fmt::format("an object has over {} keys", kMaxJsonKeys));
-    if (std::find(keys.begin(), keys.end(), name) != keys.end()) {
+    if (refuse_repeats_ && std::find(keys.begin(), keys.end(), name) != keys.end()) {
       throw InputError(fmt::format("the key {} appears twice in one object", in_quotes(name)));
     }
     keys.push_back(std::move(name));
@@ -88,6 +88,7 @@ class TreeBuilder {
   }
 
   Json& root_;
+  bool refuse_repeats_;
   std::vector<Open> open_;
 };
 
@@ -105,9 +106,9 @@ std::optional<std::string> path_to(const Json& node, const Json* target) {
 
 }  // namespace
 
-JsonDocument::JsonDocument(std::string_view text, std::string source)
+JsonDocument::JsonDocument(std::string_view text, std::string source, RepeatedKeys repeated)
     : source_(std::move(source)), root_(std::make_unique<Json>()) {
-  TreeBuilder builder(*root_);
+  TreeBuilder builder(*root_, repeated == RepeatedKeys::refuse);
   root().blaming([&] {
     return Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true,
                            /*ignore_comments=*/true);

@@ -97,8 +97,11 @@ std::string JsonValue::as<std::string>() const;
 
 class JsonDocument {
  public:
+  /// A key that a person repeats is a mistake. Google Benchmark repeats one when a counter has its name.
+  enum class RepeatedKeys { refuse, first_wins };
+
   /// Parses JSON that may have comments. `source` starts every error. Throws InputError.
-  JsonDocument(std::string_view text, std::string source);
+  JsonDocument(std::string_view text, std::string source, RepeatedKeys repeated = RepeatedKeys::refuse);
   /// Reads a file that a person wrote: a suite, a budget, a model's config.
   explicit JsonDocument(const std::filesystem::path& path);
   JsonDocument(const JsonDocument&) = delete;

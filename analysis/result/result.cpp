@@ -1,8 +1,20 @@
 #include "analysis/result/result.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace headroom {
+namespace {
+
+template <typename Measure>
+const LaunchRecord* launch_with_most(const Row& row, Measure measure) {
+  if (!row.launches || row.launches->empty()) return nullptr;
+  return &*std::max_element(row.launches->begin(), row.launches->end(),
+                            [&](const auto& a, const auto& b) { return measure(a) < measure(b); });
+}
+
+}  // namespace
 
 const char* to_string(Mode mode) { return kModeNames.at(static_cast<std::size_t>(mode)).data(); }
 const char* to_string(Status status) { return kStatusNames.at(static_cast<std::size_t>(status)).data(); }
@@ -19,12 +31,14 @@ const ParamValue* find_param(const Params& params, std::string_view key) {
 }
 
 const LaunchRecord* largest_shared_launch(const Row& row) {
-  if (!row.launches) return nullptr;
-  const LaunchRecord* largest = nullptr;
-  for (const LaunchRecord& launch : *row.launches) {
-    if (largest == nullptr || launch.shape.shared_bytes() > largest->shape.shared_bytes()) largest = &launch;
-  }
-  return largest;
+  return launch_with_most(row, [](const LaunchRecord& launch) { return launch.shape.shared_bytes(); });
+}
+
+const LaunchRecord* fullest_shared_launch(const Row& row) {
+  return launch_with_most(row, [](const LaunchRecord& launch) {
+    return static_cast<double>(launch.shape.shared_bytes()) /
+           static_cast<double>(std::max<int64_t>(launch.diagnosis.shared_limit_bytes, 1));
+  });
 }
 
 std::optional<int64_t> launch_failures(const Row& row) {

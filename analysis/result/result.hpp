@@ -31,19 +31,14 @@ enum class Status {
   plan_mismatch,
   crashed,
   timed_out,
+  failed,  ///< In another tool's file, which gives a message but no kind.
 };
 
 /// As result files spell them, in the order of the enumerators.
 inline constexpr std::array<std::string_view, 3> kModeNames{"measured", "planned", "recorded"};
-inline constexpr std::array<std::string_view, 9> kStatusNames{"ok",
-                                                              "skipped",
-                                                              "launch_failed",
-                                                              "workspace_too_small",
-                                                              "out_of_memory",
-                                                              "wrong_result",
-                                                              "plan_mismatch",
-                                                              "crashed",
-                                                              "timed_out"};
+inline constexpr std::array<std::string_view, 10> kStatusNames{
+    "ok",           "skipped",       "launch_failed", "workspace_too_small", "out_of_memory",
+    "wrong_result", "plan_mismatch", "crashed",       "timed_out",           "failed"};
 
 const char* to_string(Mode mode);
 const char* to_string(Status status);
@@ -79,6 +74,13 @@ struct Timing {
   double cpu_seconds = 0;  ///< Host time per call.
   std::optional<int> sm_clock_mhz;
   std::vector<std::string> throttle_reasons;
+
+  /// What another tool's file says in place of the samples.
+  struct Summary {
+    int64_t samples = 0;
+    double relative_deviation = 0;
+  };
+  std::optional<Summary> summary;
 };
 
 /// The card's ceiling that bounds a case, and how much of it the case reached.
@@ -111,6 +113,9 @@ struct Row {
 
 /// The launch that asks for the most shared memory, or null if none was recorded.
 const LaunchRecord* largest_shared_launch(const Row& row);
+
+/// The launch that takes the largest share of its limit of shared memory, or null.
+const LaunchRecord* fullest_shared_launch(const Row& row);
 
 /// How many launches failed. Empty if none was recorded.
 std::optional<int64_t> launch_failures(const Row& row);

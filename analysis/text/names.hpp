@@ -29,6 +29,15 @@ std::optional<std::size_t> find_name(std::string_view text, Names names);
 /// The same, but throws InputError: "unknown model 'lama'; did you mean ...".
 std::size_t require_name(std::string_view kind, std::string_view text, Names names);
 
+/// The same, for a table whose entries have a `name`.
+template <typename Table>
+const auto& require_entry(std::string_view kind, std::string_view text, const Table& table) {
+  std::vector<std::string_view> names;
+  names.reserve(table.size());
+  for (const auto& entry : table) names.push_back(entry.name);
+  return table.at(require_name(kind, text, names));
+}
+
 /// Whether the whole of `text` fits a pattern in which `*` is any run of characters and `?` is any one.
 bool matches(std::string_view pattern, std::string_view text);
 

@@ -37,7 +37,7 @@ std::int64_t require_exact(double value, std::string_view text) {
   return std::llround(value);
 }
 
-/// Three significant digits and never an exponent.
+/// Three significant digits, or all of a large number's.
 std::string three_digits(double value) {
   return std::abs(value) < 999.5 ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
 }
@@ -103,7 +103,9 @@ std::string readable_rate(double per_second, std::string_view unit) {
 }
 
 std::string readable_ratio(double ratio) {
-  return ratio >= 2 ? three_digits(ratio) + "x" : fmt::format("{:+.1f}%", (ratio - 1) * 100);
+  if (ratio > 1.9995 || ratio < 0.1) return three_digits(ratio) + "x";
+  const double percent = std::round(1000 * (ratio - 1)) / 10;
+  return percent == 0 ? "0.0%" : fmt::format("{:+.1f}%", percent);
 }
 
 }  // namespace headroom

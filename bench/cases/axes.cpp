@@ -49,11 +49,8 @@ Notation<Enum> one_of(const std::vector<std::string_view>& names) {
 }
 
 Notation<std::string> backend_name() {
-  std::vector<std::string_view> names(kBackends.size());
-  std::transform(kBackends.begin(), kBackends.end(), names.begin(),
-                 [](const auto& info) { return info.name; });
   return {"NAME",
-          [=](std::string_view text) { return std::string(names[require_name("value", text, names)]); },
+          [](std::string_view text) { return std::string(require_entry("value", text, kBackends).name); },
           [](const std::string& name) { return name; }};
 }
 

@@ -41,21 +41,8 @@ void CommandLine::option(const std::string& names, const std::string& placeholde
   option(names, placeholder, help, [&target](const std::string& value) { target = value; });
 }
 
-void CommandLine::positionals(const std::string& name, const std::string& help,
-                              std::vector<std::string>& target) {
-  app_->add_option(name, target, help)->type_name("");
-}
-
-std::vector<std::string> CommandLine::words_of(std::span<const std::string> headings) const {
-  std::vector<std::string> words;
-  for (const CLI::Option* option : std::as_const(*app_).get_options()) {
-    if (std::find(headings.begin(), headings.end(), option->get_group()) == headings.end()) continue;
-    for (const std::string& value : option->results()) {
-      words.push_back(option->get_name());
-      if (option->get_expected_min() > 0) words.push_back(value);
-    }
-  }
-  return words;
+void CommandLine::words(const std::string& name, const std::string& help, std::vector<std::string>& target) {
+  app_->add_option(name, target, help)->type_name("")->group(section_);
 }
 
 bool CommandLine::parse(Arguments arguments) {

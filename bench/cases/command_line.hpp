@@ -34,10 +34,8 @@ class CommandLine {
               Handler handler);
   void option(const std::string& names, const std::string& placeholder, const std::string& help,
               std::string& target);
-  void positionals(const std::string& name, const std::string& help, std::vector<std::string>& target);
-
-  /// The words that gave the options under these headings, to hand them on to another program.
-  [[nodiscard]] std::vector<std::string> words_of(std::span<const std::string> headings) const;
+  /// An option that takes several words, or the positional arguments if `name` has no dashes.
+  void words(const std::string& name, const std::string& help, std::vector<std::string>& target);
 
   /// Prints the help and returns false for --help. Throws InputError.
   [[nodiscard]] bool parse(Arguments arguments);

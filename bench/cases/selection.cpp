@@ -14,11 +14,8 @@ namespace headroom {
 namespace {
 
 void add_defects(const std::string& list, Defects& defects) {
-  std::vector<std::string_view> names;
-  names.reserve(kDefects.size());
-  for (const DefectInfo& info : kDefects) names.push_back(info.name);
   for (const std::string& name : split(list, ',')) {
-    defects.insert(kDefects.at(require_name("defect", name, names)).defect);
+    defects.insert(require_entry("defect", name, kDefects).defect);
   }
 }
 
@@ -31,8 +28,19 @@ int parse_device(const std::string& text) {
 
 }  // namespace
 
+std::vector<std::string> setting_flags(const Selection& selection) {
+  std::vector<std::string> words;
+  for (const DefectInfo& info : kDefects) {
+    if (selection.defects.contains(info.defect))
+      words.insert(words.end(), {"--defect", std::string(info.name)});
+  }
+  if (selection.device != 0) words.insert(words.end(), {"--device", std::to_string(selection.device)});
+  if (selection.no_cupti) words.emplace_back("--no-cupti");
+  return words;
+}
+
 SelectionOptions::SelectionOptions(CommandLine& line) {
-  line.section(kCasesHeading);
+  line.section("Cases (a flag takes a comma list, and replaces the suite's values)");
   line.option("--suite", "NAME|FILE", "a built-in suite or a JSON file (quick, unless an axis is given)",
               [this](const std::string& list) {
                 for (std::string& name : split(list, ',')) suites_.push_back(std::move(name));
@@ -48,7 +56,7 @@ SelectionOptions::SelectionOptions(CommandLine& line) {
 }
 
 void SelectionOptions::add_device_options(CommandLine& line) {
-  line.section(kDeviceHeading);
+  line.section("Device");
   line.option("--device", "N", "which GPU to use (0)",
               [this](const std::string& text) { settings_.device = parse_device(text); });
   line.flag("--no-cupti", "leave the hooks off, and record no launches or memory", settings_.no_cupti);

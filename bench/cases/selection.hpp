@@ -19,13 +19,12 @@ struct Selection {
   bool worker = false;  ///< Started by `headroom run`, which listens on a WorkerChannel.
 };
 
+/// The flags that give another program the same defects, device and hooks.
+std::vector<std::string> setting_flags(const Selection& selection);
+
 /// Declares --suite, a flag for each axis, and --defect, and gives their meaning once they are parsed.
 class SelectionOptions {
  public:
-  static constexpr const char* kCasesHeading =
-      "Cases (a flag takes a comma list and replaces the suite's values)";
-  static constexpr const char* kDeviceHeading = "Device";
-
   explicit SelectionOptions(CommandLine& line);
   SelectionOptions(const SelectionOptions&) = delete;
   SelectionOptions& operator=(const SelectionOptions&) = delete;

@@ -1,0 +1,217 @@
+#include "analysis/compare/caveats.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+
+namespace headroom {
+namespace {
+
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+Settings settings_of(const Context& context) {
+  Settings settings{{"GPU", context.gpu ? context.gpu->name : ""},
+                    {"mode", to_string(context.mode)},
+                    {"defects", context.defects.empty() ? "none" : joined(context.defects)},
+                    {"build type", context.build_type},
+                    {"architectures", context.architectures},
+                    {"timing method", context.timing_method}};
+  if (const auto& git = context.git) {
+    settings.emplace_back("commit",
+                          fmt::format("{:.10}{}", git->commit, git->dirty ? " with local edits" : ""));
+  }
+  settings.insert(settings.end(), context.versions.begin(), context.versions.end());
+  return settings;
+}
+
+/// Each setting's distinct values over a side's files. New settings join the end of `order`.
+std::map<std::string, std::vector<std::string>> collect_settings(const Side& side,
+                                                                 std::vector<std::string>& order) {
+  const auto add_once = [](std::vector<std::string>& list, const std::string& item) {
+    if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
+  };
+  std::map<std::string, std::vector<std::string>> values;
+  for (const FileInfo& file : side.files()) {
+    for (const auto& [what, value] : settings_of(file.context)) {
+      add_once(order, what);
+      if (!value.empty()) add_once(values[what], value);
+    }
+  }
+  return values;
+}
+
+template <typename Predicate>
+bool any_case(const Side& side, Predicate predicate) {
+  return std::any_of(side.cases().begin(), side.cases().end(), predicate);
+}
+
+bool ran_kernel(const Side& side, const std::string& pattern) {
+  const auto fits = [anywhere = "*" + pattern + "*"](const std::string& kernel) {
+    return matches(anywhere, kernel);
+  };
+  return any_case(side, [&](const CaseSummary& summary) {
+    return summary.kernels && std::any_of(summary.kernels->begin(), summary.kernels->end(), fits);
+  });
+}
+
+bool both_ok(const CaseComparison& pair) {
+  return pair.base != nullptr && pair.next != nullptr && pair.base->status == Status::ok &&
+         pair.next->status == Status::ok;
+}
+
+/// The root mean square, over cases, of the relative deviation between a side's runs.
+std::optional<double> observed_drift(const Comparison& comparison) {
+  double sum = 0;
+  double count = 0;
+  for (const Side* side : {comparison.base, comparison.next}) {
+    for (const CaseSummary& summary : side->cases()) {
+      if (summary.runs.size() < 2) continue;
+      sum += scatter(summary.runs);
+      ++count;
+    }
+  }
+  return count > 0 ? std::optional(std::sqrt(sum / count)) : std::nullopt;
+}
+
+void require_counter(const Comparison& comparison, const std::string& name) {
+  const auto has_it = [&](const CaseSummary& summary) { return summary.counters.contains(name); };
+  if (any_case(*comparison.base, has_it) || any_case(*comparison.next, has_it)) return;
+  throw InputError(fmt::format("no row has a counter called {}", in_quotes(name)));
+}
+
+}  // namespace
+
+std::vector<Difference> differences_between(const Side& base, const Side& next) {
+  std::vector<std::string> order;
+  auto in_base = collect_settings(base, order);
+  auto in_next = collect_settings(next, order);
+  const auto shown = [](const std::vector<std::string>& values) {
+    return values.empty() ? "unknown" : joined(values, " and ");
+  };
+  std::vector<Difference> differences;
+  for (const std::string& what : order) {
+    if (in_base[what] != in_next[what] || in_base[what].size() > 1) {
+      differences.push_back({what, shown(in_base[what]), shown(in_next[what])});
+    }
+  }
+  return differences;
+}
+
+void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
+                      std::vector<std::string>& objections) {
+  const auto add_once = [](std::vector<std::string>& lines, std::string line) {
+    if (std::find(lines.begin(), lines.end(), line) == lines.end()) lines.push_back(std::move(line));
+  };
+  for (const FileInfo& file : files) {
+    if (!file.mended.empty()) add_once(notes, fmt::format("Mended {}: {}.", file.path, joined(file.mended)));
+    if (!file.loss.empty()) {
+      add_once(objections, fmt::format("{} is incomplete: {}. Only its {} could be used.", file.path,
+                                       file.loss, counted(file.rows, "whole row")));
+    }
+  }
+}
+
+void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
+  std::size_t same = 0;
+  std::size_t different = 0;
+  std::size_t half_recorded = 0;
+  for (const CaseComparison& pair : comparison.cases) {
+    if (!both_ok(pair) || (!pair.base->kernels && !pair.next->kernels)) continue;
+    ++(!pair.base->kernels || !pair.next->kernels ? half_recorded
+       : pair.base->kernels == pair.next->kernels ? same
+                                                  : different);
+  }
+  if (same > 0) {
+    comparison.notes.push_back(
+        fmt::format("Both sides ran the same kernels in {} the {} that passed on both.",
+                    different + half_recorded == 0 ? "all" : fmt::format("{} of", same),
+                    counted(same + different + half_recorded, "case")));
+  }
+  if (half_recorded > 0) {
+    comparison.notes.push_back(
+        fmt::format("Only one side has a profile of {}, so their memory and kernels were not "
+                    "compared.",
+                    counted(half_recorded, "case")));
+  }
+  for (const std::string& pattern : options.expected_kernels) {
+    const bool in_base = ran_kernel(*comparison.base, pattern);
+    const bool in_next = ran_kernel(*comparison.next, pattern);
+    if (in_base || in_next) {
+      const char* where = in_base == in_next ? "both sides"
+                          : in_base          ? "the base side only"
+                                             : "the new side only";
+      comparison.notes.push_back(
+          fmt::format("A kernel that matches {} ran on {}.", in_quotes(pattern), where));
+    } else {
+      comparison.objections.push_back(
+          fmt::format("No kernel that matches {} was recorded on either side, so this did not test it.",
+                      in_quotes(pattern)));
+    }
+  }
+}
+
+void add_time_caveats(Comparison& comparison, const CompareOptions& options) {
+  std::size_t with_interval = 0;
+  std::size_t single_sample = 0;
+  std::size_t too_noisy = 0;
+  std::size_t half_timed = 0;
+  for (const CaseComparison& pair : comparison.cases) {
+    if (!pair.time) {
+      half_timed += both_ok(pair) && pair.base->runs.empty() != pair.next->runs.empty() ? 1 : 0;
+    } else if (const auto& interval = pair.time->interval) {
+      ++with_interval;
+      too_noisy +=
+          pair.findings.empty() && interval->high / pair.time->ratio > 1 + options.time_threshold ? 1 : 0;
+    } else {
+      ++single_sample;
+    }
+  }
+  std::vector<std::string>& notes = comparison.notes;
+  const double percent = 100 * options.time_threshold;
+  if (with_interval > 0) {
+    const auto drift = observed_drift(comparison);
+    notes.push_back(fmt::format(
+        "Times: a threshold of {:g}%, with {:g}% intervals over {} that allow {:g}% drift between "
+        "processes{}.",
+        percent, 100 * kConfidence, counted(with_interval + single_sample, "case"), 100 * options.drift,
+        drift ? fmt::format(" (these runs show {:.2f}%)", 100 * *drift) : ""));
+  }
+  if (single_sample > 0) {
+    notes.push_back(fmt::format("With one sample a side, the threshold of {:g}% alone decided {}.", percent,
+                                counted(single_sample, "case")));
+  }
+  if (too_noisy > 0) {
+    notes.push_back(fmt::format("Noise could hide a change of {:g}% in {}; more runs a side would show one.",
+                                percent, counted(too_noisy, "unchanged case")));
+  }
+  if (half_timed > 0)
+    notes.push_back(fmt::format("Only one side has a time for {}.", counted(half_timed, "case")));
+}
+
+void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
+  for (const std::string& name : options.counters) require_counter(comparison, name);
+  // One file of budgets serves planned and measured runs of any subset, so these may rightly be absent.
+  const std::set<std::string_view> known{"time",
+                                         "shared_margin_bytes",
+                                         "shared_memory_bytes",
+                                         "workspace_peak_bytes",
+                                         "fallbacks",
+                                         "launch_failures",
+                                         "bytes_per_second",
+                                         "flops_per_second",
+                                         "tpot_ms",
+                                         "ttft_ms"};
+  for (const Budget& budget : options.budgets) {
+    if (any_case(*comparison.next, [&](const CaseSummary& c) { return budget.figure_of(c).has_value(); }))
+      continue;
+    if (!known.contains(budget.metric)) require_counter(comparison, budget.metric);
+    comparison.notes.push_back(
+        fmt::format("The budget on {} for {} applied to no case.", budget.metric, in_quotes(budget.pattern)));
+  }
+}
+
+}  // namespace headroom

@@ -1,0 +1,25 @@
+#pragma once
+
+// What a reader has to know before believing the cases' findings: did the comparison test anything?
+
+#include "analysis/compare/compare.hpp"
+
+namespace headroom {
+
+/// The GPU, the kind of result, the build, the versions and the defects, where the sides differ in them.
+std::vector<Difference> differences_between(const Side& base, const Side& next);
+
+/// A note for each file that was mended, and an objection for each that may have lost rows.
+void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
+                      std::vector<std::string>& objections);
+
+/// Says whether both sides ran the same kernels, and objects if an expected kernel ran on neither.
+void add_kernel_caveats(Comparison& comparison, const CompareOptions& options);
+
+/// Says how times were judged, and which cases could not show a change.
+void add_time_caveats(Comparison& comparison, const CompareOptions& options);
+
+/// Says which budgets held nothing to account. Throws InputError for a counter that no row has.
+void add_gate_caveats(Comparison& comparison, const CompareOptions& options);
+
+}  // namespace headroom

@@ -1,0 +1,101 @@
+#include "analysis/compare/compare.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/compare/caveats.hpp"
+#include "analysis/compare/judge.hpp"
+
+namespace headroom {
+namespace {
+
+/// The base's cases in their order, then those that only the new side has.
+std::vector<CaseComparison> pair_up(const Side& base, const Side& next) {
+  std::vector<CaseComparison> pairs;
+  for (const CaseSummary& summary : base.cases()) pairs.push_back({&summary, next.find(summary.name)});
+  for (const CaseSummary& summary : next.cases()) {
+    if (base.find(summary.name) == nullptr) pairs.push_back({nullptr, &summary});
+  }
+  return pairs;
+}
+
+bool is_matched(const CaseComparison& pair) { return pair.base != nullptr && pair.next != nullptr; }
+
+bool is_timed(const CaseComparison& pair) {
+  const auto timed = [](const CaseSummary* side) {
+    return side->status == Status::ok && !side->runs.empty();
+  };
+  return is_matched(pair) && timed(pair.base) && timed(pair.next);
+}
+
+bool has_regression(const CaseComparison& pair) {
+  return std::any_of(pair.findings.begin(), pair.findings.end(),
+                     [](const Finding& f) { return f.is_regression; });
+}
+
+bool on_different_gpus(const Side& base, const Side& next) {
+  std::set<std::string> names;
+  for (const Side* side : {&base, &next}) {
+    for (const FileInfo& file : side->files()) {
+      if (file.context.gpu) names.insert(file.context.gpu->name);
+    }
+  }
+  return names.size() > 1;
+}
+
+}  // namespace
+
+std::string_view to_string(Change change) { return kChangeNames.at(static_cast<std::size_t>(change)); }
+
+std::string_view to_string(Verdict verdict) {
+  constexpr std::array kNames{"pass", "regression", "incomparable"};
+  return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+std::set<std::string> CompareOptions::needed_counters() const {
+  std::set<std::string> names(counters.begin(), counters.end());
+  for (const Budget& budget : budgets) names.insert(budget.metric);
+  return names;
+}
+
+Comparison compare(const Side& base, const Side& next, const CompareOptions& options) {
+  Comparison result{.base = &base, .next = &next, .differences = differences_between(base, next)};
+  add_file_caveats(base.files(), result.notes, result.objections);
+  add_file_caveats(next.files(), result.notes, result.objections);
+  if (on_different_gpus(base, next) && !options.force) {
+    result.verdict = Verdict::incomparable;
+    result.objections.emplace_back("The files are from different GPUs; --force compares them anyway.");
+    return result;
+  }
+
+  std::vector<CaseComparison>& cases = result.cases = pair_up(base, next);
+  RatioEstimator estimate(options.drift, std::count_if(cases.begin(), cases.end(), is_timed));
+  for (CaseComparison& pair : cases) {
+    if (is_timed(pair)) pair.time = estimate(pair.base->runs, pair.next->runs);
+    pair.findings = judge(pair, options);
+  }
+  add_kernel_caveats(result, options);
+  add_time_caveats(result, options);
+  add_gate_caveats(result, options);
+
+  if (std::none_of(cases.begin(), cases.end(), is_matched)) {
+    result.verdict = Verdict::incomparable;
+    result.objections.emplace_back("The two sides have no case in common.");
+  } else if (!result.objections.empty() || std::any_of(cases.begin(), cases.end(), has_regression)) {
+    result.verdict = Verdict::regression;
+  }
+  return result;
+}
+
+GeometricMean geometric_mean(const std::vector<CaseComparison>& cases) {
+  double log_sum = 0;
+  std::size_t count = 0;
+  for (const CaseComparison& pair : cases) {
+    if (!pair.time) continue;
+    log_sum += std::log(pair.time->ratio);
+    ++count;
+  }
+  return {count > 0 ? std::exp(log_sum / static_cast<double>(count)) : 1, count};
+}
+
+}  // namespace headroom

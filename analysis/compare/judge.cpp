@@ -1,0 +1,147 @@
+#include "analysis/compare/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include <fmt/core.h>
+
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+class Findings {
+ public:
+  /// A second finding of one kind joins the first.
+  void add(Change change, bool is_regression, const std::string& detail) {
+    const auto place =
+        std::find_if(all_.begin(), all_.end(), [&](const Finding& f) { return f.change >= change; });
+    if (place != all_.end() && place->change == change) {
+      place->detail += "; " + detail;
+    } else {
+      all_.insert(place, {change, is_regression, detail});
+    }
+  }
+  std::vector<Finding> take() { return std::move(all_); }
+
+ private:
+  std::vector<Finding> all_;
+};
+
+bool was_tried(const CaseSummary* summary) {
+  return summary != nullptr && summary->status != Status::skipped;
+}
+
+std::string outcome_of(const CaseSummary& summary) {
+  return fmt::format("{}{}{}", to_string(summary.status), summary.message.empty() ? "" : ": ",
+                     summary.message);
+}
+
+void judge_status(const CaseComparison& pair, const CompareOptions& options, Findings& findings) {
+  const auto& [base, next, time, unused] = pair;
+  if (was_tried(base) && was_tried(next)) {
+    if (is_failure(next->status)) {
+      const bool broke = !is_failure(base->status);
+      findings.add(broke ? Change::broke : Change::still_failing, broke, outcome_of(*next));
+    } else if (is_failure(base->status)) {
+      findings.add(Change::fixed, false, "was " + outcome_of(*base));
+    }
+  } else if (was_tried(base)) {
+    findings.add(Change::missing, !options.allow_missing, next != nullptr ? "now " + outcome_of(*next) : "");
+  } else if (next != nullptr && (base == nullptr || was_tried(next))) {
+    findings.add(Change::added, is_failure(next->status),
+                 next->status == Status::ok ? "" : outcome_of(*next));
+  }
+}
+
+void judge_growth(const std::string& metric, double before, double after, double threshold, double floor,
+                  Findings& findings) {
+  const double smaller = std::min(std::abs(before), std::abs(after));
+  if (std::abs(after - before) <= std::max(floor, threshold * smaller)) return;
+  std::string detail =
+      fmt::format("{} {} -> {}", metric, readable_metric(metric, before), readable_metric(metric, after));
+  if (before > 0 && after > 0) detail += fmt::format(" ({})", readable_ratio(after / before));
+  findings.add(after > before ? Change::more_memory : Change::less_memory, after > before, detail);
+}
+
+void judge_memory(const CaseSummary& base, const CaseSummary& next, const CompareOptions& options,
+                  Findings& findings) {
+  if (base.workspace_bytes && next.workspace_bytes) {
+    judge_growth("workspace_peak_bytes", static_cast<double>(*base.workspace_bytes),
+                 static_cast<double>(*next.workspace_bytes), options.memory_threshold,
+                 static_cast<double>(options.memory_floor_bytes), findings);
+  }
+  for (const std::string& name : options.counters) {
+    if (base.counters.contains(name) && next.counters.contains(name)) {
+      judge_growth(name, base.counters.at(name), next.counters.at(name), options.memory_threshold, 0,
+                   findings);
+    }
+  }
+  // A small kernel under the default limit has fewer bytes to spare than a large one that opted in.
+  if (!base.shared || !next.shared || next.shared->used_share() <= base.shared->used_share()) return;
+  const int64_t before = base.shared->free_bytes();
+  const int64_t after = next.shared->free_bytes();
+  if (before > 0 &&
+      static_cast<double>(before - after) > options.memory_threshold * static_cast<double>(before)) {
+    findings.add(
+        Change::margin_shrank, false,
+        fmt::format("{} has {} B of shared memory to spare under its limit of {} B; the tightest had {} B",
+                    next.shared->kernel, with_commas(after), with_commas(next.shared->limit_bytes),
+                    with_commas(before)));
+  }
+}
+
+void judge_kernels(const CaseSummary& base, const CaseSummary& next, Findings& findings) {
+  if (!base.kernels || !next.kernels || base.kernels == next.kernels) return;
+  const auto only_in = [](const std::vector<std::string>& these, const std::vector<std::string>& others) {
+    std::vector<std::string> only;
+    std::set_difference(these.begin(), these.end(), others.begin(), others.end(), std::back_inserter(only));
+    return only;
+  };
+  const std::vector<std::string> gone = only_in(*base.kernels, *next.kernels);
+  const std::vector<std::string> come = only_in(*next.kernels, *base.kernels);
+  if (!gone.empty()) findings.add(Change::kernels_changed, false, "base only: " + joined(gone));
+  if (!come.empty()) findings.add(Change::kernels_changed, false, "new only: " + joined(come));
+}
+
+/// A change must be both large enough to matter and clear of the noise.
+void judge_time(const CaseComparison& pair, double threshold, Findings& findings) {
+  const auto& [ratio, interval] = *pair.time;
+  constexpr double kRounding = 1e-12;  // Exactly the threshold is not over it.
+  if (std::abs(std::log(ratio)) <= std::log1p(threshold) + kRounding) return;
+  std::string detail = fmt::format("{} -> {}, {}", readable_seconds(mean_seconds(pair.base->runs)),
+                                   readable_seconds(mean_seconds(pair.next->runs)), readable_ratio(ratio));
+  if (interval)
+    detail += fmt::format(" ({} to {})", readable_ratio(interval->low), readable_ratio(interval->high));
+  if (pair.base->throttled || pair.next->throttled) detail += "; the GPU was throttled";
+  if (interval && interval->low <= 1 && interval->high >= 1) {
+    findings.add(Change::unsure, false, detail);
+  } else {
+    findings.add(ratio > 1 ? Change::slower : Change::faster, ratio > 1, detail);
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& options) {
+  Findings findings;
+  judge_status(pair, options, findings);
+  // A failed case stopped part way, so its memory and kernels say nothing about the change.
+  if (pair.base != nullptr && pair.next != nullptr && pair.base->status == Status::ok &&
+      pair.next->status == Status::ok) {
+    judge_memory(*pair.base, *pair.next, options, findings);
+    judge_kernels(*pair.base, *pair.next, findings);
+    if (pair.time) judge_time(pair, options.time_threshold, findings);
+  }
+  if (pair.next != nullptr) {
+    for (const Budget& budget : options.budgets) {
+      if (const auto breach = budget.breach_by(*pair.next)) findings.add(Change::over_budget, true, *breach);
+    }
+  }
+  return findings.take();
+}
+
+}  // namespace headroom

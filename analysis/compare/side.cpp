@@ -1,0 +1,80 @@
+#include "analysis/compare/side.hpp"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+int severity(Status status) { return is_failure(status) ? 2 : status == Status::ok ? 1 : 0; }
+
+std::optional<double> counter_of(const Row& row, const std::string& name) {
+  if (const auto counter = row.counters.find(name); counter != row.counters.end()) return counter->second;
+  std::optional<int64_t> derived;
+  if (name == "workspace_peak_bytes") derived = row.workspace_peak_bytes;
+  if (name == "fallbacks") derived = row.fallbacks;
+  if (name == "launch_failures") derived = launch_failures(row);
+  if (const LaunchRecord* launch = largest_shared_launch(row);
+      launch != nullptr && name == "shared_memory_bytes") {
+    derived = launch->shape.shared_bytes();
+  }
+  return derived ? std::optional(static_cast<double>(*derived)) : std::nullopt;
+}
+
+void add_launches(const std::vector<LaunchRecord>& launches, CaseSummary& summary) {
+  std::vector<std::string>& kernels = summary.kernels ? *summary.kernels : summary.kernels.emplace();
+  for (const LaunchRecord& launch : launches) {
+    kernels.push_back(launch.kernel);
+    const SharedMargin margin{launch.kernel, launch.shape.shared_bytes(),
+                              launch.diagnosis.shared_limit_bytes};
+    if (margin.used_bytes > 0 && margin.limit_bytes > 0 &&
+        (!summary.shared || margin.free_bytes() < summary.shared->free_bytes())) {
+      summary.shared = margin;
+    }
+  }
+  std::sort(kernels.begin(), kernels.end());
+  kernels.erase(std::unique(kernels.begin(), kernels.end()), kernels.end());
+}
+
+}  // namespace
+
+void Side::add_row(const Row& row) {
+  const auto [place, is_new] = places_.try_emplace(row.name, cases_.size());
+  CaseSummary& summary = is_new ? cases_.emplace_back(CaseSummary{.name = row.name}) : cases_[place->second];
+  if (is_new || severity(row.status) > severity(summary.status)) {
+    summary.file = files_.size();
+    summary.status = row.status;
+    summary.message = row.message;
+  }
+  if (const ParamValue* config = find_param(row.params, "model_config"))
+    summary.model_config = to_string(*config);
+  if (row.status == Status::ok && row.timing) {
+    repetitions_[place->second].push_back(run_time(*row.timing));
+    summary.throttled |= !row.timing->throttle_reasons.empty();
+  }
+  summary.workspace_bytes = std::max(summary.workspace_bytes, row.workspace_peak_bytes);
+  if (row.launches) add_launches(*row.launches, summary);
+  for (const std::string& name : counters_) {
+    if (const auto value = counter_of(row, name)) {
+      double& kept = summary.counters.try_emplace(name, *value).first->second;
+      kept = std::max(kept, *value);
+    }
+  }
+}
+
+void Side::end_file(FileInfo file) {
+  for (const auto& [place, repetitions] : repetitions_)
+    cases_[place].runs.push_back(pool_repetitions(repetitions));
+  repetitions_.clear();
+  files_.push_back(std::move(file));
+}
+
+void Side::read(const std::filesystem::path& path) {
+  end_file(read_rows(path, [this](const Row& row) { add_row(row); }));
+}
+
+const CaseSummary* Side::find(const std::string& name) const {
+  const auto place = places_.find(name);
+  return place == places_.end() ? nullptr : &cases_[place->second];
+}
+
+}  // namespace headroom

@@ -1,0 +1,98 @@
+// `compare --by` as a table for each value of the axis, for a terminal and for Markdown.
+
+#include <cstdint>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include "analysis/present/comparison.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "analysis/text/table.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+using Variant = AxisComparison::Variant;
+
+std::string time_or_status(const CaseSummary& summary) {
+  const bool timed = summary.status == Status::ok && !summary.runs.empty();
+  return timed ? readable_seconds(mean_seconds(summary.runs)) : to_string(summary.status);
+}
+
+std::string workspaces_of(const CaseComparison& pair) {
+  if (!pair.base->workspace_bytes || !pair.next->workspace_bytes) return "";
+  return fmt::format("{} -> {}", readable_bytes(*pair.base->workspace_bytes),
+                     readable_bytes(*pair.next->workspace_bytes));
+}
+
+Table table_of(const AxisComparison& comparison, const Variant& variant, std::size_t most_rows) {
+  constexpr auto kRight = Table::Align::right;
+  Table table({{comparison.baseline, kRight},
+               {variant.value, kRight},
+               {"Ratio", kRight},
+               {"Interval", kRight},
+               {"Workspace", kRight},
+               {"Case"}});
+  for (std::size_t i = 0; i < std::min(variant.cases.size(), most_rows); ++i) {
+    const CaseComparison& pair = variant.cases[i];
+    const Interval* interval = pair.interval();
+    table.add({time_or_status(*pair.base), time_or_status(*pair.next),
+               pair.time ? fmt::format("{:.3f}", pair.time->ratio) : "",
+               interval != nullptr ? fmt::format("{:.3f} to {:.3f}", interval->low, interval->high) : "",
+               workspaces_of(pair), pair.name()});
+  }
+  return table;
+}
+
+std::string summary_of(const AxisComparison& comparison, const Variant& variant) {
+  const GeometricMean mean = geometric_mean(variant.cases);
+  std::string text = fmt::format("{} {} against {}: ", comparison.axis, variant.value, comparison.baseline);
+  text += mean.cases == 0 ? "no case has a time for both"
+                          : fmt::format("{:.3f} times the time, as the geometric mean of {} timed for both",
+                                        mean.ratio, counted(mean.cases, "case"));
+  if (variant.unmatched > 0)
+    text += fmt::format("; {} left out", counted(variant.unmatched, "unmatched case"));
+  return text + ".";
+}
+
+std::string markdown_of(const AxisComparison& comparison, std::size_t most_rows) {
+  std::ostringstream out;
+  for (const auto* lines : {&comparison.objections, &comparison.notes}) {
+    for (const std::string& line : *lines) out << "- " << markdown_text(line) << '\n';
+  }
+  for (const Variant& variant : comparison.variants) {
+    out << "\n**" << markdown_text(summary_of(comparison, variant)) << "**\n\n";
+    if (variant.cases.empty() || most_rows == 0) continue;
+    table_of(comparison, variant, most_rows).print_markdown(out);
+    if (variant.cases.size() > most_rows)
+      out << "\nand " << counted(variant.cases.size() - most_rows, "more case") << '\n';
+  }
+  return out.str();
+}
+
+}  // namespace
+
+void print_text(const AxisComparison& comparison, std::ostream& out) {
+  for (const std::string& note : comparison.notes) out << printable(note) << '\n';
+  for (const Variant& variant : comparison.variants) {
+    if (variant.cases.empty()) continue;
+    table_of(comparison, variant, SIZE_MAX).print(out);
+    out << '\n';
+  }
+  for (const Variant& variant : comparison.variants)
+    out << printable(summary_of(comparison, variant)) << '\n';
+  for (const std::string& objection : comparison.objections) out << printable(objection) << '\n';
+}
+
+void print_markdown(const AxisComparison& comparison, bool all, std::ostream& out) {
+  std::size_t most_rows = all ? SIZE_MAX : 256;
+  std::string text = markdown_of(comparison, most_rows);
+  while (!all && text.size() > kMaxCommentBytes && most_rows > 0)
+    text = markdown_of(comparison, most_rows /= 2);
+  out << text;
+}
+
+}  // namespace headroom

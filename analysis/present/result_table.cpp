@@ -1,0 +1,98 @@
+#include "analysis/present/result_table.hpp"
+
+#include <algorithm>
+#include <ostream>
+
+#include <fmt/core.h>
+
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "analysis/text/table.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+std::string heading_of(const Context& context) {
+  const std::string gpu = context.gpu ? context.gpu->name : "an unknown GPU";
+  std::string heading = context.mode == Mode::planned ? fmt::format("Planned for {}; nothing was run.", gpu)
+                                                      : fmt::format("Measured on {}.", gpu);
+  if (const auto& ceilings = context.ceilings) {
+    heading +=
+        fmt::format(" Its ceilings: {} read, {}.", readable_rate(ceilings->read_bytes_per_second, "B/s"),
+                    readable_rate(ceilings->flops_per_second, "FLOP/s"));
+  }
+  if (!context.defects.empty()) heading += fmt::format(" Defects: {}.", joined(context.defects));
+  return printable(heading);
+}
+
+/// The rate that bounds the case.
+std::string rate_of(const Row& row) {
+  const bool compute = row.ceiling && row.ceiling->bound == "compute";
+  const auto rate = row.counters.find(compute ? "flops_per_second" : "bytes_per_second");
+  return rate == row.counters.end() ? "" : readable_rate(rate->second, compute ? "FLOP/s" : "B/s");
+}
+
+std::string shared_memory_of(const Row& row) {
+  const LaunchRecord* launch = fullest_shared_launch(row);
+  if (launch == nullptr) return "";
+  return fmt::format("{} / {:>7} B", with_commas(launch->shape.shared_bytes()),
+                     with_commas(launch->diagnosis.shared_limit_bytes));
+}
+
+std::vector<std::string> notes_of(const Row& row) {
+  std::vector<std::string> notes = row.notes;
+  if (row.timing && !row.timing->throttle_reasons.empty()) {
+    notes.push_back("the GPU was throttled: " + joined(row.timing->throttle_reasons));
+  }
+  return notes;
+}
+
+std::string first_token_of(const Row& row) {
+  const auto time = row.counters.find("ttft_ms");
+  return time == row.counters.end() ? "" : "time to first token: " + readable_seconds(time->second / 1e3);
+}
+
+std::string tally_of(const std::vector<Row>& rows) {
+  std::map<Status, int64_t> counts;
+  for (const Row& row : rows) ++counts[row.status];
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [status, count] : counts)
+    parts.push_back(fmt::format("{} {}", with_commas(count), to_string(status)));
+  return fmt::format("{}: {}", counted(rows.size(), "case"), joined(parts));
+}
+
+}  // namespace
+
+void print_result(const Result& result, std::ostream& out) {
+  constexpr auto kRight = Table::Align::right;
+  Table table({{"Status"},
+               {"Time", kRight},
+               {"Rate", kRight},
+               {"Ceiling", kRight},
+               {"Workspace", kRight},
+               {"Shared / limit", kRight},
+               {"Case"}});
+  std::map<std::string, std::size_t> numbers;  // Many rows share a note, so each is printed once.
+  std::string footnotes;
+  for (const Row& row : result.rows) {
+    std::string name = row.name;
+    for (const std::string& note : notes_of(row)) {
+      const auto [entry, is_new] = numbers.try_emplace(note, numbers.size() + 1);
+      if (is_new) footnotes += fmt::format("[{}] {}\n", entry->second, printable(note));
+      name += fmt::format(" [{}]", entry->second);
+    }
+    table.add({to_string(row.status), row.timing ? readable_seconds(row.timing->seconds) : "", rate_of(row),
+               row.ceiling ? fmt::format("{:.0f}%", 100 * row.ceiling->share) : "",
+               row.workspace_peak_bytes ? readable_bytes(*row.workspace_peak_bytes) : "",
+               shared_memory_of(row), name},
+              row.status == Status::ok ? first_token_of(row) : row.message);
+  }
+  out << heading_of(result.context) << "\n\n";
+  table.print(out);
+  out << '\n' << footnotes << (footnotes.empty() ? "" : "\n") << tally_of(result.rows) << '\n';
+}
+
+}  // namespace headroom

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "analysis/json/document.hpp"
+#include "analysis/read/read.hpp"
+
+namespace headroom {
+
+/// Hands over a row for each state, named "benchmark/Device=0 Axis=value". False if this is not nvbench's.
+bool read_nvbench_benchmark(const JsonValue& json, const RowSink& sink);
+
+/// Reads "meta" and "devices", and passes over any other member.
+void read_nvbench_member(std::string_view key, const JsonValue& json, FileInfo& info);
+
+}  // namespace headroom

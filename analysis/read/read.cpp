@@ -1,0 +1,126 @@
+#include "analysis/read/read.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "analysis/read/google_benchmark.hpp"
+#include "analysis/read/native.hpp"
+#include "analysis/read/nvbench.hpp"
+#include "analysis/read/scan.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/text_file.hpp"
+
+namespace headroom {
+namespace {
+
+namespace fs = std::filesystem;
+
+void read_member(std::string_view key, const JsonValue& value, FileInfo& info) {
+  if (key == "context" && value.find("headroom")) {
+    info.producer = Producer::headroom;
+    info.context = read_native_context(value);
+    if (!info.context.complete) info.loss = "its run did not finish";
+  } else if (key == "context") {
+    read_google_benchmark_context(value, info);
+  } else {
+    read_nvbench_member(key, value, info);
+  }
+}
+
+std::string why_no_rows(std::string_view text, const ScanOutcome& scan) {
+  if (trimmed(text).empty()) return "the file is empty";
+  if (scan.damaged_rows > 0) return scan.first_damage;
+  if (scan.cut_short) return "it is cut short before its first whole row";
+  if (scan.found_rows_key) return "its \"benchmarks\" list has no case";
+  if (text.starts_with("\x1f\x8b") || text.starts_with("PK\x03\x04"))
+    return "it is compressed; unpack it first";
+  return "it has no \"benchmarks\" list; give the JSON that headroom, nvbench --json or Google Benchmark's "
+         "--benchmark_out wrote";
+}
+
+FileInfo parse_text(const TextFile& file, const RowSink& sink) {
+  FileInfo info{.context = {.complete = true}};
+  const RowSink count_and_sink = [&](Row row) {
+    ++info.rows;
+    sink(std::move(row));
+  };
+  GoogleBenchmarkReader google_benchmark(count_and_sink);
+  const auto read_row = [&](const JsonValue& row) {
+    if (!row.find("name")) return false;
+    if (row.find("headroom")) {
+      count_and_sink(read_native_row(row));
+      return true;
+    }
+    return read_nvbench_benchmark(row, count_and_sink) || google_benchmark.read(row);
+  };
+  const ScanOutcome scan = scan_result_text(
+      file.text,
+      {.member = [&](std::string_view key, const JsonValue& value) { read_member(key, value, info); },
+       .row = read_row});
+  google_benchmark.finish();
+  if (info.rows == 0) throw InputError("no readable row: " + why_no_rows(file.text, scan));
+
+  info.mended = scan.repairs.describe();
+  if (!file.converted_from.empty()) info.mended.insert(info.mended.begin(), "read as " + file.converted_from);
+  if (scan.damaged_rows > 0) {
+    info.loss = fmt::format("{} could not be read, the first at {}", counted(scan.damaged_rows, "row"),
+                            scan.first_damage);
+  } else if (scan.cut_short) {
+    info.loss = "it is cut short";
+  }
+  return info;
+}
+
+FileInfo parse_file(const TextFile& file, const std::string& path, const RowSink& sink) {
+  try {
+    FileInfo info = parse_text(file, sink);
+    info.path = path;
+    return info;
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", printable(path), error.what()));
+  }
+}
+
+}  // namespace
+
+FileInfo read_rows(const fs::path& path, const RowSink& sink) {
+  return parse_file(read_text_file(path, kMaxResultFileBytes), path.string(), sink);
+}
+
+FileInfo parse_rows(std::string bytes, const std::string& path, const RowSink& sink) {
+  return parse_file(decode_text(std::move(bytes)), path, sink);
+}
+
+Result read_result(const fs::path& path) {
+  Result result;
+  const FileInfo info = read_rows(path, [&](Row row) { result.rows.push_back(std::move(row)); });
+  result.context = info.context;
+  result.context.complete = info.loss.empty();
+  return result;
+}
+
+std::vector<fs::path> result_files(const std::vector<std::string>& paths) {
+  std::vector<fs::path> files;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (!fs::is_directory(path, error)) {
+      files.emplace_back(path);
+      continue;
+    }
+    const auto first = std::ssize(files);
+    for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+      const bool hidden = entry.path().filename().string().starts_with('.');
+      if (!hidden && lower_case(entry.path().extension().string()) == ".json") files.push_back(entry.path());
+    }
+    if (std::ssize(files) == first) {
+      throw InputError(
+          fmt::format("{}: {}", printable(path), error ? error.message() : "the folder has no .json file"));
+    }
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
+}
+
+}  // namespace headroom

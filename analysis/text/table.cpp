@@ -1,0 +1,61 @@
+#include "analysis/text/table.hpp"
+
+#include <algorithm>
+#include <ostream>
+
+#include "analysis/text/escape.hpp"
+
+namespace headroom {
+
+void Table::add(std::vector<std::string> cells, std::string remark) {
+  cells.resize(columns_.size());
+  for (std::string& cell : cells) cell = printable(cell);
+  rows_.push_back(std::move(cells));
+  remarks_.push_back(std::move(remark));
+}
+
+std::vector<std::size_t> Table::used_columns() const {
+  std::vector<std::size_t> used;
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    if (std::any_of(rows_.begin(), rows_.end(), [i](const auto& row) { return !row[i].empty(); }))
+      used.push_back(i);
+  }
+  return used;
+}
+
+void Table::print(std::ostream& out) const {
+  const std::vector<std::size_t> used = used_columns();
+  std::vector<std::string> headings;
+  std::vector<std::size_t> widths;
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    std::size_t& width =
+        widths.emplace_back(character_count(headings.emplace_back(printable(columns_[i].heading))));
+    for (const auto& row : rows_) width = std::max(width, character_count(row[i]));
+  }
+  const auto print_row = [&](const std::vector<std::string>& cells) {
+    std::string line;
+    for (const std::size_t i : used) {
+      const std::string padding(widths[i] - character_count(cells[i]), ' ');
+      line += (columns_[i].align == Align::right ? padding + cells[i] : cells[i] + padding) + "  ";
+    }
+    out << line.erase(line.find_last_not_of(' ') + 1) << '\n';
+  };
+  print_row(headings);
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    print_row(rows_[i]);
+    if (!remarks_[i].empty()) out << "    " << printable(remarks_[i]) << '\n';
+  }
+}
+
+void Table::print_markdown(std::ostream& out) const {
+  const std::vector<std::size_t> used = used_columns();
+  const auto print_row = [&](const auto& cell) {
+    for (const std::size_t i : used) out << "| " << cell(i) << ' ';
+    out << "|\n";
+  };
+  print_row([&](std::size_t i) { return markdown_text(columns_[i].heading); });
+  print_row([&](std::size_t i) { return columns_[i].align == Align::right ? "--:" : "---"; });
+  for (const auto& row : rows_) print_row([&](std::size_t i) { return markdown_text(row[i]); });
+}
+
+}  // namespace headroom

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+namespace headroom {
+
+using Seconds = std::chrono::duration<double>;
+
+/// An open file descriptor, closed with its owner.
+class Descriptor {
+ public:
+  /// Throws UnavailableError, naming `purpose` and errno, if `number` is negative.
+  Descriptor(int number, std::string_view purpose);
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+struct ExitStatus {
+  int code = 0;    ///< If it exited.
+  int signal = 0;  ///< If it was killed.
+
+  [[nodiscard]] bool succeeded() const { return code == 0 && signal == 0; }
+  /// "exited with code 1", "was killed by signal 11 (Segmentation fault)".
+  [[nodiscard]] std::string describe() const;
+};
+
+struct ChildStreams {
+  std::string input;                           ///< All of its standard input.
+  std::filesystem::path output = "/dev/null";  ///< Where its standard output is appended.
+  bool errors_to_output = false;               ///< Otherwise it shares our standard error.
+  std::optional<int> piped;                    ///< Which of its descriptors `read_line()` reads.
+};
+
+/// A program run without a shell. It is killed when its owner goes, even if that is by SIGKILL.
+class ChildProcess {
+ public:
+  /// Throws UnavailableError if the program cannot be started.
+  ChildProcess(const std::vector<std::string>& command, const ChildStreams& streams);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess() { kill(); }
+
+  /// The next whole line. Nothing once the pipe is closed, or after `patience`, which `timed_out()` then
+  /// tells.
+  std::optional<std::string> read_line(Seconds patience);
+  [[nodiscard]] bool timed_out() const { return timed_out_; }
+
+  ExitStatus wait();
+  /// Kills it if it is still running after `patience`.
+  ExitStatus wait(Seconds patience);
+  ExitStatus kill();
+
+ private:
+  bool reap(int flags);
+
+  pid_t id_ = -1;
+  std::optional<Descriptor> pipe_;
+  std::string unread_;
+  bool timed_out_ = false;
+  std::optional<ExitStatus> status_;
+};
+
+/// Runs a program to its end. Its standard output, or nothing if it failed.
+std::optional<std::string> output_of(const std::vector<std::string>& command);
+
+}  // namespace headroom

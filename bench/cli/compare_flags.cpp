@@ -1,0 +1,101 @@
+#include "bench/cli/compare_flags.hpp"
+
+#include <future>
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "analysis/present/comparison.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "bench/cli/commands.hpp"
+
+namespace headroom {
+namespace {
+
+int exit_code(Verdict verdict) {
+  return verdict == Verdict::pass         ? kExitOk
+         : verdict == Verdict::regression ? kExitFinding
+                                          : kExitUnavailable;
+}
+
+void percent_option(CommandLine& line, const std::string& name, const std::string& help, double& target) {
+  line.option(name, "PERCENT", fmt::format("{} ({:g}%)", help, 100 * target),
+              [&target](const std::string& text) {
+                target = parse_percent(text);
+                // Google Benchmark's and nvbench's scripts take fractions, so 0.05 may well mean 5%.
+                if (text.find('%') == std::string::npos && target > 0 && target < 0.01) {
+                  throw InputError(fmt::format("{} could be a fraction or a percentage; write {:g}% or {:g}%",
+                                               text, 1e4 * target, 100 * target));
+                }
+              });
+}
+
+Side read_side(const Paths& files, const CompareOptions& options) {
+  Side side(options.needed_counters());
+  for (const std::filesystem::path& path : files) side.read(path);
+  return side;
+}
+
+}  // namespace
+
+void declare_gates(CommandLine& line, CompareOptions& options) {
+  line.section("Gates");
+  percent_option(line, "--threshold", "the smallest change of time that counts", options.time_threshold);
+  percent_option(line, "--drift", "how much times move between processes", options.drift);
+  percent_option(line, "--memory-threshold", "the smallest change of memory that counts",
+                 options.memory_threshold);
+  line.option("--memory-floor", "BYTES", "and the workspace must change by more than this (1MiB)",
+              [&](const std::string& text) { options.memory_floor_bytes = parse_bytes(text); });
+  line.option("--counter", "NAME", "gate this counter's growth too",
+              [&](const std::string& name) { options.counters.push_back(name); });
+  line.option("--budgets", "FILE", "fixed bounds for the cases that fit a pattern",
+              [&](const std::string& path) {
+                for (Budget& budget : read_budgets(JsonDocument(path).root()))
+                  options.budgets.push_back(std::move(budget));
+              });
+  line.option("--expect-kernel", "PATTERN", "fail unless a kernel with this in its name ran; * is a wildcard",
+              [&](const std::string& pattern) { options.expected_kernels.push_back(pattern); });
+  line.flag("--allow-missing", "the new side is a deliberate subset", options.allow_missing);
+  line.flag("--force", "compare results from different GPUs", options.force);
+}
+
+CompareFlags::CompareFlags(CommandLine& line) {
+  declare_gates(line, options_);
+  line.section("Output");
+  line.option("--format", "text|markdown|json", "markdown fits a pull-request comment",
+              [this](const std::string& name) {
+                constexpr std::array<std::string_view, 3> kNames{"text", "markdown", "json"};
+                format_ = static_cast<Format>(require_name("format", name, kNames));
+              });
+  line.flag("--all", "list every changed case, not only the worst", all_);
+}
+
+int CompareFlags::compare_sides(const Paths& base, const Paths& next) const {
+  std::future<Side> reading_next = std::async(std::launch::async, [&] { return read_side(next, options_); });
+  const Side base_side = read_side(base, options_);
+  const Side next_side = reading_next.get();
+  const Comparison comparison = compare(base_side, next_side, options_);
+  switch (format_) {
+    case Format::text: print_text(comparison, all_, std::cout); break;
+    case Format::markdown: print_markdown(comparison, all_, std::cout); break;
+    case Format::json: print_json(comparison, std::cout); break;
+  }
+  return exit_code(comparison.verdict);
+}
+
+int CompareFlags::compare_within(const Paths& files, const std::string& axis) const {
+  if (!options_.budgets.empty() || !options_.expected_kernels.empty()) {
+    throw InputError(
+        "--budgets and --expect-kernel gate a base against a new side; they do not go with --by");
+  }
+  const AxisComparison comparison = compare_by_axis(files, axis, options_);
+  switch (format_) {
+    case Format::text: print_text(comparison, std::cout); break;
+    case Format::markdown: print_markdown(comparison, all_, std::cout); break;
+    case Format::json: print_json(comparison, std::cout); break;
+  }
+  return exit_code(comparison.verdict);
+}
+
+}  // namespace headroom

@@ -1,0 +1,116 @@
+#include "bench/cli/journal.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <unordered_map>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "analysis/compare/caveats.hpp"
+#include "analysis/read/read.hpp"
+#include "analysis/result/output_file.hpp"
+#include "analysis/result/write.hpp"
+#include "analysis/text/names.hpp"
+
+namespace headroom {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path partial_path(fs::path path) { return path += ".partial"; }
+
+bool write_at(const Descriptor& file, std::string_view text, off_t offset) {
+  return pwrite(file.get(), text.data(), text.size(), offset) == std::ssize(text);
+}
+
+/// "NVIDIA H100 80GB HBM3" -> "h100-80gb-hbm3".
+std::string folder_name(const std::string& gpu) {
+  std::vector<std::string> words = split(lower_case(gpu), ' ');
+  std::erase_if(words, [](const std::string& word) { return word == "nvidia" || word == "geforce"; });
+  std::string name = joined(words, "-");
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  return name;
+}
+
+}  // namespace
+
+Journal::Journal(fs::path path, Context context, bool resume)
+    : path_(std::move(path)), working_path_(path_), result_{.context = std::move(context)} {
+  result_.context.complete = false;
+  if (is_stream(path_)) return;
+  const fs::path partial = partial_path(path_);
+  if (fs::exists(path_) || fs::exists(partial)) working_path_ = partial;
+  if (resume && working_path_ == partial) resume_from(fs::exists(partial) ? partial : path_);
+}
+
+void Journal::resume_from(const fs::path& path) {
+  Side saved;
+  Side now;
+  saved.end_file(read_rows(path, [this](Row row) {
+    if (names_.insert(row.name).second) result_.rows.push_back(std::move(row));
+  }));
+  now.end_file({.context = result_.context});
+  for (const auto& [what, before, after] : differences_between(saved, now)) {
+    throw InputError(
+        fmt::format("cannot resume {}: it has {} {}, and this run has {}; choose another file with -o",
+                    path.string(), what, before, after));
+  }
+  result_.context = saved.files().front().context;
+  result_.context.complete = false;
+  // An unfinished file is this run's own, and grows in place. A finished one is an earlier result.
+  if (!saved.files().front().loss.empty()) working_path_ = path;
+}
+
+void Journal::add(Row row) {
+  names_.insert(row.name);
+  result_.rows.push_back(std::move(row));
+  if (file_) {
+    append(result_.rows.back());
+  } else if (!is_stream(path_)) {
+    save_result(result_, working_path_);
+    file_.emplace(open(working_path_.c_str(), O_WRONLY | O_CLOEXEC), "open " + working_path_.string());
+  }
+}
+
+// One write replaces the file's ending with the row and a new ending, so a case costs the same however many
+// came before it.
+void Journal::append(const Row& row) {
+  const off_t size = lseek(file_->get(), 0, SEEK_END);
+  const off_t ending = size - std::ssize(kResultEnd);
+  if (write_at(*file_, fmt::format(",\n{}{}", to_json_line(row), kResultEnd), ending)) return;
+  const bool restored = ftruncate(file_->get(), size) == 0 && write_at(*file_, kResultEnd, ending);
+  throw InputError(
+      fmt::format("cannot write {}: the disk may be full. The finished cases are {}; make room and --resume",
+                  working_path_.string(), restored ? "saved" : "saved, in a file cut short"));
+}
+
+Result Journal::finish(const std::vector<std::string>& names) {
+  std::unordered_map<std::string_view, std::size_t> places;
+  for (const std::string& name : names) places.emplace(name, places.size());
+  const auto place = [&](const Row& row) {
+    return places.contains(row.name) ? places.at(row.name) : names.size();
+  };
+  std::stable_sort(result_.rows.begin(), result_.rows.end(),
+                   [&](const Row& a, const Row& b) { return place(a) < place(b); });
+  result_.context.complete = true;
+  save_result(result_, path_);
+  if (working_path_ != path_) fs::remove(working_path_);
+  return std::move(result_);
+}
+
+fs::path default_result_path(const Context& context, const std::string& label, bool resume) {
+  const fs::path folder = fs::path("results") / folder_name(context.gpu ? context.gpu->name : "unknown");
+  const std::string stem = fmt::format("{}{}{}", label, context.defects.empty() ? "" : "-defects",
+                                       context.git ? fmt::format("-{:.7}", context.git->commit) : "");
+  const auto numbered = [&](int n) {
+    return folder / (n == 1 ? stem + ".json" : fmt::format("{}-{}.json", stem, n));
+  };
+  int free = 1;
+  while (fs::exists(numbered(free))) ++free;
+  return numbered(resume ? std::max(free - 1, 1) : free);
+}
+
+}  // namespace headroom

@@ -1,0 +1,90 @@
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "analysis/text/names.hpp"
+#include "analysis/text/table.hpp"
+#include "bench/cases/suite.hpp"
+#include "bench/cli/commands.hpp"
+#include "bench/planning/defects.hpp"
+#include "kernels/plan/errors.hpp"
+#include "kernels/plan/text.hpp"
+#include "profiles/gpus.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr auto kRight = Table::Align::right;
+
+Table suites() {
+  Table table({{"Suite"}, {"Cases", kRight}, {"What it holds"}});
+  for (const std::string_view name : built_in_suite_names()) {
+    const Suite suite = load_suite(name);
+    table.add({std::string(name), std::to_string(expand(suite.sweeps).size()), suite.description});
+  }
+  return table;
+}
+
+std::string describe(const LayerGroup& group) {
+  if (group.cross_tokens > 0)
+    return fmt::format("{} cross over {} tokens", group.count, with_commas(group.cross_tokens));
+  if (group.window > 0) return fmt::format("{} with a window of {}", group.count, with_commas(group.window));
+  return fmt::format("{} full", group.count);
+}
+
+Table models() {
+  Table table({{"Model"}, {"Heads"}, {"Layers", kRight}, {"Attention layers"}});
+  for (const std::string_view name : built_in_model_names()) {
+    const Model model = load_model(name);
+    std::vector<std::string> groups;
+    for (const LayerGroup& group : model.attention_layers) groups.push_back(describe(group));
+    table.add({model.name, fmt::format("{}/{}/{}", model.heads.q, model.heads.kv, model.heads.size),
+               std::to_string(model.layers), joined(groups)});
+  }
+  return table;
+}
+
+Table gpus() {
+  Table table(
+      {{"GPU"}, {"Name"}, {"sm", kRight}, {"SMs", kRight}, {"Shared a block", kRight}, {"Memory", kRight}});
+  for (const std::string_view name : built_in_gpu_names()) {
+    const GpuLimits gpu = load_gpu(std::string(name));
+    table.add({std::string(name), gpu.name, std::to_string(gpu.sm), std::to_string(gpu.sm_count),
+               with_commas(gpu.shared_opt_in_bytes) + " B", with_commas(gpu.memory_bytes / kMiB) + " MiB"});
+  }
+  return table;
+}
+
+template <typename Infos>
+Table summaries(const char* heading, const Infos& infos) {
+  Table table({{heading}, {"What it is"}});
+  for (const auto& info : infos) table.add({std::string(info.name), std::string(info.summary)});
+  return table;
+}
+
+struct Listing {
+  std::string_view name;
+  Table (*table)();
+};
+
+constexpr std::array kListings{
+    Listing{"suites", suites},
+    Listing{"models", models},
+    Listing{"gpus", gpus},
+    Listing{"defects", [] { return summaries("Defect", kDefects); }},
+    Listing{"backends", [] { return summaries("Backend", kBackends); }},
+};
+
+}  // namespace
+
+int list_command(Arguments arguments) {
+  CommandLine line("headroom list", "Lists what is built in.", "  headroom list models");
+  std::vector<std::string> kinds;
+  line.words("what", "suites, models, gpus, defects or backends", kinds);
+  if (!line.parse(arguments)) return kExitOk;
+  if (kinds.size() != 1) throw InputError("list takes one of suites, models, gpus, defects and backends");
+  require_entry("list", kinds.front(), kListings).table().print(std::cout);
+  return kExitOk;
+}
+
+}  // namespace headroom

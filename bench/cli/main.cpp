@@ -1,0 +1,81 @@
+#include <array>
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "bench/cases/build_info.hpp"
+#include "bench/cli/commands.hpp"
+#include "kernels/plan/errors.hpp"
+
+namespace headroom {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(Arguments);
+};
+
+constexpr std::array kCommands{
+    Command{"run", "time and profile cases on the GPU", run_command},
+    Command{"plan", "work out their launches and workspace for any GPU, without one", plan_command},
+    Command{"compare", "say what broke, grew or slowed between two results", compare_command},
+    Command{"ab", "build two git revisions, run them in turn and compare them", ab_command},
+    Command{"list", "list the built-in suites, models, GPUs, defects or backends", list_command},
+};
+
+void print_usage(std::ostream& out) {
+  out << "Benchmarks and workspace profiles for attention kernels.\n\nUsage: headroom COMMAND [OPTIONS]\n\n";
+  for (const Command& command : kCommands) out << fmt::format("  {:<9}{}\n", command.name, command.summary);
+  out << "\n`headroom COMMAND --help` gives the options and examples, and `headroom --version` the build.\n"
+         "Exit codes: 0 nothing wrong, 1 a failed case or a regression, 2 bad input, 3 cannot be done "
+         "here.\n";
+}
+
+void print_version() {
+  const Context build = base_context(Mode::planned, {});
+  std::cout << "headroom " << build.versions.at("headroom");
+  if (build.git)
+    std::cout << fmt::format(" ({:.10}{})", build.git->commit, build.git->dirty ? ", edited" : "");
+  std::cout << '\n';
+}
+
+int dispatch(Arguments arguments) {
+  if (arguments.empty()) {
+    print_usage(std::cerr);
+    return kExitBadInput;
+  }
+  const std::string& first = arguments.front();
+  if (first == "--help" || first == "-h" || first == "help") {
+    print_usage(std::cout);
+    return kExitOk;
+  }
+  if (first == "--version") {
+    print_version();
+    return kExitOk;
+  }
+  return require_entry("command", first, kCommands).run(arguments.subspan(1));
+}
+
+int fail(const std::exception& error, int code) {
+  std::cerr << "headroom: " << printable(error.what()) << '\n';
+  return code;
+}
+
+}  // namespace
+}  // namespace headroom
+
+int main(int argc, char** argv) {
+  using namespace headroom;
+  try {
+    const int code = dispatch(std::vector<std::string>(argv + 1, argv + argc));
+    if (!std::cout.flush()) throw InputError("cannot write to standard output");
+    return code;
+  } catch (const InputError& error) {
+    return fail(error, kExitBadInput);
+  } catch (const std::exception& error) {
+    return fail(error, kExitUnavailable);
+  }
+}

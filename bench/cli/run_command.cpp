@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "analysis/result/output_file.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "bench/cli/commands.hpp"
+#include "bench/cli/journal.hpp"
+#include "bench/cli/result_output.hpp"
+#include "bench/cli/worker.hpp"
+#include "kernels/plan/errors.hpp"
+
+namespace headroom {
+namespace {
+
+struct RunSettings {
+  Selection selection;
+  std::string label;
+  std::string path;  ///< Empty for the default.
+  bool resume = false;
+  Seconds timeout{120};
+};
+
+/// A line on standard error as each case ends.
+class Progress {
+ public:
+  Progress(std::size_t done, std::size_t total) : done_at_start_(done), done_(done), total_(total) {}
+
+  void report(const Row& row) {
+    ++done_;
+    const double per_case =
+        Seconds(Clock::now() - start_).count() / static_cast<double>(done_ - done_at_start_);
+    const long left = std::lround(per_case * static_cast<double>(total_ - done_));
+    std::cerr << fmt::format("[{:>{}}/{}, {}:{:02} left] {:>9}  {}\n", done_, std::to_string(total_).size(),
+                             total_, left / 60, left % 60,
+                             row.timing ? readable_seconds(row.timing->seconds) : to_string(row.status),
+                             printable(row.name));
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::size_t done_at_start_;
+  std::size_t done_;
+  std::size_t total_;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// Starts workers, one operation at a time, until every case has a row.
+class Run {
+ public:
+  explicit Run(const RunSettings& settings) : settings_(settings) {
+    for (const Case& c : settings.selection.cases) names_.push_back(name_of(c));
+  }
+
+  Result to_the_end() {
+    for (std::vector<Case> cases = next_cases(); !cases.empty(); cases = next_cases()) {
+      Worker worker(settings_.selection, std::move(cases), settings_.timeout);
+      // Only a worker can say which GPU this is. If the file has rows already, it was given too many cases.
+      if (!journal_ && open_journal(worker.context()) > 0) continue;
+      while (std::optional<Row> row = worker.next_row()) {
+        journal_->add(*row);
+        progress_->report(*row);
+      }
+    }
+    Result result = journal_->finish(names_);
+    std::cerr << "Saved " << printable(path_.string()) << "\n\n";
+    return result;
+  }
+
+ private:
+  /// The cases still to do of the first operation that has any.
+  [[nodiscard]] std::vector<Case> next_cases() const {
+    std::vector<Case> cases;
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      const Case& c = settings_.selection.cases[i];
+      if ((!journal_ || !journal_->has(names_[i])) && (cases.empty() || cases.front().op == c.op))
+        cases.push_back(c);
+    }
+    return cases;
+  }
+
+  /// Returns how many cases were done before.
+  std::size_t open_journal(const Context& context) {
+    path_ = settings_.path;
+    if (path_.empty()) path_ = default_result_path(context, settings_.label, settings_.resume);
+    require_writable(path_);
+    journal_.emplace(path_, context, settings_.resume);
+    const std::size_t done =
+        std::count_if(names_.begin(), names_.end(), [&](const auto& name) { return journal_->has(name); });
+    progress_.emplace(done, names_.size());
+    std::cerr << printable(
+                     fmt::format("Running {}, each saved to {} as it ends; --resume continues a stopped run.",
+                                 counted(names_.size() - done, done > 0 ? "more case" : "case"),
+                                 journal_->working_path().string()))
+              << '\n';
+    return done;
+  }
+
+  const RunSettings& settings_;
+  std::vector<std::string> names_;
+  std::filesystem::path path_;
+  std::optional<Journal> journal_;
+  std::optional<Progress> progress_;
+};
+
+}  // namespace
+
+int run_command(Arguments arguments) {
+  CommandLine line("headroom run", "Checks, profiles and times cases on the GPU.",
+                   "  headroom run --suite quick -o main.json\n"
+                   "  headroom run --op decode --model qwen3-8b --context 8K,128K --batch 1,16 --beams 1,4\n"
+                   "  headroom run --suite cliffs --defect combine-no-opt-in");
+  RunSettings settings;
+  line.flag("--resume", "keep the cases that the result file has, and run the rest", settings.resume);
+  line.option("--timeout", "TIME", "give up on a case after this long (120s)", [&](const std::string& text) {
+    settings.timeout = Seconds(parse_seconds(text));
+    if (settings.timeout.count() == 0) throw InputError("it must be more than 0");
+  });
+  SelectionOptions options(line);
+  options.add_device_options(line);
+  ResultOutput output;
+  output.declare(line, "the result file (a new one under results/<gpu>/)");
+  if (!line.parse(arguments)) return kExitOk;
+
+  settings.selection = options.selection();
+  settings.label = options.label();
+  settings.path = output.path;
+  if (!settings.path.empty()) require_writable(settings.path);
+  try {
+    return output.print(Run(settings).to_the_end());
+  } catch (const WorkerRefusal& refusal) {
+    return refusal.exit_code;
+  }
+}
+
+}  // namespace headroom

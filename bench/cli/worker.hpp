@@ -1,0 +1,47 @@
+#pragma once
+
+// The parent's end of bench/cases/worker_protocol.hpp.
+
+#include <filesystem>
+#include <span>
+#include <unordered_set>
+
+#include "bench/cases/selection.hpp"
+#include "bench/cli/child_process.hpp"
+
+namespace headroom {
+
+/// A worker stopped before its first case, and has printed why. `headroom` exits with its code.
+struct WorkerRefusal {
+  int exit_code = 0;
+};
+
+/// The benchmark binary of an operation, beside this program. Throws UnavailableError if it was not built.
+std::filesystem::path worker_path(Op op);
+
+/// One process of a benchmark binary, working through cases of one operation.
+class Worker {
+ public:
+  /// Starts it and waits for its context. Throws WorkerRefusal or UnavailableError.
+  Worker(const Selection& settings, std::vector<Case> cases, Seconds case_timeout);
+
+  [[nodiscard]] const Context& context() const { return context_; }
+
+  /// The next case's row, or nothing once the process has ended, which may leave cases for another worker. A
+  /// crash or a hang becomes the row of the case that caused it, so every worker yields at least one row.
+  std::optional<Row> next_row();
+
+ private:
+  std::optional<Row> row_of_death();
+
+  std::string program_;
+  std::vector<Case> cases_;
+  std::unordered_set<std::string> unanswered_;
+  Seconds case_timeout_;
+  ChildProcess process_;
+  Context context_;
+  std::string running_;  ///< The case that has begun and has no row yet.
+  bool ended_ = false;
+};
+
+}  // namespace headroom
