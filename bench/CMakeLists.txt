@@ -1,3 +1,6 @@
 add_subdirectory(cases)
 add_subdirectory(planning)
 add_subdirectory(cli)
+if(HEADROOM_CUDA)
+  add_subdirectory(measure)
+endif()

@@ -2,6 +2,7 @@ headroom_library(headroom_plan
   SOURCES plan/arithmetic.cpp plan/decode_plan.cpp plan/fmha_plan.cpp plan/kernel_table.cpp plan/problem.cpp
           plan/split_policy.cpp plan/tensor_sizes.cpp plan/text.cpp plan/workspace_layout.cpp
   PUBLIC fmt::fmt)
+headroom_test(plan_test SOURCES tests/plan_test.cpp LIBRARIES headroom_plan)
 
 if(HEADROOM_CUDA)
   headroom_library(headroom_kernels
@@ -19,4 +20,8 @@ if(HEADROOM_CUDA)
             reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
             reference/seeded_tensors.cpp
     PUBLIC headroom_kernels)
+
+  headroom_test(kernels_gpu_test GPU
+    SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/reference_test.cpp
+    LIBRARIES headroom_reference)
 endif()

@@ -51,9 +51,8 @@ void add_workspace(Row& row, const Layers& layers, const CallPlan& call) {
   if (call.plan().fallback) row.notes.push_back(*call.plan().fallback);
 }
 
-}  // namespace
-
-Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects) {
+/// Sets `calls_library` if some launches are left out of the row.
+Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool& calls_library) {
   Row row{.name = name_of(c), .params = params_of(c)};
   if (c.backend != kBuiltInBackend)
     return skipped(std::move(row), "only the built-in backend has plans; measure this one with run");
@@ -83,9 +82,58 @@ Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects) {
       add_launch(row, plan_append(layers.problem), layers.count, gpu);
     }
     fail(row, Status::workspace_too_small, calls[group].provided.shortfall(plan.workspace));
-    for (const Step& step : plan.steps) add_launch(row, step, layers.count, gpu);
+    for (const Step& step : plan.steps) {
+      add_launch(row, step, layers.count, gpu);
+      calls_library |= step.library;
+    }
   }
   return row;
+}
+
+/// A launch of `these` that `those` lack, in words.
+template <typename Ignore>
+std::optional<std::string> unmatched(const std::vector<LaunchRecord>& these,
+                                     const std::vector<LaunchRecord>& those, Ignore ignore) {
+  for (const LaunchRecord& launch : these) {
+    const auto same = [&](const LaunchRecord& other) {
+      return other.kernel == launch.kernel && other.shape == launch.shape && other.count == launch.count;
+    };
+    if (ignore(launch) || std::any_of(those.begin(), those.end(), same)) continue;
+    const LaunchShape& shape = launch.shape;
+    return fmt::format("{} x {} with grid {}x{}x{}, {} threads and {} + {} B of shared memory", launch.count,
+                       launch.kernel, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.volume(),
+                       shape.static_shared_bytes, shape.dynamic_shared_bytes);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects) {
+  bool calls_library = false;
+  return plan_case(c, gpu, defects, calls_library);
+}
+
+std::optional<std::string> plan_mismatch(const Case& c, const GpuLimits& gpu, const Defects& defects,
+                                         const Row& measured) {
+  bool calls_library = false;
+  const Row planned = plan_case(c, gpu, defects, calls_library);
+  if (planned.status != Status::ok)
+    return fmt::format("it ran, but its plan is {}: {}", to_string(planned.status), planned.message);
+  if (measured.workspace_peak_bytes && measured.workspace_peak_bytes != planned.workspace_peak_bytes) {
+    return fmt::format("the plan has {} B of workspace, and CUPTI saw {} B",
+                       with_commas(*planned.workspace_peak_bytes),
+                       with_commas(*measured.workspace_peak_bytes));
+  }
+  if (!measured.launches) return std::nullopt;
+  const auto unseen =
+      unmatched(*planned.launches, *measured.launches, [](const LaunchRecord&) { return false; });
+  const auto unplanned = unmatched(*measured.launches, *planned.launches, [&](const LaunchRecord& launch) {
+    return calls_library && missing_kernel({.kernel = launch.kernel});
+  });
+  if (!unseen && !unplanned) return std::nullopt;
+  return fmt::format("the plan has {}, and CUPTI saw {}", unseen.value_or("no such launch"),
+                     unplanned.value_or("no such launch"));
 }
 
 }  // namespace headroom

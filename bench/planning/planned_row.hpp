@@ -12,4 +12,9 @@ inline constexpr const char* kBuiltInBackend = "headroom";
 /// library's launches are its own business, and are left out. Throws InputError if a size overflows.
 Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects);
 
+/// How the profile of a case that ran differs from its plan, if it does: in a launch's kernel, shape or
+/// count, or in the workspace's peak. What the row did not record is not compared.
+std::optional<std::string> plan_mismatch(const Case& c, const GpuLimits& gpu, const Defects& defects,
+                                         const Row& measured);
+
 }  // namespace headroom

@@ -1,0 +1,97 @@
+// A sample is one graph of several calls, so that the few microseconds around a replay are a small part of
+// it. With a cold cache each of those calls has its own copy of what it reads: its tensors or, for a combine,
+// its partials.
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/measure/ceilings.hpp"
+#include "bench/measure/fixture.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr uint64_t kSeed = 1;
+constexpr double kSampleSeconds = 1e-3;
+constexpr int64_t kMostCalls = 64;
+constexpr Ceilings kNominalCeilings{.read_bytes_per_second = 3e12, .flops_per_second = 6e14};
+
+class CallFixture final : public Fixture {
+ public:
+  using Fixture::Fixture;
+
+  void seed_inputs() override {
+    rig().tables.emplace(rig().layers.problem,
+                         measured_case().op == Op::fmha ? Phase::prefill : Phase::decode);
+    add_tensors();
+  }
+
+  void run_once() override { run(0); }
+
+  void verify(Row& row) override {
+    const SeededTensors& first = rig().tensors.front();
+    verify_guards();
+    if (!reference_) reference_.emplace(first, card().stream);
+    accept(reference_->check(first, card().stream), row);
+    if (rig().tensors.size() > 1) accept(reference_->check(rig().tensors.back(), card().stream), row);
+    if (const int64_t needle = measured_case().needle; needle > 0) {
+      row.counters["needle_retrieved"] = first.needle_retrieved(needle - 1, card().stream) ? 1 : 0;
+    }
+  }
+
+  int64_t capture() override {
+    // From the floor and not from a trial, so that every run and every backend of a case has the same number.
+    const auto [bytes, flops] = work();
+    const double floor_seconds =
+        std::max(bytes / kNominalCeilings.read_bytes_per_second, flops / kNominalCeilings.flops_per_second);
+    int64_t calls = std::clamp<int64_t>(std::llround(kSampleSeconds / floor_seconds), 1, kMostCalls);
+    if (measured_case().cache == Cache::cold) {
+      const int64_t copy_bytes =
+          is_combine() ? rig().call->workspace().total_bytes() : workload().total_tensor_bytes();
+      calls = std::min(calls, 1 + free_bytes() / 2 / copy_bytes);
+      for (int64_t copy = 1; copy < calls; ++copy) is_combine() ? add_workspace(rig()) : add_tensors();
+    }
+    rig().tensors.front().poison_output(card().stream);
+    rig().workspaces.front().poison_scratch(card().stream);
+    graph_.emplace(card().stream, [&] {
+      for (int64_t call = 0; call < calls; ++call) run(call);
+    });
+    return calls;
+  }
+
+  double sample() override { return card().timer.seconds(*graph_, measured_case().cache, card().stream); }
+
+  [[nodiscard]] Work work() const override {
+    if (!is_combine()) return Fixture::work();
+    // It reads the partials, scales and adds each, and writes the output.
+    const auto partial_bytes = static_cast<double>(rigs().front().call->workspace().total_bytes());
+    const auto output_bytes = static_cast<double>(rigs().front().tensors.front().output().bytes());
+    return {partial_bytes + output_bytes, 2 * partial_bytes / sizeof(float)};
+  }
+
+ private:
+  LayerRig& rig() { return mutable_rigs().front(); }
+  [[nodiscard]] bool is_combine() const { return measured_case().op == Op::combine; }
+
+  void add_tensors() {
+    const SeededTensors& tensors = rig().tensors.emplace_back(*rig().tables, kSeed, card().stream);
+    if (measured_case().needle > 0) tensors.plant_needle(measured_case().needle - 1, card().stream);
+  }
+
+  void run(std::size_t call) {
+    const LayerRig& layer = rig();
+    layer.call->run(layer.tensors[call % layer.tensors.size()].view(),
+                    layer.workspaces[call % layer.workspaces.size()].view(), card().stream);
+  }
+
+  std::optional<Reference> reference_;
+  std::optional<Graph> graph_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fixture> make_call_fixture(Card& card, Backend& backend, const Case& c) {
+  return std::make_unique<CallFixture>(card, backend, c);
+}
+
+}  // namespace headroom

@@ -1,0 +1,37 @@
+#include "bench/measure/card.hpp"
+
+#include <fmt/core.h>
+
+#include "bench/cases/build_info.hpp"
+#include "bench/measure/backends/built_in.hpp"
+#include "bench/measure/ceilings.hpp"
+#include "kernels/runtime/device.hpp"
+#include "profiles/cupti/hooks.hpp"
+#include "profiles/nvtx_range.hpp"
+
+namespace headroom {
+
+Card::Card(int device, Defects active_defects, bool use_cupti)
+    : gpu(open_device(device)), defects(std::move(active_defects)), hooks_wanted(use_cupti), nvml(device) {
+  const NvtxRange range("ceilings");
+  ceilings = measure_ceilings(timer, cublas, stream);
+}
+
+Backend& Card::backend(const std::string& name) {
+  std::unique_ptr<Backend>& backend = backends_[name];
+  if (!backend) backend = make_built_in_backend(gpu, defects, cublas);
+  return *backend;
+}
+
+Context Card::context() const {
+  Context context = base_context(Mode::measured, defects);
+  context.gpu = gpu;
+  context.ceilings = ceilings;
+  context.timing_method = kTimingMethod;
+  context.versions["toolkit"] = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+  context.versions["cupti"] = CuptiHooks::version();
+  if (const auto driver = nvml.driver_version()) context.versions["driver"] = *driver;
+  return context;
+}
+
+}  // namespace headroom

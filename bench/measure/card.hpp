@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "bench/measure/backends/backend.hpp"
+#include "bench/measure/nvml.hpp"
+#include "bench/measure/timer.hpp"
+#include "bench/planning/defects.hpp"
+#include "kernels/runtime/cublas.hpp"
+
+namespace headroom {
+
+/// An open GPU, and what all its cases share. Library handles are made here, so that no case's peak counts
+/// them.
+struct Card {
+  /// Throws UnavailableError if there is no GPU.
+  Card(int device, Defects active_defects, bool use_cupti);
+
+  /// Made on first use.
+  Backend& backend(const std::string& name);
+  [[nodiscard]] Context context() const;
+
+  GpuLimits gpu;
+  Defects defects;
+  bool hooks_wanted;
+  Nvml nvml;
+  Stream stream;
+  Cublas cublas;
+  Timer timer;
+  Ceilings ceilings;
+
+ private:
+  std::map<std::string, std::unique_ptr<Backend>> backends_;
+};
+
+}  // namespace headroom

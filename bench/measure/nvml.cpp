@@ -1,0 +1,55 @@
+#include "bench/measure/nvml.hpp"
+
+#include <array>
+#include <cstdint>
+
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+
+namespace headroom {
+
+template <typename... Arguments>
+bool Nvml::call(const char* name, Arguments... arguments) const {
+  auto* function = reinterpret_cast<int (*)(Arguments...)>(library_ ? dlsym(library_.get(), name) : nullptr);
+  return function != nullptr && function(arguments...) == 0;
+}
+
+Nvml::Nvml(int cuda_device) : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_NODELETE), dlclose) {
+  // By bus address: NVML numbers the cards its own way, and ignores CUDA_VISIBLE_DEVICES.
+  std::array<char, 32> bus{};
+  if (cudaDeviceGetPCIBusId(bus.data(), bus.size(), cuda_device) != cudaSuccess || !call("nvmlInit_v2") ||
+      !call("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &device_)) {
+    library_.reset();
+  }
+}
+
+std::optional<std::string> Nvml::driver_version() const {
+  std::array<char, 80> version{};
+  if (!call("nvmlSystemGetDriverVersion", version.data(), unsigned{version.size()})) return std::nullopt;
+  return version.data();
+}
+
+std::optional<int> Nvml::sm_clock_mhz() const {
+  constexpr int kSmClock = 1;
+  unsigned mhz = 0;
+  if (!call("nvmlDeviceGetClockInfo", device_, kSmClock, &mhz)) return std::nullopt;
+  return static_cast<int>(mhz);
+}
+
+std::vector<std::string> Nvml::throttle_reasons() const {
+  constexpr std::array<std::pair<std::uint64_t, const char*>, 6> kReasons{{{0x02, "application_clocks"},
+                                                                           {0x04, "power_cap"},
+                                                                           {0x08, "hardware_slowdown"},
+                                                                           {0x10, "sync_boost"},
+                                                                           {0x60, "thermal"},
+                                                                           {0x80, "power_brake"}}};
+  std::uint64_t active = 0;
+  call("nvmlDeviceGetCurrentClocksThrottleReasons", device_, &active);
+  std::vector<std::string> reasons;
+  for (const auto& [bits, name] : kReasons) {
+    if ((active & bits) != 0) reasons.emplace_back(name);
+  }
+  return reasons;
+}
+
+}  // namespace headroom

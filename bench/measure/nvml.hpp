@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace headroom {
+
+/// Reads a card's state through NVML, and never sets any. The library is loaded at run time and its few calls
+/// are declared here, because not every toolkit has its header. Without it every answer is empty.
+class Nvml {
+ public:
+  explicit Nvml(int cuda_device);
+
+  [[nodiscard]] std::optional<std::string> driver_version() const;
+  [[nodiscard]] std::optional<int> sm_clock_mhz() const;
+  /// What holds the clock down now, idleness aside: "power_cap", "thermal", ...
+  [[nodiscard]] std::vector<std::string> throttle_reasons() const;
+
+ private:
+  template <typename... Arguments>
+  bool call(const char* name, Arguments... arguments) const;
+
+  std::unique_ptr<void, int (*)(void*)> library_;
+  void* device_ = nullptr;
+};
+
+}  // namespace headroom

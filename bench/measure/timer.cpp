@@ -1,0 +1,39 @@
+#include "bench/measure/timer.hpp"
+
+#include "bench/measure/read_memory.hpp"
+#include "kernels/reference/random_fill.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr int64_t kBroomL2s = 4;
+
+int64_t l2_bytes() {
+  int device = 0;
+  int bytes = 0;
+  check(cudaGetDevice(&device), "finding the GPU");
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrL2CacheSize, device), "reading the L2's size");
+  return bytes;
+}
+
+}  // namespace
+
+Timer::Timer() : broom_(kBroomL2s * l2_bytes()) {
+  const int64_t elements = broom_.bytes() / kElementBytes;
+  fill_runs(broom_.data(), 1, elements, elements, {}, nullptr);
+  check(cudaDeviceSynchronize(), "filling a buffer");
+}
+
+double Timer::seconds(const Graph& graph, Cache cache, cudaStream_t stream) const {
+  if (cache == Cache::cold) {
+    read_memory(broom_, stream);  // Reading leaves clean lines, so the case pays for no write-back of ours.
+  } else {
+    graph.replay(stream);
+  }
+  start_.record(stream);
+  graph.replay(stream);
+  stop_.record(stream);
+  return stop_.seconds_since(start_);
+}
+
+}  // namespace headroom

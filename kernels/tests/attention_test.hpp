@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstring>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "kernels/plan/plan.hpp"
+#include "kernels/reference/guarded_workspace.hpp"
+#include "kernels/reference/reference.hpp"
+#include "kernels/runtime/stream.hpp"
+#include "kernels/tests/gpu_test.hpp"
+
+namespace headroom {
+
+inline std::string describe(const Problem& p) {
+  return fmt::format(
+      "heads {}/{}/{} {} batch {} context {} lengths [{}] q_len {} beams {} generated {} window {} attention "
+      "{} mask {} "
+      "layout {} page {} reduce {} path {}",
+      p.heads.q, p.heads.kv, p.heads.size, to_string(p.dtype), p.batch, p.context, fmt::join(p.lengths, " "),
+      p.q_len, p.beams, p.generated, p.window, static_cast<int>(p.attention), static_cast<int>(p.mask),
+      static_cast<int>(p.layout), p.page_tokens, static_cast<int>(p.reduce), static_cast<int>(p.path));
+}
+
+/// `problem` with one request for each length.
+inline Problem with_lengths(Problem problem, std::vector<int32_t> lengths) {
+  problem.batch = std::ssize(lengths);
+  problem.context = *std::max_element(lengths.begin(), lengths.end());
+  problem.lengths = std::move(lengths);
+  return problem;
+}
+
+/// Holds `run(tensors, workspace, stream)` against the reference and its guard bytes. It then replays it as a
+/// graph, on poisoned outputs and scratch, and expects the same bits each time.
+template <typename Prepare, typename Run>
+void expect_right(const Problem& problem, Phase phase, const Plan& plan, Prepare prepare, Run run) {
+  SCOPED_TRACE(describe(problem));
+  const Stream stream;
+  const BatchTables tables(problem, phase);
+  const SeededTensors tensors(tables, 7, stream);
+  const GuardedWorkspace workspace(plan.workspace, stream);
+  prepare(tensors.view(), workspace.view(), stream);
+  run(tensors.view(), workspace.view(), stream);
+  ASSERT_EQ(Reference(tensors, stream).check(tensors, stream).failure, std::nullopt);
+
+  if (tensors.output().bytes() < 64 * kMiB) {
+    const std::vector<char> first = tensors.output().download<char>(stream);
+    const Graph graph(stream, [&] { run(tensors.view(), workspace.view(), stream); });
+    for (int replay = 0; replay < 2; ++replay) {
+      tensors.poison_output(stream);
+      workspace.poison_scratch(stream);
+      graph.replay(stream);
+      ASSERT_EQ(std::memcmp(tensors.output().download<char>(stream).data(), first.data(), first.size()), 0)
+          << "replay " << replay;
+    }
+  }
+  EXPECT_EQ(workspace.overrun(stream), std::nullopt);
+}
+
+}  // namespace headroom

@@ -1,0 +1,137 @@
+#include "kernels/decode/decode.hpp"
+
+#include <random>
+
+#include "kernels/tests/attention_test.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr std::array kReductions{Reduce::automatic, Reduce::streaming, Reduce::shared, Reduce::counter};
+
+class Decode : public GpuTest {
+ protected:
+  void expect_right_as_planned(const Problem& problem, const DecodePlan& plan) {
+    expect_right(
+        problem, Phase::decode, plan, [&](auto&&... call) { prepare_decode(plan, call...); },
+        [&](auto&&... call) { run_decode(plan, call...); });
+  }
+
+  void expect_decodes(const Problem& problem) {
+    validate(problem);
+    expect_right_as_planned(problem, std::get<DecodePlan>(plan_decode(problem, gpu())));
+  }
+
+  void expect_every_reduction_decodes(Problem problem) {
+    for (const Reduce reduce : kReductions) {
+      problem.reduce = reduce;
+      expect_decodes(problem);
+    }
+  }
+};
+
+using DecodeLarge = Decode;
+
+TEST_F(Decode, LengthsOnBothSidesOfEveryTileAndPageEdge) {
+  for (const int64_t head_size : {64, 128, 256}) {
+    for (const int64_t page : {16, 48, 256}) {
+      expect_every_reduction_decodes(with_lengths(
+          {.heads = {8, 2, head_size}, .page_tokens = page},
+          {1, 2, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 127, 128, 129, 255, 256, 257, 513}));
+    }
+    for (const int64_t context : {1, 31, 32, 33, 63, 64, 65, 1025}) {
+      expect_decodes({.heads = {8, 2, head_size},
+                      .dtype = DType::fp16,
+                      .batch = 3,
+                      .context = context,
+                      .layout = Layout::contiguous});
+    }
+  }
+}
+
+TEST_F(Decode, AnyGroupSize) {
+  for (const int64_t group : {1, 3, 7, 16, 17, 33, 71}) {
+    for (const int64_t head_size : {64, 128, 256})
+      expect_decodes({.heads = {2 * group, 2, head_size}, .batch = 2, .context = 300});
+  }
+}
+
+TEST_F(Decode, BeamsFollowTheirTableAndShareThePrompt) {
+  for (const int64_t beams : {2, 5, 16}) {
+    for (const Layout layout : {Layout::paged, Layout::contiguous}) {
+      expect_every_reduction_decodes(with_lengths(
+          {.heads = {12, 2, 128}, .beams = beams, .generated = 70, .layout = layout, .page_tokens = 16},
+          {1, 64, 134, 500}));
+    }
+    expect_every_reduction_decodes(
+        {.heads = {6, 6, 64}, .batch = 3, .context = 150, .beams = beams, .attention = Attention::cross});
+  }
+}
+
+TEST_F(Decode, SplitsPastTheLengthOnTheDeviceAreEmpty) {
+  // Planned for 2,000 tokens each, and run on far fewer.
+  const Problem actual = with_lengths({.heads = {8, 2, 128}}, {1, 70, 2000});
+  for (const Reduce reduce : kReductions) {
+    Problem planned = actual;
+    planned.lengths.clear();
+    planned.reduce = reduce;
+    expect_right_as_planned(actual, std::get<DecodePlan>(plan_decode(planned, gpu())));
+  }
+}
+
+TEST_F(Decode, EachReductionRunsAlone) {
+  for (const Reduce reduce : kReductions) {
+    for (const int64_t batch : {1, 200}) {
+      const Problem problem{
+          .heads = {16, 2, 256}, .batch = batch, .context = batch == 1 ? 5000 : 70, .reduce = reduce};
+      expect_right_as_planned(problem, std::get<DecodePlan>(plan_combine(problem, gpu())));
+    }
+  }
+}
+
+TEST_F(Decode, SeededMixturesOfEveryFeature) {
+  std::mt19937 random(5);
+  const auto pick = [&](std::initializer_list<int64_t> values) {
+    return values.begin()[random() % values.size()];
+  };
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t kv_heads = pick({1, 2, 3});
+    Problem problem{.heads = {kv_heads * pick({1, 4, 6, 8}), kv_heads, pick({64, 128, 256})},
+                    .dtype = static_cast<DType>(pick({0, 1})),
+                    .batch = pick({1, 2, 9, 150}),
+                    .context = pick({8, 65, 200, 700}),
+                    .q_len = pick({1, 1, 2, 5, 8}),
+                    .beams = pick({1, 1, 3, 8}),
+                    .generated = pick({0, 5, 64}),
+                    .window = pick({0, 0, 1, 40, 128}),
+                    .page_tokens = pick({16, 64, 112}),
+                    .reduce = static_cast<Reduce>(pick({0, 1, 2, 3})),
+                    .path = pick({0, 1}) == 0 ? Path::automatic : Path::portable};
+    if (problem.window == 0) problem.mask = static_cast<Mask>(pick({0, 0, 1}));
+    if (pick({0, 1}) == 1) {
+      for (int64_t i = 0; i < problem.batch; ++i)
+        problem.lengths.push_back(static_cast<int32_t>(1 + random() % problem.context));
+    }
+    expect_decodes(problem);
+  }
+}
+
+TEST_F(Decode, AShortRegionIsRefusedBeforeAnyLaunch) {
+  const auto plan = std::get<DecodePlan>(plan_decode({.heads = {8, 2, 128}, .context = 4096}, gpu()));
+  EXPECT_THROW(run_decode(plan, {}, {}, nullptr), WorkspaceError);
+}
+
+TEST_F(DecodeLarge, ABatchOf70000) {
+  expect_every_reduction_decodes({.heads = {2, 1, 64}, .batch = 70'000, .context = 70, .page_tokens = 16});
+}
+
+TEST_F(DecodeLarge, OffsetsPast2To31) {
+  if (gpu().memory_bytes < 16 * kGiB) GTEST_SKIP() << "it takes 10 GB";
+  // K and V have 2.4e9 elements each.
+  for (const Layout layout : {Layout::paged, Layout::contiguous}) {
+    expect_decodes({.heads = {8, 8, 128}, .batch = 72, .context = 32'768, .layout = layout});
+  }
+}
+
+}  // namespace
+}  // namespace headroom

@@ -1,0 +1,102 @@
+#include "kernels/fmha/fmha.hpp"
+
+#include "kernels/tests/attention_test.hpp"
+
+namespace headroom {
+namespace {
+
+class Fmha : public GpuTest {
+ protected:
+  void expect_prefills(const Problem& problem) {
+    static const Cublas cublas;
+    validate(problem);
+    const auto plan = std::get<FmhaPlan>(plan_fmha(problem, gpu()));
+    expect_right(
+        problem, Phase::prefill, plan, [](auto&&...) {},
+        [&](const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) {
+          run_fmha(plan, tensors, workspace, cublas, stream);
+        });
+  }
+
+  /// With every head size, on the path that this GPU prefers, the portable one and the unfused one.
+  void expect_every_path_prefills(Problem problem) {
+    for (const int64_t head_size : {64, 128, 256}) {
+      for (const Path path : {Path::automatic, Path::portable, Path::unfused}) {
+        problem.heads.size = head_size;
+        problem.path = path;
+        expect_prefills(problem);
+      }
+    }
+  }
+
+  static Problem whole_prompts(Problem problem, std::vector<int32_t> lengths) {
+    problem = with_lengths(problem, std::move(lengths));
+    problem.q_len = problem.context;
+    return problem;
+  }
+};
+
+using FmhaLarge = Fmha;
+
+TEST_F(Fmha, LengthsOnBothSidesOfEveryTileEdge) {
+  for (const Mask mask : {Mask::causal, Mask::full}) {
+    for (const DType dtype : kDTypes) {
+      expect_every_path_prefills(
+          whole_prompts({.heads = {2, 1}, .dtype = dtype, .mask = mask, .layout = Layout::packed},
+                        {1, 15, 16, 17, 63, 64, 65, 79, 80, 81, 127, 128, 129, 191, 192, 193, 257, 385}));
+    }
+  }
+}
+
+TEST_F(Fmha, OneTokenAndOddGroups) {
+  expect_every_path_prefills({.heads = {1, 1}, .context = 1, .layout = Layout::packed});
+  expect_every_path_prefills(
+      {.heads = {21, 3}, .batch = 2, .context = 130, .q_len = 130, .layout = Layout::packed});
+}
+
+TEST_F(Fmha, Windows) {
+  for (const int64_t window : {1, 64, 129}) {
+    expect_every_path_prefills(
+        whole_prompts({.heads = {2, 1}, .window = window, .layout = Layout::packed}, {60, 700}));
+  }
+}
+
+TEST_F(Fmha, ChunksAndCrossAttentionInEveryLayout) {
+  for (const Layout layout : {Layout::packed, Layout::contiguous, Layout::paged}) {
+    for (const Attention attention : {Attention::self, Attention::cross}) {
+      expect_every_path_prefills(with_lengths({.heads = {4, 2},
+                                               .q_len = 140,
+                                               .attention = attention,
+                                               .layout = layout,
+                                               .page_tokens = attention == Attention::self ? 48 : 128},
+                                              {1, 139, 141, 640, 777}));
+    }
+  }
+}
+
+TEST_F(Fmha, AnyOtherHeadSizeFallsBack) {
+  for (const int64_t head_size : {1, 80, 320}) {
+    expect_prefills(whole_prompts({.heads = {4, 2, head_size}, .layout = Layout::packed}, {5, 99}));
+  }
+}
+
+TEST_F(FmhaLarge, ABatchOf70000) {
+  expect_every_path_prefills(
+      {.heads = {2, 1}, .batch = 70'000, .context = 5, .q_len = 5, .layout = Layout::packed});
+}
+
+TEST_F(FmhaLarge, OffsetsPast2To31) {
+  if (gpu().memory_bytes < 16 * kGiB) GTEST_SKIP() << "it takes 12 GB";
+  // The output has 2.3e9 elements, and QKV 3.5e9.
+  for (const Path path : {Path::automatic, Path::portable}) {
+    expect_prefills({.heads = {32, 8, 128},
+                     .batch = 2200,
+                     .context = 256,
+                     .q_len = 256,
+                     .layout = Layout::packed,
+                     .path = path});
+  }
+}
+
+}  // namespace
+}  // namespace headroom
