@@ -13,4 +13,13 @@ headroom_library(headroom_compare
     compare/side.cpp compare/statistics.cpp
     present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
     present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
+    report/report.cpp
   PUBLIC headroom_analysis)
+
+# The report's page is compiled in. Its scripts become one, in this order.
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
+headroom_embed(headroom_compare page_files ${page}/page.html ${page}/style.css)
+headroom_embed(headroom_compare page_scripts ${page}/elements.js ${page}/cases.js ${page}/chart.js
+               ${page}/findings.js ${page}/sweeps.js ${page}/table.js ${page}/main.js)
+
+add_subdirectory(tests)

@@ -34,4 +34,5 @@ expecting_findings "$headroom" "${command[@]}" --suite cliffs -o "$out/fixed.jso
 say "The same cases, with the defects put back"
 expecting_findings "$headroom" "${command[@]}" --suite cliffs --defect "$defects" -o "$out/defects.json" >/dev/null
 expecting_findings "$headroom" compare "$out/fixed.json" "$out/defects.json"
+"$headroom" report "$out/fixed.json" "$out/defects.json" -o "$out/report.html"
 say "$how. The regression is deliberate."

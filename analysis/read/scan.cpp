@@ -38,64 +38,84 @@ std::optional<Key> object_at(std::string_view text) {
   return text.starts_with('{') ? key_at(after_space(text.substr(1))) : std::nullopt;
 }
 
+/// A brace on a line of its own opens an object too, whatever was printed after it.
+bool is_lone_brace(std::string_view text) { return text.starts_with("{\n") || text.starts_with("{\r\n"); }
+
+bool opens_object(std::string_view text) { return is_lone_brace(text) || object_at(text); }
+
+/// By a key that every timed row has, or one that every row of ours has.
+bool mentions_a_row(std::string_view text) {
+  return text.find("real_time\":") != std::string_view::npos ||
+         text.find(R"("headroom":{"params")") != std::string_view::npos;
+}
+
 class Scanner {
  public:
   Scanner(std::string_view text, const ScanHandlers& handlers)
-      : text_(text), rest_(text), handlers_(handlers) {}
+      : text_(text), rest_(text), unchecked_(text), handlers_(handlers) {}
 
   ScanOutcome run() {
     while (skip_separators()) {
-      if (object_at(rest_)) {
+      if (opens_object(rest_)) {
         scan_document();
       } else {
         skip_foreign_line();
       }
     }
+    if (!outcome_.cut_short && outcome_.found_rows_key) check_passed_over(rest_);
     return outcome_;
   }
 
  private:
   /// An object with no "benchmarks" in it is a line of a JSON log.
   void scan_document() {
+    const std::string_view start = rest_;
     rest_.remove_prefix(1);
     bool has_rows = false;
     std::vector<std::pair<std::string_view, std::string>> members;
     while (skip_separators() && !rest_.starts_with('}')) {
       const std::optional<Key> key = key_at(rest_);
+      if (!key && !has_rows && members.empty() && !is_lone_brace(start)) return go_back_and_skip(start);
       if (!key) {
         skip_foreign_line();
-        if (!has_rows && members.empty()) return;
         continue;
       }
       rest_ = key->value;
       if (key->name == "benchmarks" && rest_.starts_with('[')) {
         has_rows = true;
         scan_rows();
-      } else if (MendedValue value = take_value(); value.outcome == Outcome::whole && value.json.size() > 1 &&
-                                                   (value.json[0] == '{' || value.json[0] == '[')) {
-        members.emplace_back(key->name, std::move(value.json));
+        continue;
       }
+      const bool structured = rest_.starts_with('{') || rest_.starts_with('[');
+      MendedValue value = take_value();
+      if (structured && value.outcome == Outcome::whole)
+        members.emplace_back(key->name, std::move(value.json));
+      // Without its context a file would pass for another tool's, from any GPU.
+      if (key->name == "context" && value.outcome == Outcome::not_json)
+        note_damage(key->value, "the context is not JSON");
     }
-    if (has_rows) {
-      outcome_.found_rows_key = true;
-      for (const auto& [name, json] : members) handlers_.member(name, parse(json, std::string(name)).root());
-    } else {
-      ++outcome_.repairs.foreign_lines;
-    }
-    // Only a document that may be a result can be cut short: a log may end where it likes.
-    if (rest_.empty() && (has_rows || !members.empty())) outcome_.cut_short = true;
+    // Only what may be a result can be cut short: a log may end where it likes.
+    outcome_.cut_short |= rest_.empty() && (has_rows || !members.empty());
     rest_.remove_prefix(rest_.empty() ? 0 : 1);
+    if (!has_rows) {
+      ++outcome_.repairs.foreign_lines;
+      return;
+    }
+    outcome_.found_rows_key = true;
+    for (const auto& [name, json] : members) handlers_.member(name, parse(json, std::string(name)).root());
   }
 
   void scan_rows() {
     rest_.remove_prefix(1);
     while (skip_separators()) {
       if (rest_.starts_with(']')) {
-        const std::string_view next = after_space(rest_.substr(1));
         rest_.remove_prefix(1);
-        if (next.empty() || next.starts_with('}') || next.starts_with(',') || at_line_end()) return;
+        const std::string_view next = after_space(rest_);
+        if (next.empty() || next.starts_with('}') ||
+            (!inside_damage_ && (next.starts_with(',') || at_line_end())))
+          return;
       }
-      if (object_at(rest_)) {
+      if (opens_object(rest_)) {
         scan_row();
       } else {
         skip_foreign_line();
@@ -106,25 +126,31 @@ class Scanner {
   void scan_row() {
     const std::string_view start = rest_;
     const MendedValue value = take_value();
-    std::string cause = "it is not JSON";
-    if (value.outcome == Outcome::whole) {
-      try {
-        if (!handlers_.row(parse(value.json, "").root())) ++outcome_.repairs.foreign_lines;
-        return;
-      } catch (const InputError& error) {
-        cause = error.what();
-      }
+    const bool named = value.json.starts_with("{\"name\":");
+    if (value.outcome != Outcome::whole) {
+      if (!named) return go_back_and_skip(start);
+      if (value.outcome == Outcome::not_json) note_damage(start, "it is not JSON");
+      return;
     }
-    const bool is_row =
-        value.json.starts_with("{\"name\":") || value.json.find("_time\":") != std::string::npos;
-    if (!is_row) {
-      // A log line that opens a brace or a quote has run on into the rows after it.
-      note_rescan(value.length);
-      rest_ = start;
-      skip_foreign_line();
-    } else if (value.outcome != Outcome::cut_short) {
-      note_damage(start, cause);
+    try {
+      if (handlers_.row(parse(value.json, "").root())) return note_row(start);
+    } catch (const InputError& error) {
+      if (named || mentions_a_row(value.json)) return note_damage(start, error.what());
     }
+    ++outcome_.repairs.foreign_lines;
+  }
+
+  /// However a row was mangled, it must not pass for a log line: whatever lies between two rows is checked.
+  void check_passed_over(std::string_view up_to) {
+    const std::string_view passed_over = unchecked_.substr(0, unchecked_.size() - up_to.size());
+    if (!inside_damage_ && mentions_a_row(passed_over))
+      note_damage(after_space(unchecked_), "it is not a row");
+  }
+
+  void note_row(std::string_view start) {
+    check_passed_over(start);
+    unchecked_ = rest_;
+    inside_damage_ = false;
   }
 
   MendedValue take_value() {
@@ -157,6 +183,7 @@ class Scanner {
   }
 
   void note_damage(std::string_view row, const std::string& cause) {
+    inside_damage_ = true;
     if (++outcome_.damaged_rows == 1) {
       const std::string_view before = text_.substr(0, text_.size() - row.size());
       outcome_.first_damage =
@@ -168,16 +195,21 @@ class Scanner {
     }
   }
 
-  /// Going back is what could make the scan slower than linear, so it has a budget.
-  void note_rescan(std::size_t bytes) {
-    rescanned_bytes_ += bytes;
+  /// For a log line that opened a brace or a quote, and ran on into what follows. Going back is what could
+  /// make the scan slower than linear, so it has a budget.
+  void go_back_and_skip(std::string_view line) {
+    rescanned_bytes_ += line.size() - rest_.size();
     if (rescanned_bytes_ > 8 * text_.size()) throw InputError("too many brackets and quotes are left open");
+    rest_ = line;
+    skip_foreign_line();
   }
 
   std::string_view text_;
   std::string_view rest_;
+  std::string_view unchecked_;  ///< From the end of the last row on.
   const ScanHandlers& handlers_;
   std::size_t rescanned_bytes_ = 0;
+  bool inside_damage_ = false;  ///< What follows may be the rest of a row that is already counted as lost.
   ScanOutcome outcome_;
 };
 

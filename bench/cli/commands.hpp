@@ -15,6 +15,7 @@ int run_command(Arguments arguments);
 int plan_command(Arguments arguments);
 int compare_command(Arguments arguments);
 int ab_command(Arguments arguments);
+int report_command(Arguments arguments);
 int list_command(Arguments arguments);
 
 }  // namespace headroom

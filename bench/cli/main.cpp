@@ -23,6 +23,7 @@ constexpr std::array kCommands{
     Command{"plan", "work out their launches and workspace for any GPU, without one", plan_command},
     Command{"compare", "say what broke, grew or slowed between two results", compare_command},
     Command{"ab", "build two git revisions, run them in turn and compare them", ab_command},
+    Command{"report", "draw results as one HTML page", report_command},
     Command{"list", "list the built-in suites, models, GPUs, defects or backends", list_command},
 };
 

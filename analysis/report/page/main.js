@@ -1,0 +1,2 @@
+fill(document.querySelector('main'),
+    header(), findingCards(), sweepCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());

@@ -1,0 +1,143 @@
+#include "analysis/report/report.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include <fmt/core.h>
+
+#include "analysis/compare/caveats.hpp"
+#include "analysis/json/build.hpp"
+#include "analysis/present/digest.hpp"
+#include "analysis/result/write.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "kernels/plan/text.hpp"
+#include "profiles/embedded_file.hpp"
+
+namespace headroom {
+
+std::span<const EmbeddedFile> page_files();
+std::span<const EmbeddedFile> page_scripts();
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr DigestSize kFindingsShown{200, 200};
+
+struct Input {
+  std::string path;
+  Side side;
+  std::unordered_map<std::string, Row>
+      rows;  ///< The one that stands for each case: a failure, if it has any.
+};
+
+/// `room` is how many more cases the page can take.
+void read_input(Input& input, std::size_t& room) {
+  for (const fs::path& file : result_files({input.path})) {
+    input.side.end_file(read_rows(file, [&](Row row) {
+      input.side.add_row(row);
+      if (input.side.cases().size() > room) {
+        throw std::length_error(fmt::format("a report holds at most {} cases; `headroom compare` takes more",
+                                            with_commas(kMaxReportCases)));
+      }
+      if (row.timing) row.timing->samples.clear();
+      if (row.status == input.side.find(row.name)->status) input.rows.insert_or_assign(row.name, row);
+    }));
+  }
+  room -= input.rows.size();
+}
+
+/// File names where they differ, and otherwise paths.
+std::string label_of(const Input& input, const std::deque<Input>& inputs) {
+  const auto stem = [](const Input& of) { return (fs::path(of.path) / "").parent_path().stem().string(); };
+  const auto alike = std::count_if(inputs.begin(), inputs.end(),
+                                   [&](const Input& other) { return stem(other) == stem(input); });
+  return printable(alike == 1 && !stem(input).empty() ? stem(input) : input.path);
+}
+
+std::string input_json(Input& input, const std::string& label) {
+  const FileInfo& first = input.side.files().front();
+  std::vector<std::string> cases;
+  for (const CaseSummary& summary : input.side.cases()) {
+    Row& row = input.rows.at(summary.name);
+    if (row.timing && !summary.runs.empty()) row.timing->seconds = mean_seconds(summary.runs);
+    const Commands commands = commands_for(summary, input.side.files().at(summary.file));
+    cases.push_back(fmt::format(R"({{"row":{},"commands":{}}})", to_json_line(row),
+                                dump(Json::array({commands.rerun, commands.nsight}))));
+  }
+  std::vector<std::string> caveats;
+  add_file_caveats(input.side.files(), caveats, caveats);
+  return fmt::format(R"({{"label":{},"runs":{},"ours":{},"caveats":{},"context":{},"cases":[{}]}})",
+                     dump(label), input.side.files().size(), first.producer == Producer::headroom,
+                     dump(caveats), to_json_line(first.context), joined(cases, ",\n"));
+}
+
+Json to_json(const Digest::Section& section) {
+  Json entries = Json::array();
+  for (const Digest::Entry& entry : section.entries) {
+    entries.push_back({{"name", entry.name},
+                       {"details", entry.details},
+                       {"commands", Json::array({entry.commands.rerun, entry.commands.nsight})}});
+  }
+  return {{"title", to_string(section.change)},
+          {"is_regression", section.is_regression},
+          {"cases", section.cases},
+          {"advice", section.advice},
+          {"entries", std::move(entries)}};
+}
+
+Json to_json(const Comparison& comparison) {
+  const Digest digest = digest_of(comparison, kFindingsShown);
+  Json json{{"verdict", to_string(comparison.verdict)},
+            {"tally", digest.tally},
+            {"closing", digest.closing},
+            {"objections", comparison.objections},
+            {"notes", comparison.notes},
+            {"differences", Json::array()},
+            {"sections", Json::array()}};
+  for (const auto& [what, base, next] : comparison.differences)
+    json["differences"].push_back(Json::array({what, base, next}));
+  for (const Digest::Section& section : digest.sections) json["sections"].push_back(to_json(section));
+  return json;
+}
+
+/// No `<` is left, so nothing in the data can end its script element. JSON has one only inside a string.
+std::string safe_in_script(std::string_view json) {
+  std::string safe;
+  safe.reserve(json.size());
+  for (const char& c : json) safe += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
+  return safe;
+}
+
+std::string page_with(const std::string& data) {
+  std::string script;
+  for (const EmbeddedFile& file : page_scripts()) script += file.text;
+  return fmt::format(fmt::runtime(page_files()[0].text), fmt::arg("style", page_files()[1].text),
+                     fmt::arg("script", script), fmt::arg("data", safe_in_script(data)));
+}
+
+}  // namespace
+
+std::string report_page(const std::vector<std::string>& inputs, const CompareOptions& options) {
+  std::deque<Input> read;
+  std::size_t room = kMaxReportCases;
+  try {
+    for (const std::string& path : inputs)
+      read_input(read.emplace_back(Input{path, Side(options.needed_counters())}), room);
+  } catch (const std::length_error& too_many) {
+    throw InputError(
+        too_many.what());  // From inside the reader, an InputError would only mark one row damaged.
+  }
+  std::vector<std::string> series;
+  Json comparisons = Json::array();
+  for (Input& input : read) {
+    series.push_back(input_json(input, label_of(input, read)));
+    if (&input != &read.front())
+      comparisons.push_back(to_json(compare(read.front().side, input.side, options)));
+  }
+  return page_with(
+      fmt::format(R"({{"inputs":[{}],"comparisons":{}}})", joined(series, ",\n"), dump(comparisons)));
+}
+
+}  // namespace headroom

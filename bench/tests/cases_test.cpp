@@ -1,0 +1,178 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "analysis/tests/fixtures.hpp"
+#include "analysis/text/names.hpp"
+#include "bench/cases/selection.hpp"
+#include "profiles/gpus.hpp"
+
+namespace headroom {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+std::vector<Case> cases_for(const std::string& flags) {
+  CommandLine line("test", "", "");
+  SelectionOptions options(line);
+  EXPECT_TRUE(line.parse(split(flags, ' ')));
+  return options.selection().cases;
+}
+
+Strings names_of(const std::vector<Case>& cases) {
+  Strings names(cases.size());
+  std::transform(cases.begin(), cases.end(), names.begin(), name_of);
+  return names;
+}
+
+Strings names_for(const std::string& flags) { return names_of(cases_for(flags)); }
+
+/// "32/8/128: 10 full, 52 window 1024".
+std::string attention_of(const Model& model) {
+  Strings groups;
+  for (const auto& [count, window, cross] : model.attention_layers) {
+    groups.push_back(window > 0  ? fmt::format("{} window {}", count, window)
+                     : cross > 0 ? fmt::format("{} cross {}", count, cross)
+                                 : fmt::format("{} full", count));
+  }
+  return fmt::format("{}/{}/{}: {}", model.heads.q, model.heads.kv, model.heads.size, joined(groups));
+}
+
+std::string attention_in(const std::string& keys) {
+  const Scratch scratch;
+  return attention_of(load_model(scratch.write("config.json", "{" + keys + "}")));
+}
+
+TEST(Axes, ANameShowsOnlyWhatIsNotAtItsDefault) {
+  EXPECT_EQ(names_for("--context 8k --dtype BF16 --q-len 1 --layout paged --page 64"),
+            Strings{"decode/model:llama-3.1-8b/context:8192/batch:1/beams:1"});
+  EXPECT_EQ(names_for("--reduce shared --heads 32/8/128 --q-len 2"),
+            Strings{"decode/heads:32x8x128/context:4096/batch:1/beams:1/q_len:2/reduce:shared"});
+  EXPECT_EQ(names_for("--op fmha --q-len 4K --layout packed"), names_for("--op fmha"));
+}
+
+TEST(Axes, ParamsHoldEveryAxisWithDefaultsFilledIn) {
+  const Params params = params_of(cases_for("--op fmha --context 100")[0]);
+  EXPECT_EQ(params.size(), axes().size());
+  EXPECT_EQ(*find_param(params, "q_len"), ParamValue(int64_t{100}));
+  EXPECT_EQ(*find_param(params, "layout"), ParamValue("packed"));
+  EXPECT_EQ(*find_param(params, "heads"), ParamValue("32x8x128"));
+  EXPECT_EQ(to_problem(cases_for("--beams 2 --context 100")[0]).generated, 50);
+}
+
+TEST(Sweeps, AnAxisWithNoEffectMultipliesNothing) {
+  EXPECT_EQ(names_for("--op decode,fmha --beams 1,2 --reduce shared,counter").size(), 5U);
+  EXPECT_EQ(names_for("--layout paged,contiguous --page 16,32").size(), 3U);
+  EXPECT_EQ(names_for("--batch 1,1,01").size(), 1U);
+  EXPECT_EQ(cases_for("--op decode,fmha --beams 4").back().beams, 1);
+  EXPECT_EQ(names_for("--op fmha --beams 1"), names_for("--op fmha"));
+}
+
+TEST(Sweeps, BadInputNamesItsCause) {
+  const std::vector<std::pair<std::string, std::string>> refusals{
+      {"--op fmha --beams 2", "beams would change nothing here"},
+      {"--mask full --window 128", "window would change nothing here"},
+      {"--batch 0 --lengths ragged", "batch is 0"},
+      {"--heads 32/5/128", "do not divide"},
+      {"--heads 32/8", "such as 32/8/128"},
+      {"--heads 65536/1/65536 --context 1G --batch 1G", "overflows"},
+      {"--context 1,048,576", "digits in groups"},
+      {"--model lama-3.1-8b", "--model: unknown model 'lama-3.1-8b'; did you mean llama-3.1-8b?"},
+      {"--model qwen3-8b --heads 8/8/64", "not both"},
+      {"--needle 4097", "at most the context"},
+      {"--beams 2 --generated 4000", "at most half the context"},
+      {"--layout packed", "only fmha"},
+      {"--defect none", "unknown defect"},
+      {"--contxt 1", "--contxt"},
+  };
+  for (const auto& refusal : refusals)
+    EXPECT_TRUE(holds(refusal_of([&] { cases_for(refusal.first); }), refusal.second));
+}
+
+TEST(Sweeps, OnePastTheLimitIsRefusedUnexpanded) {
+  std::string values = "1";
+  for (int i = 2; i <= 1000; ++i) values += "," + std::to_string(i);
+  EXPECT_TRUE(
+      holds(refusal_of([&] { cases_for(fmt::format("--context {0} --batch {0} --beams {0}", values)); }),
+            "1000000000 combinations; the limit is 200,000"));
+}
+
+// Results from different machines are compared by name, so these may never change.
+TEST(Sweeps, RaggedLengthsAreFixedAndInRange) {
+  EXPECT_EQ(to_problem(cases_for("--lengths ragged --batch 4")[0]).lengths,
+            (std::vector<int32_t>{4096, 1512, 3995, 1912}));
+  for (const Case& c : cases_for("--lengths ragged --batch 500 --context 1,7,64")) {
+    const std::vector<int32_t> lengths = to_problem(c).lengths;
+    EXPECT_EQ(*std::min_element(lengths.begin(), lengths.end()), std::max<int64_t>(c.context / 8, 1));
+    EXPECT_EQ(*std::max_element(lengths.begin(), lengths.end()), c.context);
+  }
+}
+
+TEST(Suites, AFlagReplacesTheSuitesValues) {
+  for (const Case& c : cases_for("--suite reference --model whisper-tiny --batch 3")) {
+    EXPECT_EQ(c.model.name, "whisper-tiny");
+    EXPECT_EQ(c.batch, 3);
+  }
+}
+
+TEST(Suites, EachBuiltInOneSurvivesTheTripToAWorker) {
+  for (const std::string_view name : built_in_suite_names()) {
+    const std::vector<Case> cases = expand(load_suite(name).sweeps);
+    const std::vector<Case> received = expand(parse_suite(to_suite_text(cases), "").sweeps);
+    ASSERT_EQ(names_of(received), names_of(cases));
+    for (std::size_t i = 0; i < cases.size(); ++i) ASSERT_EQ(params_of(received[i]), params_of(cases[i]));
+  }
+  EXPECT_EQ(cases_for("--suite reference").size(), 21U);
+}
+
+TEST(Suites, AFileIsReadAsPeopleWriteIt) {
+  const Scratch scratch;
+  scratch.write("My Model/config.json", R"({"n_head": 12, "n_embd": 768, "n_layer": 12})");
+  const std::string suite = scratch.write("s.json",
+                                          "\xef\xbb\xbf{\r\n// ours\r\n\"Cases\": [{\"OP\": \"Decode\", "
+                                          "\"model\": \"My Model\", \"q-len\": [\"2\"]}]}");
+  const std::vector<Case> cases = expand(load_suite(suite).sweeps);
+  EXPECT_EQ(names_of(cases), Strings{"decode/model:my-model/context:4096/batch:1/beams:1/q_len:2"});
+  EXPECT_EQ(expand(parse_suite(to_suite_text(cases), "").sweeps).at(0).model.heads, (Heads{12, 12, 64}));
+  EXPECT_TRUE(holds(refusal_of([] { parse_suite(R"({"cases": [{}, {"bacth": 1}]})", "s.json"); }),
+                    "s.json: cases[1].bacth: unknown axis 'bacth'; did you mean batch?"));
+}
+
+TEST(Models, BuiltInOnesHaveTheirLayers) {
+  EXPECT_EQ(attention_of(load_model("Qwen3.6-35B-A3B")), "16/2/256: 10 full");
+  EXPECT_EQ(attention_of(load_model("gemma-3-27b")), "32/16/128: 10 full, 52 window 1024");
+  EXPECT_EQ(attention_of(load_model("gpt-oss-20b")), "64/8/64: 12 full, 12 window 128");
+  EXPECT_EQ(attention_of(load_model("whisper-tiny")), "6/6/64: 4 full, 4 cross 1500");
+}
+
+TEST(Models, ConfigsAreReadAsTransformersReadsThem) {
+  const std::string base = R"("num_attention_heads": 8, "hidden_size": 512, "num_hidden_layers": 2)";
+  EXPECT_EQ(attention_in(base + R"(, "head_dim": null, "sliding_window": null)"), "8/8/64: 2 full");
+  EXPECT_EQ(attention_in(base + R"(, "head_dim": 256, "num_key_value_heads": 2)"), "8/2/256: 2 full");
+  EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64)"), "8/8/64: 2 window 64");
+  EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64, "use_sliding_window": false)"), "8/8/64: 2 full");
+  EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64, "model_type": "gemma2")"),
+            "8/8/64: 1 full, 1 window 64");
+  EXPECT_EQ(attention_in(base + R"(, "layer_types": ["linear_attention", "full_attention"])"),
+            "8/8/64: 1 full");
+  EXPECT_EQ(attention_in(R"("vision_config": {"head_dim": 1}, "text_config": {)" + base + "}"),
+            "8/8/64: 2 full");
+  EXPECT_TRUE(holds(refusal_of([&] { attention_in(base + R"(, "kv_lora_rank": 512)"); }),
+                    "kv_lora_rank: latent attention"));
+}
+
+TEST(Gpus, LoadByNameOrFile) {
+  EXPECT_EQ(built_in_gpu_names().size(), 10U);
+  EXPECT_EQ(load_gpu("RTX_5090").shared_opt_in_bytes, 101'376);
+  EXPECT_EQ(load_gpu(load_gpu("b200").name).sm_count, 148);
+  const Scratch scratch;
+  const std::string keys =
+      R"("name": "Mine", "sm": 86, "shared_opt_in_bytes": 101376, "shared_per_sm_bytes": 102400,
+                              "memory_bytes": 25000000000, "sm_count": )";
+  EXPECT_EQ(load_gpu(scratch.write("g.json", "{" + keys + "82}")).sm_count, 82);
+  EXPECT_TRUE(holds(refusal_of([&] { load_gpu(scratch.write("g.json", "{" + keys + "0}")); }),
+                    "\"sm_count\" must be"));
+}
+
+}  // namespace
+}  // namespace headroom

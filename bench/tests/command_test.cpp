@@ -1,0 +1,194 @@
+// The `headroom` program from the outside, with mock workers beside it.
+
+#include <fmt/core.h>
+
+#include "analysis/json/document.hpp"
+#include "analysis/tests/fixtures.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "bench/cases/case.hpp"
+#include "bench/cli/child_process.hpp"
+
+namespace headroom {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Command : public testing::Test {
+ protected:
+  Command() {
+    fs::create_directories(scratch / "bin");
+    fs::copy_file(HEADROOM_PROGRAM, scratch / "bin/headroom");
+    for (const std::string_view op : kOpNames)
+      fs::create_symlink(MOCK_WORKER, scratch / fmt::format("bin/headroom-{}", op));
+  }
+
+  /// Runs a line of Bash in the scratch folder, and returns its exit code.
+  int shell(const std::string& line) {
+    const std::string script =
+        fmt::format("cd {}; PATH=$PWD/bin:$PATH; ({}) >out 2>err; exit", shell_word(scratch / ""), line);
+    const int code = ChildProcess({"bash", "-c", script}, {.errors_to_output = true}).wait().code;
+    out = scratch.read("out");
+    err = scratch.read("err");
+    return code;
+  }
+
+  /// Runs batches 1 to `batch` into r.json, and kills `headroom` during the last.
+  void run_and_kill_at(int batch) {
+    shell(
+        fmt::format("MOCK_FAULTS=hang:{0} headroom run --batch $(seq -s, {0}) -o r.json 2>log & "
+                    "until grep -qF '[{1}/' log || ! kill -0 $!; do sleep 0.01; done; kill -KILL $!; wait",
+                    batch, batch - 1));
+  }
+
+  /// "ok crashed ok", and "..." after it if the file is unfinished.
+  std::string statuses(const std::string& file) {
+    const JsonDocument strict(fs::path(scratch / file));
+    const Result result = read_result(scratch / file);
+    std::vector<std::string> words;
+    for (const Row& row : result.rows) words.emplace_back(to_string(row.status));
+    return joined(words, " ") + (result.context.complete ? "" : " ...");
+  }
+
+  Scratch scratch;
+  std::string out;
+  std::string err;
+};
+
+TEST_F(Command, RunsEveryOperationAndKeepsTheOrderOfTheCases) {
+  scratch.write(
+      "s.json",
+      R"({"cases": [{"op": "decode"}, {"op": "fmha"}, {"op": "decode", "batch": 2}, {"op": "tpot"}]})");
+  ASSERT_EQ(shell("headroom run --suite s.json -o new/r.json"), 0) << err;
+  EXPECT_EQ(statuses("new/r.json"), "ok ok ok ok");
+  EXPECT_TRUE(read_result(scratch / "new/r.json").rows[1].name.starts_with("fmha/"));
+  EXPECT_TRUE(holds(out, "10 us"));
+  EXPECT_FALSE(holds(out, "noise"));
+  EXPECT_TRUE(holds(err, "[4/4, 0:00 left]"));
+}
+
+TEST_F(Command, ACrashAHangOrAPoisonedContextCostsOneCase) {
+  EXPECT_EQ(shell("MOCK_FAULTS=crash:1,poison:3,hang:5,quit:7 headroom run --batch 1,2,3,4,5,6,7,8 --timeout "
+                  "1s -o r.json"),
+            1);
+  EXPECT_EQ(statuses("r.json"), "crashed ok crashed ok timed_out ok crashed ok");
+  EXPECT_TRUE(holds(out, "headroom-decode was killed by signal 9"));
+}
+
+TEST_F(Command, AKilledRunKeepsItsCasesAndResumes) {
+  run_and_kill_at(4);
+  EXPECT_EQ(statuses("r.json"), "ok ok ok ...");
+  EXPECT_EQ(shell("headroom compare r.json r.json"), 1);
+  EXPECT_EQ(shell("MOCK_FAULTS=other-gpu headroom run --batch 1,2,3,4,5 -o r.json --resume"), 2);
+  EXPECT_TRUE(holds(err, "cannot resume r.json: it has GPU NVIDIA H100"));
+  EXPECT_EQ(shell("MOCK_FAULTS=crash:2 headroom run --batch 1,2,3,4,5 -o r.json --resume"), 0) << err;
+  EXPECT_EQ(statuses("r.json"), "ok ok ok ok ok");
+}
+
+TEST_F(Command, AnEarlierResultOutlivesAKilledRun) {
+  ASSERT_EQ(shell("headroom run --batch 9 -o r.json"), 0);
+  const std::string earlier = scratch.read("r.json");
+  run_and_kill_at(2);
+  EXPECT_EQ(scratch.read("r.json"), earlier);
+  EXPECT_EQ(statuses("r.json.partial"), "ok ...");
+  EXPECT_EQ(shell("headroom run --batch 1,2 -o r.json --resume"), 0);
+  EXPECT_EQ(statuses("r.json"), "ok ok");
+  EXPECT_FALSE(fs::exists(scratch / "r.json.partial"));
+}
+
+TEST_F(Command, AFullDiskLeavesWholeJson) {
+  EXPECT_EQ(shell("trap '' XFSZ; ulimit -f 4; headroom run --batch 1,2,3,4,5,6,7,8 -o r.json"), 2);
+  EXPECT_TRUE(holds(err, "make room and --resume"));
+  EXPECT_TRUE(statuses("r.json").ends_with("ok ..."));
+}
+
+TEST_F(Command, WithoutAnOutputEachRunGetsANewFile) {
+  EXPECT_EQ(shell("headroom run --batch 1 && headroom run --batch 2"), 0);
+  EXPECT_EQ(result_files({scratch / "results/h100-80gb-hbm3"}).size(), 2U);
+}
+
+TEST_F(Command, NoGpuIsExitThreeAndPointsToPlan) {
+  EXPECT_EQ(shell("MOCK_FAULTS=no-gpu headroom run -o r.json"), 3);
+  EXPECT_EQ(err, "no GPU; try `headroom plan`\n");
+  EXPECT_EQ(shell("rm bin/headroom-*; headroom run -o r.json"), 3);
+  EXPECT_TRUE(holds(err, "headroom plan"));
+  EXPECT_FALSE(fs::exists(scratch / "r.json"));
+}
+
+TEST_F(Command, BadInputIsOneLineAndExitTwo) {
+  for (const char* arguments :
+       {"frobnicate", "run --batch 0", "run --model nope", "run -o bin", "run -o bin/headroom/r.json", "plan",
+        "plan --gpu h1000", "compare absent.json absent.json", "compare one.json",
+        "compare a b --threshold 0.05", "list", "report -o r.json x", "ab main",
+        "plan --gpu h100 --suite $'\\e[2J\\n'"}) {
+    EXPECT_EQ(shell(fmt::format("MOCK_FAULTS=no-gpu headroom {}", arguments)), 2) << arguments;
+    EXPECT_TRUE(matches("headroom: *\n", err) && split(err, '\n').size() == 2 && !holds(err, "\x1b")) << err;
+  }
+}
+
+TEST_F(Command, PlansGateTheUpstreamFaultsOneWayRound) {
+  ASSERT_EQ(shell("headroom plan --gpu b200 --suite cliffs -o fixed.json"), 0) << err;
+  for (const auto& [defect, finding] :
+       {std::pair{"combine-no-opt-in", "the limit without opt-in is 49,152 B"},
+        {"counter-ignores-beams", "broke: 3 cases"},
+        {"fmha-probe-miss", "more_memory: "},
+        {"fmha-probe-subset", "broke: 1 case"}}) {
+    shell(fmt::format("headroom plan --gpu b200 --suite cliffs --defect {} -o faulty.json", defect));
+    EXPECT_EQ(shell("headroom compare fixed.json faulty.json"), 1) << defect;
+    EXPECT_TRUE(holds(out, finding));
+    EXPECT_EQ(shell("headroom compare faulty.json fixed.json"), 0) << out;
+  }
+  EXPECT_EQ(
+      shell("headroom plan --gpu h100 --suite cliffs -o h100.json && headroom compare fixed.json h100.json"),
+      3);
+}
+
+TEST_F(Command, AFindingsRerunCommandRunsThatCase) {
+  shell(
+      "headroom plan --gpu h100 --suite cliffs -o a.json; headroom plan --gpu h100 --suite cliffs --defect "
+      "counter-ignores-beams -o b.json; headroom compare a.json b.json | grep -m1 rerun: | cut -d: -f2- > "
+      "rerun.sh");
+  EXPECT_EQ(shell("bash rerun.sh"), 1);
+  EXPECT_TRUE(holds(out, "batch:12/beams:2"));
+  EXPECT_TRUE(holds(out, "1 case: 1 workspace_too_small"));
+}
+
+TEST_F(Command, TheExampleSuiteKeepsTheExampleBudgets) {
+  const std::string plan =
+      "headroom plan --gpu h100 --suite " + shell_word(EXAMPLES "/suite.json") + " -o r.json";
+  const std::string gate =
+      "; headroom compare r.json r.json --budgets " + shell_word(EXAMPLES "/budgets.json");
+  EXPECT_EQ(shell(plan + gate), 0) << out << err;
+  EXPECT_EQ(shell(plan + " --defect fmha-probe-miss" + gate), 1);
+  EXPECT_TRUE(holds(out, "over_budget"));
+}
+
+// The repository's "build" is a script that calls the real program, with a defect from the second commit on.
+TEST_F(Command, AbBuildsOnceAlternatesAndLeavesTheCheckoutAlone) {
+  scratch.write(
+      "repo/CMakeLists.txt",
+      "cmake_minimum_required(VERSION 3.25)\nproject(p NONE)\nfile(COPY headroom DESTINATION bin)\n");
+  scratch.write("repo/headroom", "#!/bin/sh\nexec headroom \"$@\"\n");
+  ASSERT_EQ(shell("cd repo; chmod +x headroom; git init -q; git add .; commit='git -c user.name=a -c "
+                  "user.email=a@b commit -qam'; "
+                  "$commit one; sed -i '2s/$/ --defect fmha-probe-miss/' headroom; $commit two; echo '# "
+                  "edit' >> headroom"),
+            0)
+      << err;
+  const std::string ab = "cd repo; headroom ab HEAD~ HEAD --op fmha --rounds 2 --build-cache ../cache";
+  EXPECT_EQ(shell(ab + " -o ../runs"), 1) << err;
+  EXPECT_TRUE(holds(out, "more_memory: 1 case"));
+  EXPECT_TRUE(
+      matches("*uncommitted*Building*Building*2, base side*2, new side*2, new side*2, base side*", err))
+      << err;
+  EXPECT_EQ(result_files({scratch / "runs/base", scratch / "runs/new"}).size(), 4U);
+  EXPECT_EQ(shell(ab + " --gpu b200"), 1) << err;
+  EXPECT_EQ(shell(ab + " --gpu b200"), 1);
+  EXPECT_FALSE(holds(err, "Building"));
+  EXPECT_EQ(shell("cd repo; headroom ab HEAD --build-cache ../cache -- --nonsense"), 2);
+  shell("git -C repo status --short");
+  EXPECT_EQ(out, " M headroom\n");
+}
+
+}  // namespace
+}  // namespace headroom

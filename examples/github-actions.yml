@@ -1,0 +1,54 @@
+# Copy this to .github/workflows/headroom.yml. The first job gates launch limits and memory from plans, on a
+# hosted runner. The second gates time as well, and needs a runner of your own with a GPU.
+name: Headroom
+on: pull_request
+permissions:
+  contents: read
+
+env:
+  BASE: ${{ github.event.pull_request.base.sha }}
+
+jobs:
+  plans:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0}
+      - name: Build
+        run: |
+          sudo apt-get update
+          sudo apt-get install -y libfmt-dev nlohmann-json3-dev libcli11-dev
+          cmake -B build -DHEADROOM_CUDA=OFF -DHEADROOM_TESTS=OFF
+          cmake --build build --parallel "$(nproc)"
+      - name: Compare the plans for a B200
+        run: |
+          build/bin/headroom ab "$BASE" HEAD --gpu b200 --suite examples/suite.json \
+            --budgets examples/budgets.json --format markdown >> "$GITHUB_STEP_SUMMARY"
+
+  measurements:
+    # A fork's code must not run on your own machine.
+    if: github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: [self-hosted, linux]
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0}
+      - name: Build
+        run: |
+          cmake -B build -DHEADROOM_TESTS=OFF
+          cmake --build build --parallel "$(nproc)" --target headroom
+      - name: Run both revisions in turn
+        run: build/bin/headroom ab "$BASE" HEAD --suite quick -o runs --format markdown > comment.md
+      - name: Comment and draw the report
+        if: ${{ !cancelled() && hashFiles('runs/new/*.json') != '' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: |
+          build/bin/headroom report runs/base runs/new -o runs/report.html
+          gh pr comment "$NUMBER" --body-file comment.md
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with: {name: headroom, path: runs}
