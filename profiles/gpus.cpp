@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 
@@ -41,14 +42,17 @@ GpuLimits parse_gpu(std::string_view text, const std::string& source) {
 
   // Each key is removed as it is read, so that whatever is left over is unknown.
   const auto take = [&](const char* key, int64_t low, int64_t high) {
-    const nlohmann::json& value = file[key];
-    if (!value.is_number_integer() || value.get<int64_t>() < low || value.get<int64_t>() > high) {
+    const nlohmann::json& given = file[key];
+    const auto value =
+        given.is_string() ? nlohmann::json::parse(given.get<std::string>(), nullptr, false) : given;
+    const double number = value.is_number() ? value.get<double>() : -1;
+    if (number != std::floor(number) || number < static_cast<double>(low) ||
+        number > static_cast<double>(high)) {
       throw error(fmt::format("\"{}\" must be a whole number from {} to {}", key, with_commas(low),
                               with_commas(high)));
     }
-    const auto number = value.get<int64_t>();
     file.erase(key);
-    return number;
+    return static_cast<int64_t>(number);
   };
   GpuLimits gpu{.name = file["name"].get<std::string>()};
   file.erase("name");

@@ -24,9 +24,9 @@ check() {
 export -f check
 
 # One line of files for each target and folder, the longest lines first so that the cores finish together.
-cd "$root"
+# shellcheck disable=SC2016 # The inner Bash expands it.
 sed -nE 's|.*"command": .*CMakeFiles/([^/]+)\.dir/.* -c (.*\.cpp)",$|\1 \2|p' "$build/compile_commands.json" |
   sed "s| [\\\"]*$root/| |" | grep -E ' (kernels|profiles|analysis|bench|examples)/' |
   awk '{folder = $2; sub(/[^\/]*$/, "", folder); batch[$1 folder] = batch[$1 folder] " " $2}
        END {for (key in batch) print length(batch[key]), batch[key]}' | sort -rn | cut -d' ' -f2- |
-  xargs -L 1 -P "$CMAKE_BUILD_PARALLEL_LEVEL" bash -c 'check "${@/#/$PWD/}"' check
+  xargs -L 1 -P "$CMAKE_BUILD_PARALLEL_LEVEL" bash -c 'check "${@/#/$0/}"' "$root"

@@ -3,8 +3,6 @@ headroom_library(headroom_cases
           sweep.cpp worker_protocol.cpp
   PUBLIC headroom_analysis
   PRIVATE CLI11::CLI11)
-# CLI11 takes twice as long to compile with optimisation, and parses a command line once.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(GLOB models CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/models/*.json)
 file(GLOB suites CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/suites/*.json)

@@ -23,11 +23,13 @@ file(CONFIGURE OUTPUT ${OUTPUT} @ONLY CONTENT [[
 #include <string_view>
 
 namespace headroom::stamp {
+// NOLINTBEGIN(readability-redundant-string-init): any of these may be empty.
 constexpr std::string_view kVersion{"@VERSION@"};
 constexpr std::string_view kBuildType{"@BUILD_TYPE@"};
 constexpr std::string_view kArchitectures{"@ARCHITECTURES@"};
 constexpr std::string_view kCommit{"@commit@"};
 constexpr std::string_view kBranch{R"branch(@branch@)branch"};
+// NOLINTEND(readability-redundant-string-init)
 constexpr bool kDirty = @dirty@;
 }  // namespace headroom::stamp
 ]])
