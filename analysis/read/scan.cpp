@@ -125,6 +125,7 @@ class Scanner {
 
   void scan_row() {
     const std::string_view start = rest_;
+    if (take_row_on_one_line()) return note_row(start);
     const MendedValue value = take_value();
     const bool named = value.json.starts_with("{\"name\":");
     if (value.outcome != Outcome::whole) {
@@ -138,6 +139,21 @@ class Scanner {
       if (named || mentions_a_row(value.json)) return note_damage(start, error.what());
     }
     ++outcome_.repairs.foreign_lines;
+  }
+
+  /// Our own files have a row a line and need no mending, which is a fifth of the work.
+  bool take_row_on_one_line() {
+    if (text_[text_.size() - rest_.size() - 1] != '\n' || !rest_.starts_with("{\"name\":")) return false;
+    std::string_view line = rest_.substr(0, rest_.find('\n'));
+    line.remove_suffix(line.ends_with(',') ? 1 : 0);
+    try {
+      if (!line.ends_with('}') || line.size() > kMaxValueBytes || !handlers_.row(parse(line, "").root()))
+        return false;
+    } catch (const InputError&) {
+      return false;
+    }
+    rest_.remove_prefix(line.size());
+    return true;
   }
 
   /// However a row was mangled, it must not pass for a log line: whatever lies between two rows is checked.
