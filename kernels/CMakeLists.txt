@@ -9,19 +9,19 @@ if(HEADROOM_CUDA)
     SOURCES runtime/buffer.cpp runtime/cublas.cpp runtime/cuda_error.cpp runtime/device.cpp runtime/launcher.cpp
             runtime/stream.cpp
             combine/combine_counter.cu combine/combine_shared.cu combine/combine_streaming.cu
-            decode/decode.cpp decode/decode_split.cu
+            decode/decode.cpp decode/decode_fp8.cu decode/decode_kvarn.cu decode/decode_split.cu
             fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
-            kv/append.cu
+            kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
     PUBLIC headroom_plan toolkit::cudart
     PRIVATE toolkit::cublas)
 
   headroom_library(headroom_reference
-    SOURCES reference/batch_tables.cpp reference/guarded_workspace.cpp reference/inspect.cu
+    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/guarded_workspace.cpp reference/inspect.cu
             reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
             reference/seeded_tensors.cpp
     PUBLIC headroom_kernels)
 
   headroom_test(kernels_gpu_test GPU
-    SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/reference_test.cpp
+    SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/reference_test.cpp
     LIBRARIES headroom_reference)
 endif()

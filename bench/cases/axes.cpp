@@ -7,6 +7,8 @@
 
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
+#include "kernels/kv/kvarn_layout.hpp"
+#include "kernels/plan/errors.hpp"
 
 namespace headroom {
 namespace {
@@ -52,6 +54,30 @@ Notation<std::string> backend_name() {
   return {"NAME",
           [](std::string_view text) { return std::string(require_entry("value", text, kBackends).name); },
           [](const std::string& name) { return name; }};
+}
+
+/// "dtype", "fp8", "kvarn4", or with V's bits apart "kvarn4v2".
+Notation<KvFormat> kv_format() {
+  const auto show = [](const KvFormat& kv) -> std::string {
+    if (kv.kind != KvFormat::Kind::kvarn) return kv.quantised() ? "fp8" : "dtype";
+    return kv.k_bits == kv.v_bits ? fmt::format("kvarn{}", kv.k_bits)
+                                  : fmt::format("kvarn{}v{}", kv.k_bits, kv.v_bits);
+  };
+  const auto parse = [=](std::string_view text) {
+    const std::string name = lower_case(text);
+    if (name == "dtype" || name == "fp8")
+      return KvFormat{name == "fp8" ? KvFormat::Kind::fp8 : KvFormat::Kind::plain};
+    for (const int k_bits : kvarn::kBitWidths) {
+      for (const int v_bits : kvarn::kBitWidths) {
+        const KvFormat kv{KvFormat::Kind::kvarn, k_bits, v_bits};
+        if (name == show(kv) || name == fmt::format("kvarn{}v{}", k_bits, v_bits)) return kv;
+      }
+    }
+    throw InputError(
+        fmt::format("unknown cache format '{}'; use dtype, fp8, or kvarnK or kvarnKvV with {} bits", text,
+                    fmt::join(kvarn::kBitWidths, ", ")));
+  };
+  return {"dtype|fp8|kvarn4|kvarn4v2|...", parse, show};
 }
 
 Notation<Model> model_name() {
@@ -116,6 +142,7 @@ std::vector<Axis> make_axes() {
            default_mask),
       axis("window", &Case::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
       axis("dtype", &Case::dtype, one_of<DType>({"bf16", "fp16"}), "the type of the inputs and the output"),
+      axis("kv", &Case::kv, kv_format(), "how the cache stores a value", kDecode),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),
            "how K and V are stored (paged; packed for fmha)", kNotCombine, default_layout),
       axis("page", &Case::page, size(), "tokens per page (64)", kPaged),

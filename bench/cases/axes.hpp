@@ -51,6 +51,8 @@ struct BackendInfo {
   std::string_view summary;
 };
 
-inline constexpr std::array kBackends{BackendInfo{"headroom", "the kernels of this repository"}};
+inline constexpr std::array kBackends{
+    BackendInfo{"headroom", "the kernels of this repository"},
+    BackendInfo{"cudnn", "cuDNN's fused attention, for decode and fmha, in a build that has it"}};
 
 }  // namespace headroom

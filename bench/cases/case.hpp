@@ -33,6 +33,7 @@ struct Case {
   Mask mask = Mask::causal;
   int64_t window = 0;
   DType dtype = DType::bf16;
+  KvFormat kv;
   std::optional<Layout> layout;  ///< Packed for `fmha`, otherwise paged.
   int64_t page = 64;
   Reduce reduce = Reduce::automatic;

@@ -3,6 +3,17 @@ headroom_library(headroom_measure
           read_memory.cu session.cpp timer.cpp tpot_fixture.cpp
   PUBLIC headroom_planning headroom_recorder headroom_reference benchmark::benchmark)
 
+if(HEADROOM_CUDNN_FRONTEND)
+  target_sources(headroom_measure PRIVATE backends/cudnn.cpp)
+  target_link_libraries(headroom_measure PRIVATE toolkit::cudnn toolkit::nvrtc)
+  target_include_directories(headroom_measure SYSTEM PRIVATE ${HEADROOM_CUDNN_FRONTEND})
+  # The frontend's headers take minutes to optimise, and none of their code is timed.
+  set_source_files_properties(backends/cudnn.cpp PROPERTIES COMPILE_OPTIONS -O0
+                              COMPILE_DEFINITIONS CUDNN_FRONTEND_SKIP_JSON_LIB)
+else()
+  target_sources(headroom_measure PRIVATE backends/cudnn_absent.cpp)
+endif()
+
 foreach(op decode combine fmha tpot)
   headroom_program(headroom-${op} SOURCES main.cpp LIBRARIES headroom_measure)
   target_compile_definitions(headroom-${op} PRIVATE HEADROOM_OP=${op})

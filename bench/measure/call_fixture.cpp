@@ -34,6 +34,7 @@ class CallFixture final : public Fixture {
     if (!reference_) reference_.emplace(first, card().stream);
     accept(reference_->check(first, card().stream), row);
     if (rig().tensors.size() > 1) accept(reference_->check(rig().tensors.back(), card().stream), row);
+    if (const auto error = reference_->quantisation_error()) row.counters["quantisation_error"] = *error;
     if (const int64_t needle = measured_case().needle; needle > 0) {
       row.counters["needle_retrieved"] = first.needle_retrieved(needle - 1, card().stream) ? 1 : 0;
     }
@@ -47,7 +48,7 @@ class CallFixture final : public Fixture {
     int64_t calls = std::clamp<int64_t>(std::llround(kSampleSeconds / floor_seconds), 1, kMostCalls);
     if (measured_case().cache == Cache::cold) {
       const int64_t copy_bytes =
-          is_combine() ? rig().call->workspace().total_bytes() : workload().total_tensor_bytes();
+          is_combine() ? rig().call->workspace().total_bytes() : rig().tensors.front().bytes();
       calls = std::min(calls, 1 + free_bytes() / 2 / copy_bytes);
       for (int64_t copy = 1; copy < calls; ++copy) is_combine() ? add_workspace(rig()) : add_tensors();
     }
@@ -74,8 +75,9 @@ class CallFixture final : public Fixture {
   [[nodiscard]] bool is_combine() const { return measured_case().op == Op::combine; }
 
   void add_tensors() {
-    const SeededTensors& tensors = rig().tensors.emplace_back(*rig().tables, kSeed, card().stream);
-    if (measured_case().needle > 0) tensors.plant_needle(measured_case().needle - 1, card().stream);
+    const int64_t needle = measured_case().needle;
+    rig().tensors.emplace_back(*rig().tables, kSeed, card().stream,
+                               needle > 0 ? std::optional(needle - 1) : std::nullopt);
   }
 
   void run(std::size_t call) {

@@ -4,7 +4,9 @@
 
 #include "bench/cases/build_info.hpp"
 #include "bench/measure/backends/built_in.hpp"
+#include "bench/measure/backends/cudnn.hpp"
 #include "bench/measure/ceilings.hpp"
+#include "bench/planning/planned_row.hpp"
 #include "kernels/runtime/device.hpp"
 #include "profiles/cupti/hooks.hpp"
 #include "profiles/nvtx_range.hpp"
@@ -19,7 +21,9 @@ Card::Card(int device, Defects active_defects, bool use_cupti)
 
 Backend& Card::backend(const std::string& name) {
   std::unique_ptr<Backend>& backend = backends_[name];
-  if (!backend) backend = make_built_in_backend(gpu, defects, cublas);
+  if (!backend)
+    backend =
+        name == kBuiltInBackend ? make_built_in_backend(gpu, defects, cublas) : make_cudnn_backend(timer);
   return *backend;
 }
 
@@ -31,6 +35,7 @@ Context Card::context() const {
   context.versions["toolkit"] = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
   context.versions["cupti"] = CuptiHooks::version();
   if (const auto driver = nvml.driver_version()) context.versions["driver"] = *driver;
+  if (const auto cudnn = cudnn_version()) context.versions["cudnn"] = *cudnn;
   return context;
 }
 

@@ -5,13 +5,14 @@
 namespace headroom {
 
 LayerRig::LayerRig(Layers description, Op op, Backend& backend) : layers(std::move(description)) {
-  Planned<std::unique_ptr<Call>> planned = backend.plan(op == Op::tpot ? Op::decode : op, layers.problem);
+  Planned<std::unique_ptr<Call>> planned = backend.plan(op, layers.problem);
   if (const auto* refusal = std::get_if<Refusal>(&planned)) throw CaseEnded(Status::skipped, refusal->reason);
   call = std::get<std::unique_ptr<Call>>(std::move(planned));
 }
 
 Fixture::Fixture(Card& card, Backend& backend, const Case& c)
     : card_(&card), case_(c), workload_(workload_of(c)) {
+  for (Layers& layers : workload_.groups) layers.problem.layout = backend.layout_for(layers.problem.layout);
   if (const auto reason = workload_.too_large_for(card.gpu.memory_bytes))
     throw CaseEnded(Status::skipped, *reason);
   for (const Layers& layers : workload_.groups) rigs_.emplace_back(layers, c.op, backend);
@@ -23,7 +24,10 @@ void Fixture::add_workspace(LayerRig& rig) const {
 }
 
 void Fixture::prepare_workspaces() {
-  for (LayerRig& rig : rigs_) add_workspace(rig);
+  for (LayerRig& rig : rigs_) {
+    add_workspace(rig);
+    rig.tensors.front().poison_output(card_->stream);  // Preparing may have tried the call out.
+  }
 }
 
 void Fixture::verify_guards() const {

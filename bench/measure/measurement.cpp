@@ -129,6 +129,9 @@ Timing time(Card& card, Fixture& fixture, const SampleLoop& loop) {
 
 void run_phases(Card& card, Backend& backend, const Case& c, const SampleLoop& loop, Row& row) {
   const auto fixture = (c.op == Op::tpot ? make_tpot_fixture : make_call_fixture)(card, backend, c);
+  if (fixture->workload().groups.front().problem.layout != c.layout.value_or(default_layout(c))) {
+    row.notes.push_back(c.backend + " was given K and V in its own best layout");
+  }
   seed(card, *fixture, row);
   profile(card, *fixture, row);
   check_first_run(card, *fixture, c, row);

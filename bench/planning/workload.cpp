@@ -105,8 +105,9 @@ double Workload::unique_bytes() const {
   return sum_over_calls(*this, [&](const Problem& problem, int64_t length) {
     const int64_t visible = problem.visible_tokens(length);
     const int64_t keys = visible + (problem.beams - 1) * std::min(problem.own_tokens(length), visible);
-    const int64_t heads = keys * problem.heads.kv + queries_of(op, problem, length) * problem.heads.q;
-    return 2 * static_cast<double>(heads * problem.heads.size * kElementBytes);
+    const int64_t query_bytes =
+        queries_of(op, problem, length) * problem.heads.q * problem.heads.size * kElementBytes;
+    return static_cast<double>(stored_bytes(problem, keys) * problem.heads.kv + 2 * query_bytes);
   });
 }
 

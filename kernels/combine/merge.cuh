@@ -31,6 +31,11 @@ struct QuadState {
     return {{stats.x, stats.y}, __ldcg(reinterpret_cast<const float4*>(partial.output) + quad)};
   }
 
+  __device__ void store(const PartialRow& partial, int quad) const {
+    if (quad == 0) *partial.stats = stats;
+    reinterpret_cast<float4*>(partial.output)[quad] = output;
+  }
+
   __device__ __forceinline__ void merge(const QuadState& other) {
     const auto [mine, theirs] = stats.merge(other.stats);
     output = {output.x * mine + other.output.x * theirs, output.y * mine + other.output.y * theirs,
@@ -88,7 +93,7 @@ __device__ __forceinline__ void merge_if_last(const DecodeParams& p, const Unit&
 
   const int quads = p.head_size / 4;
   for (int item = threadIdx.x; item < p.rows.rows_per_unit * quads; item += blockDim.x) {
-    const QuadState merged = merge_pieces<16>(p, pieces, item / quads, item % quads, 0, 1);
+    const QuadState merged = merge_pieces<8>(p, pieces, item / quads, item % quads, 0, 1);
     const QueryRow row = p.rows.row(unit, item / quads);
     if (row.exists) merged.store_output(p, row, item % quads);
   }

@@ -15,6 +15,8 @@ struct DecodeParams : DecodeGeometry, AttentionTensors {
 };
 
 Kernels decode_split_kernels();
+Kernels decode_fp8_kernels();
+Kernels decode_kvarn_kernels();
 Kernel combine_streaming_kernel();
 Kernel combine_shared_kernel();
 Kernel combine_counter_kernel();

@@ -6,6 +6,9 @@
 
 namespace headroom {
 
+template <int kValue>
+using Constant = std::integral_constant<int, kValue>;
+
 /// Calls `visit.template operator()<T, kRow>(dtype)` for each data type and each row number of a kernel
 /// table.
 template <std::size_t kRows, typename Visit>

@@ -34,10 +34,13 @@ __device__ __forceinline__ void mma_stacks(Accumulator<kColumns> (&d)[kStacks], 
   }
 }
 
-/// scores = Q K^T. `query(m, j)` gives channels 16 * j onward of stack m, from wherever Q lives.
-template <typename T, int kStacks, int kTokens, int kHeadSize, typename Query>
-__device__ __forceinline__ void score(Accumulator<kTokens> (&scores)[kStacks], Query query,
-                                      SharedTile<kHeadSize> keys) {
+// In the two products below, the operands come from callables that give a 16x16 block, wherever it lives and
+// however it is stored.
+
+/// scores = Q K^T. `query(m, j)` is channels 16 j onward of stack m, and `key(i, j)` those of keys 16 i
+/// onward.
+template <typename T, int kHeadSize, int kStacks, int kTokens, typename Query, typename Key>
+__device__ __forceinline__ void score(Accumulator<kTokens> (&scores)[kStacks], Query query, Key key) {
 #pragma unroll
   for (int m = 0; m < kStacks; ++m) scores[m].clear();
 #pragma unroll
@@ -46,22 +49,21 @@ __device__ __forceinline__ void score(Accumulator<kTokens> (&scores)[kStacks], Q
 #pragma unroll
     for (int m = 0; m < kStacks; ++m) q[m] = query(m, j);
 #pragma unroll
-    for (int i = 0; i < kTokens / 16; ++i) mma_stacks<T>(scores, i, q, keys.read_b_rows(i, j));
+    for (int i = 0; i < kTokens / 16; ++i) mma_stacks<T>(scores, i, q, key(i, j));
   }
 }
 
-/// output += P V.
-template <typename T, int kStacks, int kTokens, int kHeadSize>
-__device__ __forceinline__ void accumulate(Accumulator<kHeadSize> (&output)[kStacks],
-                                           const Accumulator<kTokens> (&weights)[kStacks],
-                                           SharedTile<kHeadSize> values) {
+/// output += P V. `value(i, j)` is channels 16 j onward of values 16 i onward.
+template <typename T, int kStacks, int kTokens, int kChannels, typename Value>
+__device__ __forceinline__ void accumulate(Accumulator<kChannels> (&output)[kStacks],
+                                           const Accumulator<kTokens> (&weights)[kStacks], Value value) {
 #pragma unroll
   for (int i = 0; i < kTokens / 16; ++i) {
     Fragment p[kStacks];
 #pragma unroll
     for (int m = 0; m < kStacks; ++m) p[m] = weights[m].template as_operand<T>(i);
 #pragma unroll
-    for (int j = 0; j < kHeadSize / 16; ++j) mma_stacks<T>(output, j, p, values.read_b_columns(i, j));
+    for (int j = 0; j < kChannels / 16; ++j) mma_stacks<T>(output, j, p, value(i, j));
   }
 }
 

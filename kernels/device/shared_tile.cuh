@@ -61,6 +61,9 @@ struct SharedTile {
   /// The tile from `row` down. `row` is a multiple of 8.
   __device__ SharedTile from_row(int row) const { return {base + row * kRowBytes}; }
 
+  /// The tile from `byte` of each row on. `byte` is a multiple of 128.
+  __device__ SharedTile from_byte(int byte) const { return {base + byte}; }
+
   // Each reader takes the 16x16 block at (16 * i, 16 * j).
 
   /// As the A operand of one mma.

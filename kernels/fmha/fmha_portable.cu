@@ -115,8 +115,9 @@ __global__ __launch_bounds__(
     load_keys(values, p.kv.v, key_tile);
 
     Accumulator<kTokens> scores[kStacks];
-    score<T>(
-        scores, [&](int m, int j) { return queries.read_a(m, j); }, keys);
+    score<T, kHeadSize>(
+        scores, [&](int m, int j) { return queries.read_a(m, j); },
+        [&](int i, int j) { return keys.read_b_rows(i, j); });
 
     wait_for_copies<0>();
     __syncthreads();
@@ -131,7 +132,7 @@ __global__ __launch_bounds__(
     for (int m = 0; m < kStacks; ++m) softmax[m].update(scores[m], p.score_scale, rescale[m]);
 #pragma unroll
     for (int m = 0; m < kStacks; ++m) rescale_output(output[m], rescale[m]);
-    accumulate<T>(output, scores, values);
+    accumulate<T>(output, scores, [&](int i, int j) { return values.read_b_columns(i, j); });
   }
 
   const int q_heads = p.schedule.kv_heads * p.schedule.group;

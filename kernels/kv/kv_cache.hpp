@@ -31,12 +31,24 @@ struct KvCache {
   const int* beam_sources = nullptr;
   int beam_sources_stride = 0;
 
+  // FP8: a value is its code times its tensor's scale.
+  float k_scale = 1;
+  float v_scale = 1;
+  // KVarN: `k` and `v` hold the records, and these the tokens that stay in 16 bits. See kvarn_layout.hpp.
+  void* unpacked_k = nullptr;
+  void* unpacked_v = nullptr;
+
   /// The page that holds a token. This is the one load of an address, so a kernel can issue it early.
   [[nodiscard]] constexpr int page_of(int sequence, int token) const {
     if (page_table != nullptr) {
       return page_table[static_cast<std::int64_t>(sequence) * pages_per_sequence + token / page_tokens];
     }
     return first_token != nullptr ? first_token[sequence] : sequence;
+  }
+  /// The same for a packed group of a KVarN cache, whose first group has no page.
+  [[nodiscard]] constexpr int page_of_group(int sequence, int group) const {
+    const std::int64_t index = static_cast<std::int64_t>(sequence) * pages_per_sequence + group - 1;
+    return page_table != nullptr ? page_table[index] : static_cast<int>(index);
   }
   [[nodiscard]] constexpr std::int64_t row_in_page(int head, int token) const {
     return head * head_stride + std::int64_t{token % page_tokens} * token_stride;

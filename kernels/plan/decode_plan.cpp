@@ -31,6 +31,9 @@ std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu)
     return Refusal{
         fmt::format("decode takes at most {} new tokens, not {}; use fmha", kMaxNewTokens, problem.q_len)};
   }
+  if (problem.kv.kind == KvFormat::Kind::kvarn && (problem.has_beam_tokens() || problem.window > 0)) {
+    return Refusal{"a KVarN cache has no kernel for beams in self-attention or for a window"};
+  }
   if (const int64_t rows = cache_rows(problem); rows > kMaxCacheRows) {
     return Refusal{fmt::format("the cache holds {} keys over all heads; decode addresses {}",
                                with_commas(rows), with_commas(kMaxCacheRows))};
@@ -54,20 +57,29 @@ DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t 
           .rows_per_unit = static_cast<int>(ceil_div(beams_per_unit * rows_per_beam, chunks))};
 }
 
+int64_t fixed_splits(const Problem& problem) {
+  return ceil_div(problem.visible_tokens(problem.context), kSharedSplitTokens);
+}
+
 /// Lays every unit's tiles end to end; with `pad`, as many for each as the longest has. False if there are
 /// too many to number.
 bool lay_out_tiles(DecodePlan& plan, const Problem& problem, int64_t tile_tokens, bool pad) {
   DecodeGeometry& geometry = plan.geometry;
-  const bool fixed_splits = problem.reduce == Reduce::shared;
-  const bool has_tails = geometry.rows.beams_per_unit > 1;
-  const auto own_tokens = [&](int64_t length) { return has_tails ? problem.own_tokens(length) : 0; };
+  const auto own_tokens = [&](int64_t length) {
+    return geometry.rows.beams_per_unit > 1 ? problem.own_tokens(length) : 0;
+  };
   const auto tiles_over = [&](int64_t tokens) {
-    const int64_t visible = problem.visible_tokens(tokens);
-    return ceil_div(fixed_splits ? round_up(visible, kSharedSplitTokens) : visible, tile_tokens);
+    // A window's first tile starts on a run's edge, up to a run before the window does.
+    return ceil_div(std::min(tokens, problem.visible_tokens(tokens) + kRunTokens - 1), tile_tokens);
   };
   const int64_t tiles_per_tail = tiles_over(own_tokens(problem.context));
+  const int64_t fewest_tiles = problem.reduce == Reduce::shared ? fixed_splits(problem) : 0;
   const auto unit_tiles = [&](int64_t length) {
-    return tiles_over(length - own_tokens(length)) + geometry.rows.beams_per_unit * tiles_per_tail;
+    const int64_t tiles =
+        problem.kv.kind == KvFormat::Kind::kvarn
+            ? kvarn::tiles(length, tile_tokens)
+            : tiles_over(length - own_tokens(length)) + geometry.rows.beams_per_unit * tiles_per_tail;
+    return std::max(tiles, fewest_tiles);
   };
 
   const bool alike = problem.lengths.empty() || pad;
@@ -110,17 +122,19 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   if (auto refusal = unsupported(problem, gpu)) return *refusal;
   // Fixed splits belong to one sequence each, so their beams do not share a pass over the prompt.
   const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : problem.beams;
-  const DecodeConfig* kernel =
-      find_decode_kernel(problem.heads.size, beams_together * problem.q_len * problem.heads.group());
+  const DecodeConfig* kernel = find_decode_kernel(problem.kv.kind, problem.heads.size,
+                                                  beams_together * problem.q_len * problem.heads.group());
   if (kernel == nullptr) {
-    return Refusal{
-        fmt::format("no decode kernel has head size {}; there are 64, 128 and 256", problem.heads.size)};
+    return Refusal{fmt::format("no decode kernel has head size {}; there are {}128 and 256",
+                               problem.heads.size,
+                               problem.kv.kind == KvFormat::Kind::kvarn ? "for KVarN " : "64, ")};
   }
 
   DecodePlan plan;
   DecodeGeometry& geometry = plan.geometry;
   geometry = {.rows = arrange_rows(problem, beams_together, kernel->tile_rows),
               .dtype = problem.dtype,
+              .format = problem.kv,
               .head_size = kernel->head_size,
               .window = static_cast<int>(problem.window),
               .causal = problem.causal(),
@@ -132,7 +146,10 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   }
 
   DecodeSchedule& schedule = geometry.schedule;
-  const Split split = choose_split(geometry, *kernel, problem.reduce, gpu, combine_alone);
+  const Split split = problem.reduce == Reduce::shared
+                          ? Split{.shares = schedule.units() * static_cast<int>(fixed_splits(problem)),
+                                  .reduce = Reduce::shared}
+                          : choose_split(geometry, *kernel, problem.reduce, gpu, combine_alone);
   schedule.shares = split.shares;
   schedule.opening_slots = split.crosses_units ? split.shares : 0;
   const bool has_partials = store_all || split.splits_units;
@@ -155,7 +172,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
 
   (combine_alone ? plan.setup : plan.steps)
       .push_back(launch_step(kernel->name(problem.dtype), schedule.shares,
-                             int64_t{DecodeConfig::kWarps} * kWarpThreads, kernel->shared_bytes()));
+                             int64_t{DecodeConfig::kWarps} * kWarpThreads, kernel->shared_bytes(problem.kv)));
   if (has_partials && geometry.finish != Finish::count)
     plan.steps.push_back(combine_step(split.reduce, geometry));
   for (Step& step : plan.steps) step.starts_early = gpu.sm == kHopperSm && problem.path != Path::portable;

@@ -20,6 +20,7 @@ struct DecodeGeometry {
   DecodeSchedule schedule;
   DecodeRows rows;
   DType dtype = DType::bf16;
+  KvFormat format;
   int head_size = 0;
   int window = 0;
   bool causal = false;
@@ -45,6 +46,9 @@ inline constexpr const char* kCountersRegion = "counters";
 inline constexpr const char* kScheduleRegion = "schedule";
 
 inline constexpr int64_t kSharedSplitTokens = 64;  ///< Of Reduce::shared.
+
+/// Pages hold whole runs of this many tokens, so a kernel finds a run with one look at the page table.
+inline constexpr int kRunTokens = 16;
 
 /// Split-KV decode and its reduction. The problem must have passed `validate`.
 Planned<DecodePlan> plan_decode(const Problem& problem, const GpuLimits& gpu);

@@ -8,6 +8,8 @@
 namespace headroom {
 
 std::string DecodeConfig::name(DType dtype) const {
+  if (format == KvFormat::Kind::fp8) return fmt::format("decode_fp8<{}, {}>", head_size, tile_rows);
+  if (format == KvFormat::Kind::kvarn) return fmt::format("decode_kvarn<{}, {}>", head_size, tile_rows);
   return fmt::format("decode_split<{}, {}, {}>", to_string(dtype), head_size, tile_rows);
 }
 

@@ -3,11 +3,13 @@
 // Every kernel that the library has. Planners choose from these tables and the .cu files instantiate exactly
 // their rows, so a kernel cannot be built and unknown to the planner, or the other way round.
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "kernels/kv/kvarn_layout.hpp"
 #include "kernels/plan/plan.hpp"
 #include "kernels/plan/problem.hpp"
 
@@ -16,41 +18,68 @@ namespace headroom {
 inline constexpr std::array kDTypes{DType::bf16, DType::fp16};
 inline constexpr int kMmaRows = 16;
 
-/// A split-KV decode kernel. Each is built for both data types.
+/// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
+/// fp16 and takes the data type at run time.
 struct DecodeConfig {
+  KvFormat::Kind format;
   int head_size;
   int tile_rows;    ///< Query rows that share one pass over the keys.
   int tile_tokens;  ///< Keys a stage.
-  int stages;
 
   static constexpr int kWarps = 4;
-  /// The warps' softmax states, 16 bytes a lane, and one word that says who merges.
-  static constexpr int kExchangeBytes = (kWarps - 1) * kWarpThreads * 16 + 16;
+  static constexpr int kRingBytes = 96 * kKiB;  ///< It fits every GPU, and twice on a Hopper SM.
+  static constexpr int kMostStages = 5;
+  /// Each warp's maxima and sums, and one word that says who merges.
+  static constexpr int kExchangeBytes = kWarps * kMmaRows * 8 + 16;
 
+  // The warps split a tile's rows, then the output's channels, and then its keys.
+  [[nodiscard]] constexpr int warp_channels() const { return head_size < 128 ? head_size : 128; }
   [[nodiscard]] constexpr int row_warps() const { return tile_rows / kMmaRows; }
-  [[nodiscard]] constexpr int token_warps() const { return kWarps / row_warps(); }
-  [[nodiscard]] constexpr int stage_bytes() const { return 2 * tile_tokens * head_size * int{kElementBytes}; }
-  [[nodiscard]] constexpr int shared_bytes() const { return stages * stage_bytes() + kExchangeBytes; }
+  [[nodiscard]] constexpr int channel_warps() const { return head_size / warp_channels(); }
+  [[nodiscard]] constexpr int token_warps() const { return kWarps / row_warps() / channel_warps(); }
+  [[nodiscard]] constexpr int warp_tokens() const { return tile_tokens / token_warps(); }
+
+  /// A stage holds a tile. A KVarN tile has twice the tokens of the 16-bit tiles that share its ring.
+  [[nodiscard]] constexpr int stage_bytes(const KvFormat& kv = {}) const {
+    const int value_bytes = format == KvFormat::Kind::plain ? 2 : 1;
+    return std::max(2 * tile_tokens * head_size * value_bytes,
+                    kvarn::tile_bytes(kv.k_bits, tile_tokens, head_size) +
+                        kvarn::tile_bytes(kv.v_bits, tile_tokens, head_size));
+  }
+  [[nodiscard]] constexpr int stages(const KvFormat& kv = {}) const {
+    return std::min(kRingBytes / stage_bytes(kv), int{kMostStages});
+  }
+  [[nodiscard]] constexpr int shared_bytes(const KvFormat& kv = {}) const {
+    return stages(kv) * stage_bytes(kv) + kExchangeBytes;
+  }
   [[nodiscard]] std::string name(DType dtype) const;
 };
 
-/// By head size, fewest rows first. A ring of at most 96 KiB fits every GPU, and twice on an A100's
-/// successors.
-inline constexpr std::array kDecodeKernels{
-    DecodeConfig{.head_size = 64, .tile_rows = 16, .tile_tokens = 64, .stages = 5},
-    DecodeConfig{.head_size = 64, .tile_rows = 32, .tile_tokens = 64, .stages = 5},
-    DecodeConfig{.head_size = 64, .tile_rows = 64, .tile_tokens = 64, .stages = 5},
-    DecodeConfig{.head_size = 128, .tile_rows = 16, .tile_tokens = 64, .stages = 3},
-    DecodeConfig{.head_size = 128, .tile_rows = 32, .tile_tokens = 64, .stages = 3},
-    DecodeConfig{.head_size = 128, .tile_rows = 64, .tile_tokens = 64, .stages = 3},
-    DecodeConfig{.head_size = 256, .tile_rows = 32, .tile_tokens = 32, .stages = 3},
-};
+/// By format and head size, fewest rows first.
+inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
+    // format, head size, rows, tokens
+    {KvFormat::Kind::plain, 64, 16, 128},
+    {KvFormat::Kind::plain, 64, 64, 64},
+    {KvFormat::Kind::plain, 128, 16, 64},
+    {KvFormat::Kind::plain, 128, 32, 64},
+    {KvFormat::Kind::plain, 128, 64, 64},
+    {KvFormat::Kind::plain, 256, 16, 32},
+    {KvFormat::Kind::plain, 256, 32, 32},
+    {KvFormat::Kind::fp8, 64, 16, 128},
+    {KvFormat::Kind::fp8, 128, 16, 128},
+    {KvFormat::Kind::fp8, 128, 32, 128},
+    {KvFormat::Kind::fp8, 256, 16, 64},
+    {KvFormat::Kind::kvarn, 128, 16, 128},
+    {KvFormat::Kind::kvarn, 256, 16, 64},
+});
 
-/// The smallest kernel of a head size that holds `rows`, or else the largest. Null if there is none.
-constexpr const DecodeConfig* find_decode_kernel(int64_t head_size, int64_t rows) {
+/// The smallest kernel of a format and head size that holds `rows`, or else the largest. Null if there is
+/// none.
+constexpr const DecodeConfig* find_decode_kernel(KvFormat::Kind format, int64_t head_size, int64_t rows) {
   const DecodeConfig* found = nullptr;
   for (const DecodeConfig& config : kDecodeKernels) {
-    if (config.head_size == head_size && (found == nullptr || found->tile_rows < rows)) found = &config;
+    if (config.format != format || config.head_size != head_size) continue;
+    if (found == nullptr || found->tile_rows < rows) found = &config;
   }
   return found;
 }

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "kernels/kv/kvarn_layout.hpp"
 #include "kernels/plan/errors.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -62,6 +63,12 @@ void validate(const Problem& problem) {
   if (problem.page_tokens % kMinPageTokens != 0) {
     throw InputError(
         fmt::format("page is {}; it must be a multiple of {}", problem.page_tokens, kMinPageTokens));
+  }
+  for (const int bits : {problem.kv.k_bits, problem.kv.v_bits}) {
+    if (problem.kv.kind == KvFormat::Kind::kvarn &&
+        std::count(kvarn::kBitWidths.begin(), kvarn::kBitWidths.end(), bits) == 0) {
+      throw InputError(fmt::format("KVarN has no {}-bit form; use 2, 3, 4, 5, 6 or 8", bits));
+    }
   }
   if (problem.window > 0 && !problem.causal()) {
     throw InputError(

@@ -15,6 +15,22 @@ enum class Path { automatic, hopper, portable, unfused };
 
 inline constexpr int64_t kElementBytes = 2;  ///< Of either DType.
 
+/// How the cache stores a value.
+struct KvFormat {
+  enum class Kind {
+    plain,  ///< In the problem's data type.
+    fp8,    ///< E4M3, with one scale for K and one for V.
+    kvarn,  ///< See kv/kvarn_layout.hpp.
+  };
+
+  Kind kind = Kind::plain;
+  int k_bits = 0;  ///< These two are KVarN's.
+  int v_bits = 0;
+
+  [[nodiscard]] bool quantised() const { return kind != Kind::plain; }
+  bool operator==(const KvFormat&) const = default;
+};
+
 struct Heads {
   int64_t q = 0;
   int64_t kv = 0;
@@ -38,6 +54,7 @@ struct Problem {
   int64_t window = 0;     ///< How many keys a query sees, its own included. 0 is all of them.
   Attention attention = Attention::self;
   Mask mask = Mask::causal;  ///< Cross-attention is never causal, whatever this says.
+  KvFormat kv;
   Layout layout = Layout::paged;
   int64_t page_tokens = 64;
   Reduce reduce = Reduce::automatic;

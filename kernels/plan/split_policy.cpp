@@ -7,20 +7,24 @@ namespace {
 
 /// One block merges a unit under Reduce::counter. Past this many bytes of partials a second kernel is sooner
 /// done.
-constexpr int64_t kMaxCounterMergeBytes = 40 * kKiB;
+constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
 
-int choose_shares(const DecodeSchedule& schedule, const DecodeConfig& kernel, const GpuLimits& gpu) {
-  const int resident = gpu.shared_per_sm_bytes >= 2 * (kernel.shared_bytes() + kReservedSharedBytes) ? 2 : 1;
+int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const GpuLimits& gpu) {
+  const int places =
+      gpu.sm_count * (gpu.shared_per_sm_bytes >= 2 * (shared_bytes + kReservedSharedBytes) ? 2 : 1);
   const int units = schedule.units();
-  if (schedule.tiles_per_unit > 0) {
-    if (units <= gpu.sm_count) {
-      const int pieces = std::min(gpu.sm_count / units, schedule.tiles_per_unit);
-      if (pieces == schedule.tiles_per_unit || units * pieces * 10 >= gpu.sm_count * 9) return units * pieces;
-    } else if (units <= resident * gpu.sm_count) {
-      return units;
+  // Memory is the limit, and a block draws well over its SM's share of it, so a few idle places cost nothing.
+  // Shares that keep to the units' edges spare each block a second piece, and often the merge.
+  const auto fills_the_gpu = [&](int shares) { return 10 * shares >= 7 * places; };
+  if (schedule.tiles_per_unit > 0 && units <= places) {
+    const int pieces = std::min(places / units, schedule.tiles_per_unit);
+    if (pieces == schedule.tiles_per_unit || fills_the_gpu(units * pieces)) return units * pieces;
+  } else if (schedule.tiles_per_unit > 0) {
+    for (int each = ceil_div(units, places); fills_the_gpu(units / each); ++each) {
+      if (units % each == 0) return units / each;
     }
   }
-  return std::min(resident * gpu.sm_count, schedule.total_tiles);
+  return std::min(places, schedule.total_tiles);
 }
 
 }  // namespace
@@ -30,13 +34,8 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
   const DecodeSchedule& schedule = geometry.schedule;
   const int units = schedule.units();
   const bool alike = schedule.tiles_per_unit > 0;
-  Split split{.reduce = reduce};
-  if (reduce == Reduce::shared) {
-    split.shares = schedule.total_tiles / static_cast<int>(kSharedSplitTokens / kernel.tile_tokens);
-  } else {
-    split.shares = choose_shares(schedule, kernel, gpu);
-    if (within_units) split.shares = units * std::max(split.shares / units, 1);
-  }
+  Split split{.shares = choose_shares(schedule, kernel.shared_bytes(geometry.format), gpu), .reduce = reduce};
+  if (within_units) split.shares = units * std::max(split.shares / units, 1);
   split.splits_units = !alike || units % split.shares != 0;
   split.crosses_units = split.splits_units && (!alike || split.shares % units != 0);
 

@@ -15,6 +15,15 @@ int64_t request_pages(const Problem& problem, int64_t length);
 /// Slots of the K cache, and so of the V cache, over all heads. A slot holds one head of one token.
 int64_t cache_rows(const Problem& problem);
 
+/// Of a KVarN cache: its pages, each one group of tokens, and the bytes of K's or V's records and unpacked
+/// tokens.
+int64_t kvarn_pages(const Problem& problem);
+int64_t kvarn_record_bytes(const Problem& problem, int bits);
+int64_t kvarn_unpacked_bytes(const Problem& problem);
+
+/// Bytes of K and V together that hold `tokens` tokens of one head of one sequence.
+int64_t stored_bytes(const Problem& problem, int64_t tokens);
+
 /// Bytes of K and V together, as allocated.
 int64_t cache_bytes(const Problem& problem);
 

@@ -4,12 +4,20 @@
 #include <numeric>
 #include <random>
 
+#include "kernels/kv/kvarn_layout.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 
 namespace headroom {
 namespace {
 
 constexpr unsigned kTableSeed = 1;
+
+std::vector<int> shuffled(int64_t count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::shuffle(numbers.begin(), numbers.end(), std::mt19937(kTableSeed));
+  return numbers;
+}
 
 }  // namespace
 
@@ -28,9 +36,10 @@ BatchTables::BatchTables(Problem problem, Phase phase) : problem_(std::move(prob
     if (packed) first_token_.host.push_back(first_token_.host.back() + length);
   }
   if (problem_.layout == Layout::paged) draw_pages();
+  if (problem_.layout == Layout::paged && problem_.kv.kind == KvFormat::Kind::kvarn) draw_group_pages();
   if (problem_.has_beam_tokens()) draw_beam_sources();
-  for (Table* table :
-       {&lengths_, &prompt_lengths_, &first_query_, &first_token_, &page_table_, &beam_sources_}) {
+  for (Table* table : {&lengths_, &prompt_lengths_, &first_query_, &first_token_, &page_table_, &group_table_,
+                       &beam_sources_}) {
     table->device = Buffer::from(table->host);
   }
 }
@@ -39,10 +48,7 @@ BatchTables::BatchTables(Problem problem, Phase phase) : problem_(std::move(prob
 /// 0.
 void BatchTables::draw_pages() {
   const int64_t page_tokens = problem_.page_tokens;
-  std::vector<int> free_pages(cache_rows(problem_) / problem_.heads.kv / page_tokens);
-  std::iota(free_pages.begin(), free_pages.end(), 0);
-  std::shuffle(free_pages.begin(), free_pages.end(), std::mt19937(kTableSeed));
-
+  std::vector<int> free_pages = shuffled(cache_rows(problem_) / problem_.heads.kv / page_tokens);
   const int64_t width = ceil_div(problem_.context, page_tokens);
   const int64_t beams = cached_sequences(problem_) / problem_.batch;
   page_table_.host.assign(cached_sequences(problem_) * width, -1);
@@ -53,6 +59,18 @@ void BatchTables::draw_pages() {
       page_table_.host[sequence * width + page] = free_pages.back();
       free_pages.pop_back();
     }
+  }
+}
+
+void BatchTables::draw_group_pages() {
+  const std::vector<int> pages = shuffled(kvarn_pages(problem_));
+  const int64_t width = kvarn::packed_groups(problem_.context);
+  group_table_.host.assign(problem_.batch * width, -1);
+  auto next = pages.begin();
+  for (int64_t request = 0; request < problem_.batch; ++request) {
+    const int64_t groups = kvarn::packed_groups(problem_.length(request));
+    std::copy_n(next, groups, group_table_.host.begin() + request * width);
+    next += groups;
   }
 }
 
@@ -99,6 +117,12 @@ AttentionTensors BatchTables::on_device() const {
   return {.q_token_stride = packs_queries() ? kv.token_stride : problem_.heads.q,
           .first_query = first_query_.device.data<int>(),
           .kv = kv};
+}
+
+KvCache BatchTables::kvarn_on_device() const {
+  return {.pages_per_sequence = static_cast<int>(kvarn::packed_groups(problem_.context)),
+          .page_table = group_table_.device.data<int>(),
+          .lengths = lengths_.device.data<int>()};
 }
 
 KvCache BatchTables::on_host() const {

@@ -27,6 +27,9 @@ class BatchTables {
   [[nodiscard]] AttentionTensors on_device() const;
   [[nodiscard]] KvCache on_host() const;
 
+  /// `on_device`'s cache, with the pages of a KVarN cache in place of those of a plain one.
+  [[nodiscard]] KvCache kvarn_on_device() const;
+
   /// Sets the lengths on the device to `tokens` short of the problem's.
   void shorten(int64_t tokens, cudaStream_t stream) const;
 
@@ -37,13 +40,14 @@ class BatchTables {
   };
 
   void draw_pages();
+  void draw_group_pages();
   void draw_beam_sources();
   template <typename Address>
   [[nodiscard]] KvCache cache(Address address) const;
 
   Problem problem_;
   Phase phase_;
-  Table lengths_, prompt_lengths_, first_query_, first_token_, page_table_, beam_sources_;
+  Table lengths_, prompt_lengths_, first_query_, first_token_, page_table_, group_table_, beam_sources_;
 };
 
 }  // namespace headroom

@@ -15,6 +15,7 @@ constexpr int kLaneChannels = 8;  // Wider heads take several passes.
 struct Job {
   AttentionTensors tensors;
   DType dtype;
+  bool float_cache;
   int head_size;
   const ReferenceRow* rows;
   int64_t row_count;
@@ -25,6 +26,10 @@ struct Job {
 
   __device__ double element(const void* tensor, int64_t row, int channel) const {
     return to_float(dtype, static_cast<const uint16_t*>(tensor)[row * head_size + channel]);
+  }
+  __device__ double cached(const void* tensor, int64_t row, int channel) const {
+    return float_cache ? static_cast<const float*>(tensor)[row * head_size + channel]
+                       : element(tensor, row, channel);
   }
   __device__ double round(double value) const {
     return to_float(dtype, to_element(dtype, static_cast<float>(value)));
@@ -41,7 +46,7 @@ struct Job {
   __device__ double exponential(const ReferenceRow& row, int64_t key_row) const {
     double dot = 0;
     for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
-      dot += element(tensors.q, row.q_row, channel) * element(tensors.kv.k, key_row, channel);
+      dot += element(tensors.q, row.q_row, channel) * cached(tensors.kv.k, key_row, channel);
     }
     for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) dot += __shfl_xor_sync(kAllLanes, dot, lanes);
     return exp(dot * rsqrt(static_cast<double>(head_size)));
@@ -79,7 +84,7 @@ __global__ void sum_values(const Job job, int first_channel) {
 #pragma unroll
       for (int i = 0; i < kLaneChannels; ++i) {
         if (channel(i) >= job.head_size) break;
-        const double value = job.element(job.tensors.kv.v, key_row, channel(i));
+        const double value = job.cached(job.tensors.kv.v, key_row, channel(i));
         exact[i] += weight * value;
         rounded[i] += rounded_weight * value;
       }
@@ -101,7 +106,7 @@ __global__ void round_outputs(const Job job) {
 }  // namespace
 
 PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
-                             const std::vector<ReferenceRow>& rows, cudaStream_t stream) {
+                             const std::vector<ReferenceRow>& rows, cudaStream_t stream, bool float_cache) {
   const int head_size = static_cast<int>(problem.heads.size);
   const Buffer device_rows = Buffer::from(rows);
   const Buffer sums(std::ssize(rows) * sizeof(double));
@@ -111,6 +116,7 @@ PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& ten
 
   const Job job{tensors,
                 problem.dtype,
+                float_cache,
                 head_size,
                 device_rows.data<ReferenceRow>(),
                 std::ssize(rows),

@@ -27,8 +27,10 @@ struct PlainOutputs {
       rounded;  ///< With the weights and the result rounded to the data type, as a plain kernel's are.
 };
 
-/// Attention by its definition: no tiles, no tensor cores and no running maximum.
+/// Attention by its definition: no tiles, no tensor cores and no running maximum. With `float_cache`, K and V
+/// are floats.
 PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
-                             const std::vector<ReferenceRow>& rows, cudaStream_t stream);
+                             const std::vector<ReferenceRow>& rows, cudaStream_t stream,
+                             bool float_cache = false);
 
 }  // namespace headroom

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "kernels/plan/text.hpp"
+#include "kernels/reference/dequantise.hpp"
 #include "kernels/reference/inspect.hpp"
 
 namespace headroom {
@@ -58,21 +59,46 @@ std::vector<ReferenceRow> describe_rows(const SeededTensors& inputs,
   return rows;
 }
 
+double relative_distance(const std::vector<double>& values, const std::vector<double>& truth) {
+  double difference = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < truth.size(); ++i) {
+    difference += (values[i] - truth[i]) * (values[i] - truth[i]);
+    size += truth[i] * truth[i];
+  }
+  return std::sqrt(difference / size);
+}
+
+double rounding_floor(const Problem& problem) {
+  constexpr double kFp16Epsilon = 0x1p-10;
+  const double epsilon = problem.dtype == DType::bf16 ? 0x1p-7 : kFp16Epsilon;
+  return epsilon + (problem.kv.kind == KvFormat::Kind::kvarn ? 4 * kFp16Epsilon : 0);
+}
+
 }  // namespace
 
 Reference::Reference(const SeededTensors& inputs, cudaStream_t stream) {
   const Problem& problem = inputs.tables().problem();
   output_rows_ = sample_rows(inputs.tables().first_query(problem.batch) * problem.heads.q,
                              problem.visible_tokens(problem.context));
-  expected_ = plain_attention(problem, inputs.view(), describe_rows(inputs, output_rows_), stream);
+  const std::vector<ReferenceRow> rows = describe_rows(inputs, output_rows_);
+  expected_ = plain_attention(problem, inputs.unquantised(), rows, stream);
+  if (!problem.kv.quantised()) return;
+
+  const FloatCache cache = dequantise(problem, inputs.view().kv, stream);
+  AttentionTensors dequantised = inputs.view();
+  dequantised.kv = cache.view;
+  const std::vector<double> unquantised = std::move(expected_.exact);
+  expected_ = plain_attention(problem, dequantised, rows, stream, true);
+  quantisation_error_ = relative_distance(expected_.exact, unquantised);
 }
 
 Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) const {
   const Problem& problem = tensors.tables().problem();
   const int64_t head_size = problem.heads.size;
-  const double epsilon = problem.dtype == DType::bf16 ? 0x1p-7 : 0x1p-10;
+  const double floor = rounding_floor(problem);
   const Buffer& output = tensors.output();
-  Verdict verdict{.bound = epsilon, .rows_checked = std::ssize(output_rows_)};
+  Verdict verdict{.bound = floor, .rows_checked = std::ssize(output_rows_)};
 
   if (const int64_t count =
           count_not_finite(output.data(), problem.dtype, output.bytes() / kElementBytes, stream)) {
@@ -95,7 +121,7 @@ Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) cons
       error = std::max(error, std::abs(actual[i] - expected_.exact[i]));
       plain_error = std::max(plain_error, std::abs(expected_.rounded[i] - expected_.exact[i]));
     }
-    const double bound = 2 * plain_error / largest + epsilon;
+    const double bound = 2 * plain_error / largest + floor;
     if (error / largest / bound > verdict.error / verdict.bound) {
       verdict.error = error / largest;
       verdict.bound = bound;

@@ -1,8 +1,10 @@
 #include "kernels/reference/seeded_tensors.hpp"
 
-#include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
+#include "kernels/kv/quantise.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/inspect.hpp"
 #include "kernels/reference/random_fill.hpp"
@@ -14,9 +16,15 @@ namespace {
 /// weight.
 constexpr float kQueryDeviation = 2.5F;
 
+// FP8's scales. No seeded value is past six deviations, and a needle is a key as wide as a query.
+constexpr float kLargestFp8 = 448;
+constexpr float kLargestValue = 6;
+constexpr float kLargestKey = kLargestValue * kQueryDeviation;
+
 }  // namespace
 
-SeededTensors::SeededTensors(const BatchTables& tables, uint64_t seed, cudaStream_t stream)
+SeededTensors::SeededTensors(const BatchTables& tables, uint64_t seed, cudaStream_t stream,
+                             std::optional<int64_t> needle)
     : tables_(&tables), view_(tables.on_device()) {
   const Problem& problem = tables.problem();
   const Heads& heads = problem.heads;
@@ -26,7 +34,7 @@ SeededTensors::SeededTensors(const BatchTables& tables, uint64_t seed, cudaStrea
 
   // Packed, a token is [Q heads, if they are here][K heads][V heads]. Otherwise all of V follows all of K.
   const bool one_tensor = tables.packs_queries();
-  cache_ = Buffer(cache_bytes(problem) + (one_tensor ? query_bytes : 0));
+  cache_ = Buffer(2 * cache_rows(problem) * row_bytes + (one_tensor ? query_bytes : 0));
   queries_ = Buffer(one_tensor ? 0 : query_bytes);
   output_ = Buffer(query_bytes);
   std::byte* q = one_tensor ? cache_.data() : queries_.data();
@@ -40,7 +48,35 @@ SeededTensors::SeededTensors(const BatchTables& tables, uint64_t seed, cudaStrea
   fill_cache(problem, view_.kv, {problem.dtype, 2 * seed}, stream);
   fill_runs(q, queries, heads.q * heads.size, view_.q_token_stride * heads.size,
             {problem.dtype, 2 * seed + 1, kQueryDeviation}, stream);
+  if (needle) {
+    check(cudaMemcpyAsync(k + needle_offset_bytes(*needle), q, row_bytes, cudaMemcpyDeviceToDevice, stream),
+          "planting the needle");
+  }
   poison_output(stream);
+  unquantised_ = view_;
+  if (problem.kv.quantised()) quantise(stream);
+}
+
+void SeededTensors::quantise(cudaStream_t stream) {
+  const Problem& problem = tables_->problem();
+  quantised_cache_ = Buffer(cache_bytes(problem));
+  quantised_cache_.fill(kNanByte, stream);
+  std::byte* next = quantised_cache_.data();
+  const auto take = [&](int64_t bytes) { return std::exchange(next, next + bytes); };
+  KvCache& kv = view_.kv;
+  if (problem.kv.kind == KvFormat::Kind::fp8) {
+    kv.k = take(quantised_cache_.bytes() / 2);
+    kv.v = next;
+    kv.k_scale = kLargestKey / kLargestFp8;
+    kv.v_scale = kLargestValue / kLargestFp8;
+    return quantise_fp8(problem, unquantised_.kv, kv, stream);
+  }
+  kv = tables_->kvarn_on_device();
+  kv.k = take(kvarn_record_bytes(problem, problem.kv.k_bits));
+  kv.v = take(kvarn_record_bytes(problem, problem.kv.v_bits));
+  kv.unpacked_k = take(kvarn_unpacked_bytes(problem));
+  kv.unpacked_v = next;
+  quantise_kvarn(problem, unquantised_.kv, kv, stream);
 }
 
 int64_t SeededTensors::needle_offset_bytes(int64_t token) const {
@@ -51,23 +87,20 @@ int64_t SeededTensors::needle_offset_bytes(int64_t token) const {
   return kv.row_of(beam, 0, static_cast<int>(token)) * problem.heads.size * kElementBytes;
 }
 
-void SeededTensors::plant_needle(int64_t token, cudaStream_t stream) const {
-  check(cudaMemcpyAsync(static_cast<std::byte*>(view_.kv.k) + needle_offset_bytes(token), view_.q,
-                        tables_->problem().heads.size * kElementBytes, cudaMemcpyDeviceToDevice, stream),
-        "planting the needle");
-}
-
 bool SeededTensors::needle_retrieved(int64_t token, cudaStream_t stream) const {
   const Problem& problem = tables_->problem();
   const auto first_row = [&](const void* tensor) {
     return read_rows(tensor, problem.dtype, problem.heads.size, {0}, stream);
   };
   const std::vector<float> value =
-      first_row(static_cast<std::byte*>(view_.kv.v) + needle_offset_bytes(token));
+      first_row(static_cast<std::byte*>(unquantised_.kv.v) + needle_offset_bytes(token));
   const std::vector<float> output = first_row(view_.out);
-  // Values have unit deviation, so any other token's would differ by far more.
-  return std::equal(value.begin(), value.end(), output.begin(),
-                    [](float a, float b) { return std::abs(a - b) < 0.02F; });
+  // By angle, which survives quantisation: any other token's value is at about a right angle to this one.
+  const auto dot = [](const std::vector<float>& a, const std::vector<float>& b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  return dot(value, output) >
+         (problem.kv.quantised() ? 0.8 : 0.999) * std::sqrt(dot(value, value) * dot(output, output));
 }
 
 }  // namespace headroom

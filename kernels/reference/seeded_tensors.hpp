@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/reference/batch_tables.hpp"
 
 namespace headroom {
@@ -9,26 +11,35 @@ namespace headroom {
 /// thing shows.
 class SeededTensors {
  public:
-  /// `tables` must outlive this.
-  SeededTensors(const BatchTables& tables, uint64_t seed, cudaStream_t stream);
+  /// `tables` must outlive this. A `needle` is a token of the first request whose key becomes a copy of the
+  /// first query, which then attends to nothing else.
+  SeededTensors(const BatchTables& tables, uint64_t seed, cudaStream_t stream,
+                std::optional<int64_t> needle = {});
 
   [[nodiscard]] const BatchTables& tables() const { return *tables_; }
   [[nodiscard]] const AttentionTensors& view() const { return view_; }
   [[nodiscard]] const Buffer& output() const { return output_; }
+  [[nodiscard]] int64_t bytes() const {
+    return queries_.bytes() + cache_.bytes() + quantised_cache_.bytes() + output_.bytes();
+  }
   void poison_output(cudaStream_t stream) const { output_.fill(kNanByte, stream); }
 
-  /// Makes a key of the first request a copy of its first query, which then attends to nothing else.
-  void plant_needle(int64_t token, cudaStream_t stream) const;
+  /// The same call over the 16-bit cache that a quantised one was made from.
+  [[nodiscard]] const AttentionTensors& unquantised() const { return unquantised_; }
+
   /// Whether the first row of the output is that token's value.
   [[nodiscard]] bool needle_retrieved(int64_t token, cudaStream_t stream) const;
 
  private:
   [[nodiscard]] int64_t needle_offset_bytes(int64_t token) const;
+  void quantise(cudaStream_t stream);
 
   const BatchTables* tables_;
   Buffer queries_;
   Buffer cache_;
+  Buffer quantised_cache_;
   Buffer output_;
+  AttentionTensors unquantised_;
   AttentionTensors view_;
 };
 

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "kernels/plan/plan.hpp"
+#include "kernels/plan/kernel_table.hpp"
 #include "kernels/reference/guarded_workspace.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/runtime/stream.hpp"
@@ -15,12 +15,14 @@ namespace headroom {
 
 inline std::string describe(const Problem& p) {
   return fmt::format(
-      "heads {}/{}/{} {} batch {} context {} lengths [{}] q_len {} beams {} generated {} window {} attention "
+      "heads {}/{}/{} {} kv {}:{}:{} batch {} context {} lengths [{}] q_len {} beams {} generated {} window "
+      "{} attention "
       "{} mask {} "
       "layout {} page {} reduce {} path {}",
-      p.heads.q, p.heads.kv, p.heads.size, to_string(p.dtype), p.batch, p.context, fmt::join(p.lengths, " "),
-      p.q_len, p.beams, p.generated, p.window, static_cast<int>(p.attention), static_cast<int>(p.mask),
-      static_cast<int>(p.layout), p.page_tokens, static_cast<int>(p.reduce), static_cast<int>(p.path));
+      p.heads.q, p.heads.kv, p.heads.size, to_string(p.dtype), static_cast<int>(p.kv.kind), p.kv.k_bits,
+      p.kv.v_bits, p.batch, p.context, fmt::join(p.lengths, " "), p.q_len, p.beams, p.generated, p.window,
+      static_cast<int>(p.attention), static_cast<int>(p.mask), static_cast<int>(p.layout), p.page_tokens,
+      static_cast<int>(p.reduce), static_cast<int>(p.path));
 }
 
 /// `problem` with one request for each length.

@@ -116,6 +116,42 @@ TEST_F(Decode, SeededMixturesOfEveryFeature) {
   }
 }
 
+TEST_F(Decode, AnFp8CacheHasEveryFeature) {
+  constexpr KvFormat kFp8{KvFormat::Kind::fp8};
+  for (const int64_t head_size : {64, 128, 256}) {
+    for (const DType dtype : kDTypes) {
+      expect_every_reduction_decodes(
+          with_lengths({.heads = {6, 2, head_size}, .dtype = dtype, .kv = kFp8, .page_tokens = 16},
+                       {1, 17, 63, 64, 127, 128, 129, 900}));
+    }
+    expect_decodes({.heads = {8, 2, head_size},
+                    .batch = 2,
+                    .context = 700,
+                    .q_len = 3,
+                    .beams = 4,
+                    .generated = 40,
+                    .window = 300,
+                    .kv = kFp8});
+  }
+}
+
+TEST_F(Decode, AKvarnCacheAtEveryBitWidthAndGroupEdge) {
+  for (const int64_t head_size : {128, 256}) {
+    for (const auto& [k_bits, v_bits] :
+         {std::pair(2, 3), std::pair(3, 5), std::pair(5, 6), std::pair(6, 2), std::pair(8, 8)}) {
+      expect_decodes({.heads = {8, 2, head_size},
+                      .dtype = DType::fp16,
+                      .context = 1000,
+                      .q_len = 5,
+                      .kv = {KvFormat::Kind::kvarn, k_bits, v_bits},
+                      .layout = Layout::contiguous});
+    }
+    expect_every_reduction_decodes(
+        with_lengths({.heads = {6, 2, head_size}, .q_len = 2, .kv = {KvFormat::Kind::kvarn, 4, 4}},
+                     {1, 127, 128, 129, 255, 256, 257, 384, 2001}));
+  }
+}
+
 TEST_F(Decode, AShortRegionIsRefusedBeforeAnyLaunch) {
   const auto plan = std::get<DecodePlan>(plan_decode({.heads = {8, 2, 128}, .context = 4096}, gpu()));
   EXPECT_THROW(run_decode(plan, {}, {}, nullptr), WorkspaceError);

@@ -126,7 +126,12 @@ TEST(DecodePlan, RefusalsNameTheCause) {
 }
 
 TEST(KernelTable, EveryPortableKernelFits99KiB) {
-  for (const DecodeConfig& config : kDecodeKernels) EXPECT_LE(config.shared_bytes(), 99 * kKiB);
+  for (const DecodeConfig& config : kDecodeKernels) {
+    const KvFormat widest =
+        config.format == KvFormat::Kind::kvarn ? KvFormat{config.format, 8, 8} : KvFormat{};
+    EXPECT_LE(config.shared_bytes(widest), 99 * kKiB);
+    EXPECT_GE(config.stages(widest), 2);
+  }
   for (const FmhaConfig& config : kFmhaKernels)
     EXPECT_EQ(config.runs_on(small_gpu()), config.path == Path::portable);
 }

@@ -23,7 +23,7 @@ class Call {
 
   /// Once for each workspace, untimed and outside any graph.
   virtual void prepare(const AttentionTensors& /*tensors*/, const Workspace& /*workspace*/,
-                       cudaStream_t /*stream*/) const {}
+                       cudaStream_t /*stream*/) {}
   /// Enqueues the call. It is captured into a graph, so it must not synchronise.
   virtual void run(const AttentionTensors& tensors, const Workspace& workspace,
                    cudaStream_t stream) const = 0;
@@ -33,7 +33,9 @@ class Call {
 class Backend {
  public:
   virtual ~Backend() = default;
-  /// `tpot` is planned as its layers' decode calls. The backend must outlive the call.
+  /// The layout that its K and V are to be stored in. A peer is measured on the one that suits it best.
+  [[nodiscard]] virtual Layout layout_for(Layout asked) const { return asked; }
+  /// For `tpot`, one layer's decode, whose lengths grow on the device. The backend must outlive the call.
   virtual Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) = 0;
 };
 

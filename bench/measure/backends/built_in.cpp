@@ -14,8 +14,7 @@ class BuiltInCall final : public Call {
   [[nodiscard]] const WorkspaceLayout& workspace() const override { return plan_.provided; }
   [[nodiscard]] std::optional<std::string> fallback() const override { return plan_.plan().fallback; }
 
-  void prepare(const AttentionTensors& tensors, const Workspace& workspace,
-               cudaStream_t stream) const override {
+  void prepare(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) override {
     if (const auto* decode = std::get_if<DecodePlan>(&plan_.kernels))
       prepare_decode(*decode, tensors, workspace, stream);
   }

@@ -23,8 +23,7 @@ class SabotagedBackend final : public Backend {
     const Sabotage* sabotage = nullptr;
 
     [[nodiscard]] const WorkspaceLayout& workspace() const override { return inner->workspace(); }
-    void prepare(const AttentionTensors& tensors, const Workspace& memory,
-                 cudaStream_t stream) const override {
+    void prepare(const AttentionTensors& tensors, const Workspace& memory, cudaStream_t stream) override {
       inner->prepare(tensors, memory, stream);
     }
     void run(const AttentionTensors& tensors, const Workspace& memory, cudaStream_t stream) const override {

@@ -1,0 +1,236 @@
+// Decode straight from KVarN's packed records (kv/kvarn_layout.hpp). decode_share.cuh has the design.
+//
+// The query is rotated as it is loaded and each piece's output is rotated back, so partials and reductions
+// know nothing of the format. A warp takes one slab of a tile. A pair of codes costs a shift, one logic
+// operation that also makes it the fp16 number 1024 + code, a subtraction, and one multiply-add with its
+// rows' s and z. K's o scales the scores in fp32, and V's o is one more multiplication.
+//
+// The bit widths are run-time values: one switch for K and one for V choose among six unrolled bodies each,
+// where kernels for every combination would be 36.
+
+#include "kernels/decode/decode_share.cuh"
+#include "kernels/device/hadamard.cuh"
+
+namespace headroom {
+namespace {
+
+using kvarn::kSide;
+
+template <typename Body>
+__device__ __forceinline__ void with_bits(int bits, Body body) {
+  switch (bits) {
+    case 2: return body.template operator()<2>();
+    case 3: return body.template operator()<3>();
+    case 4: return body.template operator()<4>();
+    case 5: return body.template operator()<5>();
+    case 6: return body.template operator()<6>();
+    default: return body.template operator()<8>();
+  }
+}
+
+/// One slab of a record in shared memory, and the record's scales.
+template <int kBits>
+struct Slab {
+  static constexpr int kLow = kvarn::low_plane_bits(kBits);
+
+  const uint4* codes;  ///< This lane's first vector.
+  const __half* s;
+
+  __device__ Slab(const std::byte* record, int slabs, int slab)
+      : codes(reinterpret_cast<const uint4*>(record + slab * kvarn::slab_bytes(kBits)) +
+              threadIdx.x % kWarpThreads),
+        s(reinterpret_cast<const __half*>(record + slabs * kvarn::slab_bytes(kBits))) {}
+
+  __device__ const __half* z() const { return s + kSide; }
+  __device__ const __half* o() const { return s + 2 * kSide; }
+
+  /// A pair's fields of the plane that starts at bit `kFirst` of a code, moved to that bit.
+  template <int kFirst, int kWidth>
+  __device__ __forceinline__ uint32_t plane(int pair) const {
+    const kvarn::Field field = kvarn::field_of(kWidth, 0, pair);
+    const uint4 vector = codes[kFirst * kWarpThreads + field.word / 4];
+    const uint32_t words[4] = {vector.x, vector.y, vector.z, vector.w};
+    const uint32_t word = words[field.word % 4];
+    const uint32_t moved =
+        field.shift >= kFirst ? word >> (field.shift - kFirst) : word << (kFirst - field.shift);
+    return moved & ((1U << kWidth) - 1) * 0x1'0001 << kFirst;
+  }
+
+  /// code * s + z for a block whose first row is `first_row` of the record, times `o` if kScaleColumns.
+  template <bool kScaleColumns>
+  __device__ __forceinline__ Fragment block(int number, int first_row, int first_column) const {
+    constexpr uint32_t k1024 = 0x6400'6400;
+    Fragment fragment;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      uint32_t bits = k1024 | plane<0, kLow>(4 * number + i);
+      if constexpr (kBits > kLow) bits |= plane<kLow, kBits - kLow>(4 * number + i);
+      const int row = first_row + i % 2 * 8 + threadIdx.x % 4 * 2;
+      const __half2 code = __hsub2(reinterpret_cast<const __half2&>(bits), __float2half2_rn(1024.f));
+      __half2 value = __hfma2(code, *reinterpret_cast<const __half2*>(s + row),
+                              *reinterpret_cast<const __half2*>(z() + row));
+      if constexpr (kScaleColumns)
+        value = __hmul2(value, __half2half2(o()[first_column + i / 2 * 8 + threadIdx.x % kWarpThreads / 4]));
+      fragment.x[i] = reinterpret_cast<const uint32_t&>(value);
+    }
+    return fragment;
+  }
+};
+
+template <DecodeConfig kKvarn>
+struct KvarnCache : FormatDefaults<kKvarn> {
+  using State = WarpState<kKvarn>;
+  static constexpr int kHeadSize = kKvarn.head_size;
+  static constexpr int kRecords = kHeadSize / kSide;
+  static constexpr int kSlabs = kKvarn.token_warps();
+  static constexpr int kUnpackedTokens = kKvarn.tile_tokens / 2;
+  static constexpr int kUnpackedTiles = kvarn::kUnpackedSlots / kUnpackedTokens;
+  static constexpr int kRuns = 1;
+  static_assert(kKvarn.warp_tokens() == kvarn::kSlabTokens);
+
+  __device__ static int stages(const DecodeParams& p) { return DecodeConfig(kKvarn).stages(p.format); }
+  __device__ static int stage_bytes(const DecodeParams& p) {
+    return DecodeConfig(kKvarn).stage_bytes(p.format);
+  }
+  /// A stage is K's records and then V's.
+  __device__ static int staged_record_bytes(int bits) {
+    return kvarn::tile_bytes(bits, kKvarn.tile_tokens, kSide);
+  }
+
+  __device__ static TileKeys tile_keys(const UnitKeys& unit, int index) {
+    const int tail = kvarn::tail_begin(unit.length);
+    if (index >= kUnpackedTiles)
+      return {kSide + (index - kUnpackedTiles) * kKvarn.tile_tokens, tail, 0, true};
+    const int slot = index * kUnpackedTokens;
+    return {slot < kSide ? slot : tail + slot - kSide, unit.length, 0, true};
+  }
+
+  /// An unpacked run is rows, as in any cache. A packed one is a page and head, with `tokens` = -1 - first
+  /// slab.
+  __device__ static Run find_run(const DecodeParams& p, const UnitKeys& unit, int tile, int) {
+    const int index = tile - unit.unit.first_tile;
+    const TileKeys keys = tile_keys(unit, index);
+    const uint32_t kv_heads = p.rows.q_heads / p.rows.group;
+    const int head = p.rows.kv_head(unit.unit);
+    if (index < kUnpackedTiles) {
+      const int offset = State::warp() * kUnpackedTokens / DecodeConfig::kWarps;
+      const uint32_t first_row =
+          (unit.unit.request * kv_heads + head) * kvarn::kUnpackedSlots + index * kUnpackedTokens + offset;
+      return {first_row, max(keys.end - keys.first - offset, 0)};
+    }
+    if (keys.first >= keys.end) return {0, 0};
+    return {p.kv.page_of_group(unit.unit.request, keys.first / kSide) * kv_heads + head,
+            -1 - keys.first % kSide / kvarn::kSlabTokens};
+  }
+
+  __device__ __forceinline__ static void copy_run(const DecodeParams& p, const Run& run, int, int,
+                                                  uint32_t stage) {
+    if (run.tokens >= 0) {
+      constexpr int kTokens = kUnpackedTokens / DecodeConfig::kWarps;
+      return copy_tokens<kTokens>(SharedTile<2 * kHeadSize>{stage}.from_row(State::warp() * kTokens),
+                                  p.kv.unpacked_k, p.kv.unpacked_v, run.tokens,
+                                  [&](int token) { return run.first_row + token; });
+    }
+    const EvictFirst read_once;
+    const int byte = threadIdx.x * kChunkBytes;
+    const auto copy_records = [&](const void* tensor, int bits) {
+      const int code_bytes = kSlabs * kvarn::slab_bytes(bits);
+#pragma unroll
+      for (int record = 0; record < kRecords; ++record) {
+        const auto* source = static_cast<const std::byte*>(tensor) +
+                             (uint64_t{run.first_row} * kRecords + record) * kvarn::record_bytes(bits) + byte;
+        const std::byte* codes = source + (-1 - run.tokens) * kvarn::slab_bytes(bits);
+#pragma unroll
+        for (int offset = 0; offset < kSlabs * kvarn::slab_bytes(8); offset += kDecodeThreads * kChunkBytes) {
+          if (offset + byte < code_bytes) copy_chunk(stage + byte + offset, codes + offset, true, read_once);
+        }
+        if (byte < kvarn::kScaleBytes)
+          copy_chunk(stage + byte + code_bytes, source + kvarn::record_bytes(bits) - kvarn::kScaleBytes, true,
+                     read_once);
+        stage += staged_record_bytes(bits);
+      }
+    };
+    copy_records(p.kv.k, p.format.k_bits);
+    copy_records(p.kv.v, p.format.v_bits);
+  }
+
+  __device__ __forceinline__ static void load_query(const DecodeParams& p, const uint16_t* const (&rows)[2],
+                                                    State& state) {
+    Accumulator<kHeadSize> query;
+    const float norm = rsqrtf(kHeadSize);
+    query.for_each([&](float& value, int half, int column) {
+      value = norm * to_float(p.dtype, query_pair(rows[half], (column & ~1) + query.first_column()) >>
+                                           column % 2 * 16);
+    });
+    hadamard(query);
+#pragma unroll
+    for (int j = 0; j < kHeadSize / 16; ++j) state.query[j] = query.template as_operand<fp16>(j);
+  }
+
+  __device__ __forceinline__ static void attend(const DecodeParams& p, const UnitKeys& unit, int tile,
+                                                const std::byte* stage, State& state) {
+    const int index = tile - unit.unit.first_tile;
+    const TileKeys keys = tile_keys(unit, index);
+    if (keys.first >= keys.end) return;
+    if (index < kUnpackedTiles)
+      return attend_plain<fp16, kUnpackedTokens / kSlabs>(p, unit, keys, shared_address(stage), state);
+
+    const int first_token = keys.first % kSide + state.token_warp() * kvarn::kSlabTokens;  // In its record.
+    Accumulator<kvarn::kSlabTokens> scores[1];
+    with_bits(p.format.k_bits, [&]<int kBits> {
+#pragma unroll
+      for (int record = 0; record < kRecords; ++record) {
+        const Slab<kBits> slab(stage + record * staged_record_bytes(kBits), kSlabs, state.token_warp());
+        Accumulator<kvarn::kSlabTokens> part[1];
+        score<fp16, kSide>(
+            part, [&](int, int j) { return state.query[record * kSide / 16 + j]; },
+            [&](int i, int j) { return slab.template block<false>(2 * j + i, 16 * j, 0); });
+        const __half* o = slab.o() + first_token + part[0].first_column();
+        scores[0].for_each([&](float& value, int half, int column) {
+          const float scaled = part[0].x[column / 8][2 * half + column % 2] * __half2float(o[column]);
+          value = record == 0 ? scaled : value + scaled;
+        });
+      }
+    });
+    state.weigh(p, unit, keys, scores[0], p.score_scale);
+    with_bits(p.format.v_bits, [&]<int kBits> {
+      const std::byte* values = stage + kRecords * staged_record_bytes(p.format.k_bits);
+      const Slab<kBits> slab(values + state.first_channel() / kSide * staged_record_bytes(kBits), kSlabs,
+                             state.token_warp());
+      accumulate<fp16>(state.output, scores, [&](int i, int j) {
+        return slab.template block<true>(8 * i + j, first_token + 16 * i, 16 * j);
+      });
+    });
+  }
+
+  // The rotation back: a warp does the butterflies within its 128 channels, and the merge the one across
+  // them.
+
+  __device__ __forceinline__ static void finish(State& state) {
+    hadamard(state.output[0]);
+    state.output[0].scale_rows({rsqrtf(kHeadSize), rsqrtf(kHeadSize)});
+  }
+
+  template <typename Read>
+  __device__ static float4 output_quad(int quad, Read read) {
+    if (kRecords == 1) return read(quad);
+    const float4 low = read(quad % (kSide / 4));
+    const float4 high = read(quad % (kSide / 4) + kSide / 4);
+    const float sign = quad < kSide / 4 ? 1.f : -1.f;
+    return {low.x + sign * high.x, low.y + sign * high.y, low.z + sign * high.z, low.w + sign * high.w};
+  }
+};
+
+}  // namespace
+
+template <int kHeadSize, int kTileRows>
+__global__ __launch_bounds__(kDecodeThreads, 1) void decode_kvarn(const __grid_constant__ DecodeParams p) {
+  decode_share<KvarnCache<*find_decode_kernel(KvFormat::Kind::kvarn, kHeadSize, kTileRows)>>(p);
+}
+
+Kernels decode_kvarn_kernels() {
+  return decode_kernels_of<KvFormat::Kind::kvarn>(
+      [](fp16, auto head_size, auto rows) { return decode_kvarn<head_size(), rows()>; });
+}
+
+}  // namespace headroom

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "kernels/decode/decode_params.hpp"
+
+namespace headroom {
+
+/// The keys of one tile: from `first` up to `end` or the tile's size, as one beam sees them.
+struct TileKeys {
+  int first;
+  int end;
+  int beam;     ///< Counted from the unit's first.
+  bool shared;  ///< Every row of the unit reads them, not that beam's alone.
+};
+
+/// A unit with the lengths that are on the device now. The schedule was cut for the planned lengths; these
+/// may be shorter, and the tiles past them are empty.
+struct UnitKeys {
+  Unit unit;
+  int length;
+  int prompt_length;
+
+  __device__ UnitKeys(const DecodeParams& p, const Unit& of)
+      : unit(of),
+        length(p.kv.lengths[of.request]),
+        prompt_length(p.cache_per_beam ? p.kv.prompt_lengths[of.request] : length) {}
+
+  /// For a cache of whole tokens: the prompt's tiles, from the window's start, and then each beam's own.
+  __device__ TileKeys tile_keys(const DecodeParams& p, int tile, int tile_tokens) const {
+    const int oldest = p.window > 0 ? max(length - p.rows.q_len + 1 - p.window, 0) & -kRunTokens : 0;
+    const int index = tile - unit.first_tile;
+    const int tail_index = index - (unit.tiles - p.rows.beams_per_unit * p.tiles_per_tail);
+    if (tail_index < 0)
+      return {oldest + index * tile_tokens, p.tiles_per_tail > 0 ? prompt_length : length, 0, true};
+    const int beam = tail_index / p.tiles_per_tail;
+    const int first = max(prompt_length, oldest) + tail_index % p.tiles_per_tail * tile_tokens;
+    return {first, p.rows.first_beam(unit) + beam < p.rows.beams ? length : 0, beam, false};
+  }
+
+  /// Whether every row of the unit sees all of a tile's `tokens` keys.
+  __device__ bool sees_all(const DecodeParams& p, const TileKeys& keys, int tokens) const {
+    const int end = p.causal ? min(keys.end, length - p.rows.q_len + 1) : keys.end;
+    return keys.shared && keys.first + tokens <= end && (p.window == 0 || keys.first >= length - p.window);
+  }
+};
+
+}  // namespace headroom
