@@ -7,21 +7,30 @@ headroom_test(plan_test SOURCES tests/plan_test.cpp LIBRARIES headroom_plan)
 if(HEADROOM_CUDA)
   headroom_library(headroom_kernels
     SOURCES runtime/buffer.cpp runtime/cublas.cpp runtime/cuda_error.cpp runtime/device.cpp runtime/launcher.cpp
-            runtime/stream.cpp
+            runtime/row_map.cpp runtime/stream.cpp
             combine/combine_counter.cu combine/combine_shared.cu combine/combine_streaming.cu
-            decode/decode.cpp decode/decode_fp8.cu decode/decode_kvarn.cu decode/decode_split.cu
+            decode/decode.cpp decode/decode_fp8.cu decode/decode_kvarn.cu decode/decode_skip.cu
+            decode/decode_split.cu
             fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
             kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
     PUBLIC headroom_plan toolkit::cudart
     PRIVATE toolkit::cublas)
 
+  # wgmma exists on sm_90a alone, and the planner chooses it on any Hopper card, whatever else was built for.
+  add_library(headroom_hopper OBJECT fmha/hopper/fmha_hopper.cu)
+  target_link_libraries(headroom_hopper PRIVATE headroom_plan toolkit::cudart)
+  set_target_properties(headroom_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
+  headroom_set_flags(headroom_hopper)
+  target_sources(headroom_kernels PRIVATE $<TARGET_OBJECTS:headroom_hopper>)
+
   headroom_library(headroom_reference
     SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/guarded_workspace.cpp reference/inspect.cu
             reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
-            reference/seeded_tensors.cpp
+            reference/seeded_tensors.cpp reference/skip_rule.cu reference/skip_walk.cpp reference/sparse_pattern.cu
     PUBLIC headroom_kernels)
 
   headroom_test(kernels_gpu_test GPU
     SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/reference_test.cpp
+            tests/skip_test.cpp
     LIBRARIES headroom_reference)
 endif()

@@ -17,6 +17,8 @@ bool is_cross(const Case& c) { return c.op != Op::tpot && c.attention == Attenti
 bool is_self_call(const Case& c) { return c.op != Op::tpot && c.attention == Attention::self; }
 
 constexpr Reach kDecode{"decode", [](const Case& c) { return c.op == Op::decode; }};
+constexpr Reach kDecodeAndFmha{"decode and fmha",
+                               [](const Case& c) { return c.op == Op::decode || c.op == Op::fmha; }};
 constexpr Reach kTpot{"tpot", [](const Case& c) { return c.op == Op::tpot; }};
 constexpr Reach kNotFmha{"decode, combine and tpot", [](const Case& c) { return c.op != Op::fmha; }};
 constexpr Reach kNotCombine{"decode, fmha and tpot", [](const Case& c) { return c.op != Op::combine; }};
@@ -148,6 +150,9 @@ std::vector<Axis> make_axes() {
       axis("page", &Case::page, size(), "tokens per page (64)", kPaged),
       axis("reduce", &Case::reduce, one_of<Reduce>({"auto", "streaming", "shared", "counter"}),
            "how the splits of the cache are merged", kNotFmha),
+      axis("skip", &Case::skip, size(), "skip-softmax's scale factor (0, off)", kDecodeAndFmha),
+      axis("inputs", &Case::inputs, one_of<Inputs>({"random", "sparse"}),
+           "sparse is synthetic: a sink, a local band and a few heavy keys", kDecodeAndFmha),
       axis("path", &Case::path, one_of<Path>({"auto", "hopper", "portable", "unfused"}),
            "which kernels to use", kNotCombine),
       axis("scope", &Case::scope, one_of<Scope>({"kernels"}), "what a token's time covers", kTpot),

@@ -26,6 +26,7 @@ Problem with_equal_lengths(const Case& c) {
           .window = c.window,
           .attention = c.attention,
           .mask = c.mask,
+          .skip = c.skip,
           .kv = c.kv,
           .layout = c.layout.value_or(default_layout(c)),
           .page_tokens = c.page,

@@ -16,6 +16,7 @@ inline constexpr std::array<std::string_view, 4> kOpNames{"decode", "combine", "
 inline const char* to_string(Op op) { return kOpNames.at(static_cast<std::size_t>(op)).data(); }
 
 enum class Lengths { equal, ragged };
+enum class Inputs { random, sparse };
 enum class Scope { kernels };
 enum class Cache { cold, warm };
 
@@ -37,6 +38,8 @@ struct Case {
   std::optional<Layout> layout;  ///< Packed for `fmha`, otherwise paged.
   int64_t page = 64;
   Reduce reduce = Reduce::automatic;
+  int64_t skip = 0;
+  Inputs inputs = Inputs::random;
   Path path = Path::automatic;
   Scope scope = Scope::kernels;
   int64_t needle = 0;  ///< For `decode`: which token, counted from 1, holds a planted key. 0 plants none.

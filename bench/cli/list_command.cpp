@@ -7,6 +7,7 @@
 #include "bench/cases/suite.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/planning/defects.hpp"
+#include "bench/planning/support_matrix.hpp"
 #include "kernels/plan/errors.hpp"
 #include "kernels/plan/text.hpp"
 #include "profiles/gpus.hpp"
@@ -78,11 +79,26 @@ constexpr std::array kListings{
 }  // namespace
 
 int list_command(Arguments arguments) {
-  CommandLine line("headroom list", "Lists what is built in.", "  headroom list models");
+  CommandLine line("headroom list", "Lists what is built in.",
+                   "  headroom list models\n  headroom list kernels --gpu rtx-5090");
   std::vector<std::string> kinds;
-  line.words("what", "suites, models, gpus, defects or backends", kinds);
+  line.words("what", "suites, models, gpus, defects, backends or kernels", kinds);
+  std::optional<GpuLimits> gpu;
+  Defects defects;
+  line.option("--gpu", "NAME|FILE", "for kernels: the GPU",
+              [&](const std::string& name) { gpu = load_gpu(name); });
+  line.option(
+      "--defect", "NAME", "for kernels: an upstream fault to switch on",
+      [&](const std::string& name) { defects.insert(require_entry("defect", name, kDefects).defect); });
   if (!line.parse(arguments)) return kExitOk;
-  if (kinds.size() != 1) throw InputError("list takes one of suites, models, gpus, defects and backends");
+  if (kinds.size() != 1)
+    throw InputError("list takes one of suites, models, gpus, defects, backends and kernels");
+  if (lower_case(kinds.front()) == "kernels") {
+    if (!gpu) throw InputError("list kernels needs --gpu; see `headroom list gpus`");
+    support_matrix(*gpu, defects).print(std::cout);
+    std::cout << '\n' << kSupportMatrixExample << '\n';
+    return kExitOk;
+  }
   require_entry("list", kinds.front(), kListings).table().print(std::cout);
   return kExitOk;
 }

@@ -7,6 +7,7 @@
 
 #include "bench/measure/ceilings.hpp"
 #include "bench/measure/fixture.hpp"
+#include "kernels/reference/inspect.hpp"
 
 namespace headroom {
 namespace {
@@ -31,10 +32,13 @@ class CallFixture final : public Fixture {
   void verify(Row& row) override {
     const SeededTensors& first = rig().tensors.front();
     verify_guards();
-    if (!reference_) reference_.emplace(first, card().stream);
+    const SkipWalker walker = rig().call->skip_walker(first.tables());
+    if (!reference_) reference_.emplace(first, card().stream, walker);
     accept(reference_->check(first, card().stream), row);
     if (rig().tensors.size() > 1) accept(reference_->check(rig().tensors.back(), card().stream), row);
-    if (const auto error = reference_->quantisation_error()) row.counters["quantisation_error"] = *error;
+    if (const auto error = reference_->approximation_error())
+      row.counters[walker ? "skip_error" : "quantisation_error"] = *error;
+    if (walker) row.counters["skipped_share"] = skipped_share(rig().workspaces.front().view(), card().stream);
     if (const int64_t needle = measured_case().needle; needle > 0) {
       row.counters["needle_retrieved"] = first.needle_retrieved(needle - 1, card().stream) ? 1 : 0;
     }
@@ -62,6 +66,14 @@ class CallFixture final : public Fixture {
 
   double sample() override { return card().timer.seconds(*graph_, measured_case().cache, card().stream); }
 
+  void add_rates(Row& row) const override {
+    Fixture::add_rates(row);
+    if (measured_case().inputs == Inputs::sparse) row.notes.emplace_back("the sparse inputs are synthetic");
+    if (measured_case().skip == 0) return;
+    row.notes.emplace_back("the rates count skipped tiles as if they were computed");
+    row.ceiling.reset();
+  }
+
   [[nodiscard]] Work work() const override {
     if (!is_combine()) return Fixture::work();
     // It reads the partials, scales and adds each, and writes the output.
@@ -76,8 +88,11 @@ class CallFixture final : public Fixture {
 
   void add_tensors() {
     const int64_t needle = measured_case().needle;
-    rig().tensors.emplace_back(*rig().tables, kSeed, card().stream,
-                               needle > 0 ? std::optional(needle - 1) : std::nullopt);
+    const Seeding seeding{
+        .seed = kSeed,
+        .pattern = measured_case().inputs == Inputs::sparse ? Pattern::sparse : Pattern::random,
+        .needle = needle > 0 ? std::optional(needle - 1) : std::nullopt};
+    rig().tensors.emplace_back(*rig().tables, seeding, card().stream);
   }
 
   void run(std::size_t call) {

@@ -30,7 +30,7 @@ class TpotFixture final : public Fixture {
       // Seeded while short, a cache holds NaN wherever an append is yet to come.
       if (rig.layers.appends) rig.tables->shorten(tokens_, card().stream);
       for (int64_t layer = 0; layer < rig.layers.count; ++layer) {
-        rig.tensors.emplace_back(*rig.tables, ++seed, card().stream);
+        rig.tensors.emplace_back(*rig.tables, Seeding{++seed}, card().stream);
         if (!rig.layers.appends) continue;
         const int64_t elements = problem.sequences() * 2 * problem.heads.kv * problem.heads.size;
         fill_runs(new_kv_.emplace_back(elements * kElementBytes).data(), 1, elements, elements,

@@ -8,7 +8,7 @@ namespace {
 const Kernels& decode_kernels() {
   static const Kernels kernels = [] {
     Kernels all = decode_split_kernels();
-    for (const Kernels& more : {decode_fp8_kernels(), decode_kvarn_kernels()})
+    for (const Kernels& more : {decode_skip_kernels(), decode_fp8_kernels(), decode_kvarn_kernels()})
       all.insert(all.end(), more.begin(), more.end());
     all.insert(all.end(), {combine_streaming_kernel(), combine_shared_kernel(), combine_counter_kernel()});
     return all;
@@ -21,6 +21,7 @@ void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const Att
   DecodeParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size)};
   if (!plan.tiles_before.empty()) params.schedule.tiles_before = workspace.region<int>(kScheduleRegion);
   params.counters = workspace.region<unsigned>(kCountersRegion);
+  params.skip_counts = workspace.region<SkipCounts>(kSkipCountsRegion);
   if (plan.workspace.find(kPartialsRegion) != nullptr) {
     params.partial_outputs = workspace.region<float>(kPartialsRegion);
     params.partial_stats = params.partial_outputs + plan.partial_rows() * params.head_size;
@@ -33,10 +34,8 @@ void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const Att
 void prepare_decode(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
                     cudaStream_t stream) {
   workspace.require(plan.workspace);
-  if (const Region* counters = plan.workspace.find(kCountersRegion)) {
-    check(cudaMemsetAsync(workspace.region(kCountersRegion), 0, counters->bytes, stream),
-          "zeroing the counters");
-  }
+  workspace.zero(kCountersRegion, stream);
+  workspace.zero(kSkipCountsRegion, stream);
   if (const Region* schedule = plan.workspace.find(kScheduleRegion)) {
     check(cudaMemcpyAsync(workspace.region(kScheduleRegion), plan.tiles_before.data(), schedule->bytes,
                           cudaMemcpyHostToDevice, stream),

@@ -54,8 +54,8 @@ struct Fp8Cache : FormatDefaults<kFp8>, TokenLoader<kFp8, kFp8.head_size> {
           const uint32_t lower = codes[i].x[j % 2 + 2];
           return Fragment{even_codes(upper), odd_codes(upper), even_codes(lower), odd_codes(lower)};
         });
-    state.weigh(p, unit, unit.tile_keys(p, tile, kFp8.tile_tokens), scores[0],
-                p.score_scale * p.kv.k_scale * kBias);
+    state.hide_unseen(p, unit, unit.tile_keys(p, tile, kFp8.tile_tokens), scores[0]);
+    state.weigh(scores[0], p.score_scale * p.kv.k_scale * kBias);
     accumulate<fp16>(
         state.output, scores, [&, values = tokens.from_byte(state.first_channel())](int i, int j) {
           if (j % 2 == 0) codes[i] = values.read_b_columns(i, (kHeadSize / 16 + j) / 2);
@@ -85,11 +85,11 @@ struct Fp8Cache : FormatDefaults<kFp8>, TokenLoader<kFp8, kFp8.head_size> {
 
 template <int kHeadSize, int kTileRows>
 __global__ __launch_bounds__(kDecodeThreads, 1) void decode_fp8(const __grid_constant__ DecodeParams p) {
-  decode_share<Fp8Cache<*find_decode_kernel(KvFormat::Kind::fp8, kHeadSize, kTileRows)>>(p);
+  decode_share<Fp8Cache<*find_decode_kernel(DecodeKind::fp8, kHeadSize, kTileRows)>>(p);
 }
 
 Kernels decode_fp8_kernels() {
-  return decode_kernels_of<KvFormat::Kind::fp8>(
+  return decode_kernels_of<DecodeKind::fp8>(
       [](fp16, auto head_size, auto rows) { return decode_fp8<head_size(), rows()>; });
 }
 

@@ -192,7 +192,8 @@ struct KvarnCache : FormatDefaults<kKvarn> {
         });
       }
     });
-    state.weigh(p, unit, keys, scores[0], p.score_scale);
+    state.hide_unseen(p, unit, keys, scores[0]);
+    state.weigh(scores[0], p.score_scale);
     with_bits(p.format.v_bits, [&]<int kBits> {
       const std::byte* values = stage + kRecords * staged_record_bytes(p.format.k_bits);
       const Slab<kBits> slab(values + state.first_channel() / kSide * staged_record_bytes(kBits), kSlabs,
@@ -206,7 +207,7 @@ struct KvarnCache : FormatDefaults<kKvarn> {
   // The rotation back: a warp does the butterflies within its 128 channels, and the merge the one across
   // them.
 
-  __device__ __forceinline__ static void finish(State& state) {
+  __device__ __forceinline__ static void finish(const DecodeParams&, State& state) {
     hadamard(state.output[0]);
     state.output[0].scale_rows({rsqrtf(kHeadSize), rsqrtf(kHeadSize)});
   }
@@ -225,11 +226,11 @@ struct KvarnCache : FormatDefaults<kKvarn> {
 
 template <int kHeadSize, int kTileRows>
 __global__ __launch_bounds__(kDecodeThreads, 1) void decode_kvarn(const __grid_constant__ DecodeParams p) {
-  decode_share<KvarnCache<*find_decode_kernel(KvFormat::Kind::kvarn, kHeadSize, kTileRows)>>(p);
+  decode_share<KvarnCache<*find_decode_kernel(DecodeKind::kvarn, kHeadSize, kTileRows)>>(p);
 }
 
 Kernels decode_kvarn_kernels() {
-  return decode_kernels_of<KvFormat::Kind::kvarn>(
+  return decode_kernels_of<DecodeKind::kvarn>(
       [](fp16, auto head_size, auto rows) { return decode_kvarn<head_size(), rows()>; });
 }
 

@@ -2,6 +2,7 @@
 
 #include "kernels/kv/kv_cache.hpp"
 #include "kernels/plan/decode_plan.hpp"
+#include "kernels/plan/skip_counts.hpp"
 #include "kernels/runtime/launcher.hpp"
 
 namespace headroom {
@@ -12,9 +13,11 @@ struct DecodeParams : DecodeGeometry, AttentionTensors {
   float* partial_outputs = nullptr;  ///< [slots][rows_per_unit][head_size], unnormalised.
   float* partial_stats = nullptr;    ///< [slots][rows_per_unit][max, sum].
   unsigned* counters = nullptr;      ///< One for each unit. They are zero between launches.
+  SkipCounts* skip_counts = nullptr;
 };
 
 Kernels decode_split_kernels();
+Kernels decode_skip_kernels();
 Kernels decode_fp8_kernels();
 Kernels decode_kvarn_kernels();
 Kernel combine_streaming_kernel();

@@ -3,15 +3,13 @@
 // Split-KV decode on mma.sync and cp.async, for any cache format.
 //
 // Work     A block takes one share of the schedule (plan/decode_schedule.hpp). A unit's grouped heads, new
-// tokens
-//          and beams are the rows of one product, so each key and value is read once.
+//          tokens and beams are the rows of one product, so each key and value is read once.
 // Warps    Four, each with 16 rows, at most 128 channels of the output, and its own softmax until the piece
-// ends. Memory   A ring of stages. 32 KiB a stage keeps 64 KiB in flight while one is consumed, and the ring
-// fits
+//          ends.
+// Memory   A ring of stages. 32 KiB a stage keeps 64 KiB in flight while one is consumed, and the ring fits
 //          sm_120's 99 KiB. It runs on across units, so a new piece finds its keys already there.
 // Barrier  One a tile. Past it, every thread's copies of this tile have landed and every warp has left the
-// last
-//          tile, whose stage is refilled at once.
+//          last tile, whose stage is refilled at once.
 //
 // A warp has a scheduler nearly to itself, so nothing hides its latencies and the loop over tiles must hold
 // little beyond the two products. Divisions and page-table reads happen in `LookAhead`, once for many tiles.
@@ -114,13 +112,13 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
   }
 }
 
-/// The kernels of kDecodeKernels that have this format. `address(type, head size, rows)` gives each.
-template <KvFormat::Kind kFormat, typename Address>
+/// The kernels of kDecodeKernels of this kind. `address(type, head size, rows)` gives each.
+template <DecodeKind kKind, typename Address>
 Kernels decode_kernels_of(Address address) {
   Kernels kernels;
   for_each_instance<kDecodeKernels.size()>([&]<typename T, std::size_t kRow>(DType dtype) {
     constexpr DecodeConfig kConfig = kDecodeKernels[kRow];
-    if constexpr (kConfig.format == kFormat && (kFormat == KvFormat::Kind::plain || !kIsBf16<T>)) {
+    if constexpr (kConfig.kind == kKind && (!kConfig.quantised() || !kIsBf16<T>)) {
       kernels.emplace_back(kConfig.name(dtype),
                            address(T{}, Constant<kConfig.head_size>{}, Constant<kConfig.tile_rows>{}));
     }

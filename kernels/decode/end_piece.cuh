@@ -35,8 +35,8 @@ __device__ __forceinline__ void end_piece(const DecodeParams& p, const Unit& uni
   using Parked = ParkedStates<kConfig>;
   const Parked parked{static_cast<float4*>(stage), static_cast<RowStats*>(exchange)};
 
+  Format::finish(p, state);
   state.softmax.finish();
-  Format::finish(state);
   __syncthreads();  // Every warp has left the stage.
 #pragma unroll
   for (int half = 0; half < 2; ++half) {

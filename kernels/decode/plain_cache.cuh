@@ -18,7 +18,8 @@ __device__ __forceinline__ void attend_plain(const DecodeParams& p, const UnitKe
   score<T, kHeadSize>(
       scores, [&](int, int j) { return state.query[j]; },
       [&](int i, int j) { return key_tile.read_b_rows(i, j); });
-  state.weigh(p, unit, keys, scores[0], p.score_scale);
+  state.hide_unseen(p, unit, keys, scores[0]);
+  state.weigh(scores[0], p.score_scale);
   accumulate<T>(state.output, scores, [&](int i, int j) { return value_tile.read_b_columns(i, j); });
 }
 
@@ -47,11 +48,25 @@ struct FormatDefaults {
     }
   }
   /// Once a piece's keys are done, and before the pairs are asked for.
-  __device__ static void finish(State&) {}
+  __device__ static void finish(const DecodeParams&, State&) {}
   /// Four channels of the finished output, from `read(quad)` of what was put.
   template <typename Read>
   __device__ static float4 output_quad(int quad, Read read) {
     return read(quad);
+  }
+};
+
+/// A cache of 16-bit tokens.
+template <DecodeConfig kPlain>
+struct PlainFormat : FormatDefaults<kPlain>, TokenLoader<kPlain, 2 * kPlain.head_size> {
+  __device__ __forceinline__ static void load_query(const DecodeParams&, const uint16_t* const (&rows)[2],
+                                                    WarpState<kPlain>& state) {
+#pragma unroll
+    for (int j = 0; j < kPlain.head_size / 16; ++j) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        state.query[j].x[i] = query_pair(rows[i % 2], 16 * j + i / 2 * 8 + threadIdx.x % 4 * 2);
+    }
   }
 };
 

@@ -26,7 +26,7 @@ struct UnitKeys {
 
   /// For a cache of whole tokens: the prompt's tiles, from the window's start, and then each beam's own.
   __device__ TileKeys tile_keys(const DecodeParams& p, int tile, int tile_tokens) const {
-    const int oldest = p.window > 0 ? max(length - p.rows.q_len + 1 - p.window, 0) & -kRunTokens : 0;
+    const int oldest = p.oldest_key(length);
     const int index = tile - unit.first_tile;
     const int tail_index = index - (unit.tiles - p.rows.beams_per_unit * p.tiles_per_tail);
     if (tail_index < 0)

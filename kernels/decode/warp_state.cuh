@@ -42,10 +42,10 @@ struct WarpState {
     }
   }
 
-  /// Turns this warp's raw scores of a tile into weights, and rescales the output to match.
+  /// Masks this warp's scores of a tile.
   template <int kTokens>
-  __device__ __forceinline__ void weigh(const DecodeParams& p, const UnitKeys& unit, const TileKeys& keys,
-                                        Accumulator<kTokens>& scores, float scale) {
+  __device__ __forceinline__ void hide_unseen(const DecodeParams& p, const UnitKeys& unit,
+                                              const TileKeys& keys, Accumulator<kTokens>& scores) const {
     if (!unit.sees_all(p, keys, kTokens * kConfig.token_warps())) {
       KeyRange in_tile[2];
 #pragma unroll
@@ -55,9 +55,12 @@ struct WarpState {
       }
       mask(scores, keys.first + token_warp() * kTokens, in_tile);
     }
-    float rescale[2];
-    softmax.update(scores, scale, rescale);
-    rescale_output(output[0], rescale);
+  }
+
+  /// Turns raw scores into weights, and rescales the output to match.
+  template <int kTokens>
+  __device__ __forceinline__ void weigh(Accumulator<kTokens>& scores, float scale) {
+    rescale_output(output[0], softmax.update(scores, row_maxima(scores, scale), scale));
   }
 };
 

@@ -5,6 +5,11 @@
 
 namespace headroom {
 
+/// One for each of a lane's two rows.
+struct RowFactors {
+  float x[2];
+};
+
 /// A warp's 16 x kColumns floats, as mma and wgmma lay them out. A lane holds two rows, lane / 4 and eight
 /// below it (its two *halves*), and of every eight columns the two from 2 * (lane % 4).
 template <int kColumns>
@@ -30,8 +35,8 @@ struct Accumulator {
   __device__ __forceinline__ void clear() {
     for_each([](float& value, int, int) { value = 0.f; });
   }
-  __device__ __forceinline__ void scale_rows(const float (&factor)[2]) {
-    for_each([&](float& value, int half, int) { value *= factor[half]; });
+  __device__ __forceinline__ void scale_rows(const RowFactors& factors) {
+    for_each([&](float& value, int half, int) { value *= factors.x[half]; });
   }
 
   /// This lane's two neighbouring values of a block, rounded.
@@ -43,6 +48,30 @@ struct Accumulator {
   template <typename T>
   __device__ __forceinline__ Fragment as_operand(int j) const {
     return {packed<T>(2 * j, 0), packed<T>(2 * j, 1), packed<T>(2 * j + 1, 0), packed<T>(2 * j + 1, 1)};
+  }
+
+  /// With a whole warp. The four lanes of a row transpose every four blocks, so that each stores 16 bytes.
+  template <typename T>
+  __device__ __forceinline__ void store_row(int half, void* row, bool exists) const {
+#pragma unroll
+    for (int block = 0; block < kBlocks; block += 4) {
+      uint32_t words[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) words[i] = packed<T>(block + i, half);
+#pragma unroll
+      for (int bit = 1; bit <= 2; ++bit) {
+        const bool upper = (threadIdx.x & bit) != 0;
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          if ((i & bit) != 0) continue;
+          const uint32_t theirs = __shfl_xor_sync(kAllLanes, upper ? words[i] : words[i | bit], bit);
+          words[i] = upper ? theirs : words[i];
+          words[i | bit] = upper ? words[i | bit] : theirs;
+        }
+      }
+      if (exists)
+        static_cast<uint4*>(row)[block + threadIdx.x % 4] = {words[0], words[1], words[2], words[3]};
+    }
   }
 };
 

@@ -22,9 +22,10 @@ inline constexpr bool kIsBf16 = std::is_same_v<T, bf16>;
 
 inline constexpr unsigned kAllLanes = 0xFFFF'FFFF;
 
-/// The warp's number in its block. The shuffle tells the compiler that all lanes agree, so that whatever
-/// follows from it can live in uniform registers.
-__device__ __forceinline__ int uniform_warp_index() { return __shfl_sync(kAllLanes, threadIdx.x / 32, 0); }
+/// A value that all of a warp's lanes have. The shuffle tells the compiler so, and whatever follows from it
+/// can then live in uniform registers.
+__device__ __forceinline__ int uniform(int value) { return __shfl_sync(kAllLanes, value, 0); }
+__device__ __forceinline__ int uniform_warp_index() { return uniform(threadIdx.x / 32); }
 
 /// Two floats, rounded to nearest, in one register.
 template <typename T>

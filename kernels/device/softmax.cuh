@@ -43,27 +43,54 @@ struct alignas(8) RowStats {
   }
 };
 
+/// For OnlineSoftmax::update. Weights of up to 2^8 lose nothing in either data type.
+inline constexpr int kRescaleSlack = 8;
+
+/// The largest scaled score of each of a lane's two rows.
+struct RowMaxima {
+  float x[2];
+};
+
+template <int kTokens>
+__device__ __forceinline__ RowMaxima row_maxima(Accumulator<kTokens>& scores, float scale) {
+  RowMaxima maxima;
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    // Two chains hide each other's latency.
+    float max[2] = {scores.x[0][2 * half], scores.x[0][2 * half + 1]};
+#pragma unroll
+    for (int i = 2; i < 2 * scores.kBlocks; ++i)
+      max[i % 2] = fmaxf(max[i % 2], scores.x[i / 2][2 * half + i % 2]);
+    float row = fmaxf(max[0], max[1]);
+    row = fmaxf(row, __shfl_xor_sync(kAllLanes, row, 1));
+    maxima.x[half] = fmaxf(row, __shfl_xor_sync(kAllLanes, row, 2)) * scale;
+  }
+  return maxima;
+}
+
 /// The running softmax of a lane's two rows. Until `finish`, a sum covers only this lane's columns.
 struct OnlineSoftmax {
   RowStats rows[2];
 
   /// Turns raw scores into weights in place, and gives the factors for the output so far.
-  template <int kTokens>
-  __device__ __forceinline__ void update(Accumulator<kTokens>& scores, float scale, float (&rescale)[2]) {
-    float tile_max[2] = {-INFINITY, -INFINITY};
-    scores.for_each([&](float value, int half, int) { tile_max[half] = fmaxf(tile_max[half], value); });
+  ///
+  /// Any reference serves in place of the maximum. With `kSlack` it moves only once a score passes it by that
+  /// much, so weights reach 2^kSlack and the factors are nearly always 1.
+  template <int kSlack = 0, int kTokens>
+  __device__ __forceinline__ RowFactors update(Accumulator<kTokens>& scores, const RowMaxima& maxima,
+                                               float scale) {
+    RowFactors rescale;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      tile_max[half] = fmaxf(tile_max[half], __shfl_xor_sync(kAllLanes, tile_max[half], 1));
-      tile_max[half] = fmaxf(tile_max[half], __shfl_xor_sync(kAllLanes, tile_max[half], 2));
-      const float max = fmaxf(rows[half].max, tile_max[half] * scale);
-      rescale[half] = fast_exp2(rows[half].max - max);
-      rows[half] = {max, rows[half].sum * rescale[half]};
+      const float max = maxima.x[half] > rows[half].max + kSlack ? maxima.x[half] : rows[half].max;
+      rescale.x[half] = fast_exp2(rows[half].max - max);
+      rows[half] = {max, rows[half].sum * rescale.x[half]};
     }
     scores.for_each([&](float& value, int half, int) {
       value = fast_exp2(fmaf(value, scale, -rows[half].max));
       rows[half].sum += value;
     });
+    return rescale;
   }
 
   __device__ __forceinline__ void finish() {
@@ -73,12 +100,14 @@ struct OnlineSoftmax {
       row.sum += __shfl_xor_sync(kAllLanes, row.sum, 2);
     }
   }
+  /// After `finish`.
+  __device__ RowFactors normalisers() const { return {normaliser(rows[0].sum), normaliser(rows[1].sum)}; }
 };
 
 /// Applies the factors of `update`, unless they are all 1: a new maximum soon becomes rare.
 template <int kHeadSize>
-__device__ __forceinline__ void rescale_output(Accumulator<kHeadSize>& output, const float (&rescale)[2]) {
-  if (__any_sync(kAllLanes, rescale[0] != 1.f || rescale[1] != 1.f)) output.scale_rows(rescale);
+__device__ __forceinline__ void rescale_output(Accumulator<kHeadSize>& output, const RowFactors& rescale) {
+  if (__any_sync(kAllLanes, rescale.x[0] != 1.f || rescale.x[1] != 1.f)) output.scale_rows(rescale);
 }
 
 /// The keys that a row sees: from `begin` up to `end`.

@@ -48,13 +48,31 @@ void run_unfused(const FmhaPlan& plan, const FmhaParams& base, const Workspace& 
   }
 }
 
+void run_hopper(const FmhaPlan& plan, const FmhaParams& base, const Workspace& workspace,
+                cudaStream_t stream) {
+  static const Kernels kernels = fmha_hopper_kernels();
+  const HopperParams p{base, workspace.region<unsigned>(kClaimsRegion),
+                       make_row_map(base.q, base.head_size, base.q_token_stride, FmhaConfig::kWarpgroupRows),
+                       make_row_map(base.kv.k, base.head_size, base.kv.token_stride, base.box_tokens),
+                       make_row_map(base.kv.v, base.head_size, base.kv.token_stride, base.box_tokens)};
+  launch(plan.steps.front(), kernels, &p, stream);
+}
+
 }  // namespace
+
+void prepare_fmha(const FmhaPlan& plan, const Workspace& workspace, cudaStream_t stream) {
+  workspace.require(plan.workspace);
+  workspace.zero(kClaimsRegion, stream);
+  workspace.zero(kSkipCountsRegion, stream);
+}
 
 void run_fmha(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
               const Cublas& cublas, cudaStream_t stream) {
   workspace.require(plan.workspace);
-  const FmhaParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size)};
+  const FmhaParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size),
+                          workspace.region<SkipCounts>(kSkipCountsRegion)};
   if (!plan.fused) return run_unfused(plan, params, workspace, cublas, stream);
+  if (plan.fused->path == Path::hopper) return run_hopper(plan, params, workspace, stream);
   static const Kernels kernels = fmha_portable_kernels();
   launch(plan.steps.front(), kernels, &params, stream);
 }

@@ -7,6 +7,9 @@
 
 namespace headroom {
 
+/// Readies a workspace for a plan. Call it once, outside any graph capture.
+void prepare_fmha(const FmhaPlan& plan, const Workspace& workspace, cudaStream_t stream);
+
 /// Enqueues the plan's steps. It may be captured. Only the unfused path uses `cublas`.
 void run_fmha(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
               const Cublas& cublas, cudaStream_t stream);

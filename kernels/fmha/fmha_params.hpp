@@ -2,13 +2,23 @@
 
 #include "kernels/kv/kv_cache.hpp"
 #include "kernels/plan/fmha_plan.hpp"
+#include "kernels/plan/skip_counts.hpp"
 #include "kernels/runtime/launcher.hpp"
+#include "kernels/runtime/row_map.hpp"
 
 namespace headroom {
 
 /// The one argument of the portable kernel.
 struct FmhaParams : FmhaGeometry, AttentionTensors {
   float score_scale = 0;
+  SkipCounts* skip_counts = nullptr;
+};
+
+struct HopperParams : FmhaParams {
+  unsigned* next_claim = nullptr;  ///< Zero between launches.
+  RowMap q_map;
+  RowMap k_map;
+  RowMap v_map;
 };
 
 /// The one argument of the unfused path's kernels. S is the padded number of queries, and T of keys.
@@ -22,6 +32,7 @@ struct UnfusedParams : FmhaParams {
   uint16_t* padded_output = nullptr;  ///< Like padded_q.
 };
 
+Kernels fmha_hopper_kernels();
 Kernels fmha_portable_kernels();
 Kernels unfused_kernels();
 

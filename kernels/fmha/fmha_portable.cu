@@ -1,17 +1,16 @@
 // Fused prefill attention on mma.sync and cp.async, for sm_80 and later.
 //
-// Work      A block takes one tile of one head's queries and walks its key tiles from the last to the first.
+// Work      A block takes one tile of one head's queries and walks its key tiles.
 // Warps     Each owns 16 or 32 query rows and reads all the keys. 32 rows halve the shared-memory reads of
-// each
-//           product, and are what the registers allow up to head size 128.
+//           each product, and are what the registers allow up to head size 128.
 // Memory    One tile each of Q, K and V, at most 96 KiB: it fits sm_120, and twice on an A100's or H100's SM,
 //           where one block's softmax overlaps the other's products. V loads under Q K^T, and the next K
-//           under the softmax and P V. The output leaves through Q's tile, so that its stores are whole
-//           lines.
+//           under the softmax and P V.
 // Barriers  Two a tile. The first: K has landed, and every warp has left V. The second: the reverse.
 
 #include "kernels/device/instantiate.cuh"
 #include "kernels/device/mma.cuh"
+#include "kernels/device/skip_test.cuh"
 #include "kernels/fmha/query_tile.cuh"
 
 namespace headroom {
@@ -38,37 +37,25 @@ __device__ __forceinline__ void load_rows(SharedTile<kHeadSize> tile, const void
   }
 }
 
-/// A warp writes 16 rows of output, staged through `tile`, which no other warp may be using.
-template <typename T, int kHeadSize>
-__device__ __forceinline__ void store_rows(const Accumulator<kHeadSize>& output, SharedTile<kHeadSize> tile,
-                                           void* tensor, int64_t first_row, int64_t stride, int present) {
-  using Tile = SharedTile<kHeadSize>;
-  __syncwarp();
+/// Skip-softmax's vote among a warp's `rows` rows.
+template <int kStacks>
+__device__ __forceinline__ bool negligible(const RowMaxima (&maxima)[kStacks],
+                                           const OnlineSoftmax (&softmax)[kStacks], float limit, int rows) {
+  bool all = true;
 #pragma unroll
-  for (int block = 0; block < Tile::kRowChunks; ++block) {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const uint32_t target = tile.address(output.row(half), block) + output.first_column() * kElementBytes;
-      *static_cast<uint32_t*>(__cvta_shared_to_generic(target)) = output.template packed<T>(block, half);
-    }
+  for (int i = 0; i < 2 * kStacks; ++i) {
+    const bool exists = 8 * i + Accumulator<8>::row(0) < rows;
+    all &= !exists || maxima[i / 2].x[i % 2] - softmax[i / 2].rows[i % 2].max < limit;
   }
-  __syncwarp();
-  const int chunk = threadIdx.x % Tile::kRowChunks;
-#pragma unroll
-  for (int i = 0; i < kMmaRows; i += kWarpThreads / Tile::kRowChunks) {
-    const int row = i + threadIdx.x % kWarpThreads / Tile::kRowChunks;
-    const uint4 values = *static_cast<const uint4*>(__cvta_shared_to_generic(tile.address(row, chunk)));
-    if (row < present)
-      static_cast<uint4*>(tensor)[(first_row + row * stride) * Tile::kRowChunks + chunk] = values;
-  }
+  return __all_sync(kAllLanes, all);
 }
 
-}  // namespace
+constexpr int threads_of(int head_size) {
+  return find_fmha_kernel(Path::portable, head_size).warps * kWarpThreads;
+}
 
-template <typename T, int kHeadSize>
-__global__ __launch_bounds__(
-    find_fmha_kernel(Path::portable, kHeadSize)
-        .warps* kWarpThreads) void fmha_portable(const __grid_constant__ FmhaParams p) {
+template <typename T, int kHeadSize, bool kSkips>
+__device__ __forceinline__ void attend(const FmhaParams& p) {
   constexpr FmhaConfig kConfig = find_fmha_kernel(Path::portable, kHeadSize);
   constexpr int kTokens = kConfig.tile_tokens;
   constexpr int kStacks = kConfig.tile_rows / kConfig.warps / kMmaRows;
@@ -107,9 +94,10 @@ __global__ __launch_bounds__(
               tile.queries - row);
     output[m].clear();
   }
-  load_keys(keys, p.kv.k, tile.last_key_tile);
+  load_keys(keys, p.kv.k, tile.first_key_tile);
 
-  for (int key_tile = tile.last_key_tile; key_tile >= tile.first_key_tile; --key_tile) {
+  SkipTally tally;
+  for (int key_tile = tile.first_key_tile; key_tile <= tile.last_key_tile; ++key_tile) {
     wait_for_copies<0>();
     __syncthreads();
     load_keys(values, p.kv.v, key_tile);
@@ -121,37 +109,58 @@ __global__ __launch_bounds__(
 
     wait_for_copies<0>();
     __syncthreads();
-    if (key_tile > tile.first_key_tile) load_keys(keys, p.kv.k, key_tile - 1);
+    if (key_tile < tile.last_key_tile) load_keys(keys, p.kv.k, key_tile + 1);
 
     if (tile.needs_mask(key_tile)) {
 #pragma unroll
       for (int m = 0; m < kStacks; ++m) tile.apply_mask(p, scores[m], first_row + m * kMmaRows, key_tile);
     }
-    float rescale[kStacks][2];
+    RowMaxima maxima[kStacks];
 #pragma unroll
-    for (int m = 0; m < kStacks; ++m) softmax[m].update(scores[m], p.score_scale, rescale[m]);
+    for (int m = 0; m < kStacks; ++m) maxima[m] = row_maxima(scores[m], p.score_scale);
+    if constexpr (kSkips) {
+      const bool skips =
+          negligible(maxima, softmax, skip_limit(p.skip, tile.length), tile.queries - first_row);
+      tally.count(tile.rows_see(p, first_row, kConfig.skip_rows(), key_tile), skips);
+      if (skips) continue;
+    }
+    RowFactors rescale[kStacks];
+#pragma unroll
+    for (int m = 0; m < kStacks; ++m) rescale[m] = softmax[m].update(scores[m], maxima[m], p.score_scale);
 #pragma unroll
     for (int m = 0; m < kStacks; ++m) rescale_output(output[m], rescale[m]);
     accumulate<T>(output, scores, [&](int i, int j) { return values.read_b_columns(i, j); });
   }
 
-  const int q_heads = p.schedule.kv_heads * p.schedule.group;
+  if (kSkips && threadIdx.x % kWarpThreads == 0) tally.add_to(*p.skip_counts);
 #pragma unroll
   for (int m = 0; m < kStacks; ++m) {
-    const int row = first_row + m * kMmaRows;
     softmax[m].finish();
-    output[m].scale_rows({normaliser(softmax[m].rows[0].sum), normaliser(softmax[m].rows[1].sum)});
-    store_rows<T>(output[m], queries.from_row(m * kMmaRows), p.out,
-                  int64_t{tile.first_query + row} * q_heads + tile.work.head, q_heads, tile.queries - row);
+    tile.template store<T>(p, output[m], softmax[m].normalisers(), first_row + m * kMmaRows);
   }
+}
+
+}  // namespace
+
+template <typename T, int kHeadSize>
+__global__ __launch_bounds__(threads_of(kHeadSize)) void fmha_portable(const __grid_constant__ FmhaParams p) {
+  attend<T, kHeadSize, false>(p);
+}
+
+template <typename T, int kHeadSize>
+__global__ __launch_bounds__(threads_of(kHeadSize)) void fmha_portable_skip(
+    const __grid_constant__ FmhaParams p) {
+  attend<T, kHeadSize, true>(p);
 }
 
 Kernels fmha_portable_kernels() {
   Kernels kernels;
   for_each_instance<kFmhaKernels.size()>([&]<typename T, std::size_t kRow>(DType dtype) {
     constexpr FmhaConfig kConfig = kFmhaKernels[kRow];
-    if constexpr (kConfig.path == Path::portable)
-      kernels.emplace_back(kConfig.name(dtype), fmha_portable<T, kConfig.head_size>);
+    if constexpr (kConfig.path == Path::portable) {
+      kernels.emplace_back(kConfig.name(dtype, false), fmha_portable<T, kConfig.head_size>);
+      kernels.emplace_back(kConfig.name(dtype, true), fmha_portable_skip<T, kConfig.head_size>);
+    }
   });
   return kernels;
 }

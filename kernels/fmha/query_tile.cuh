@@ -17,6 +17,7 @@ struct QueryTile {
   int last_key_tile;
   KeyRange seen_by_all;
 
+  QueryTile() = default;
   __device__ QueryTile(const FmhaParams& p, int item) : work(p.schedule.work(item)) {
     first_query = p.first_query[work.request] + work.tile * kTileRows;
     const int remaining = p.first_query[work.request + 1] - first_query;
@@ -39,6 +40,12 @@ struct QueryTile {
     return key_tile * kTileTokens < seen_by_all.begin || (key_tile + 1) * kTileTokens > seen_by_all.end;
   }
 
+  /// Whether any of `rows` rows from `first_row` sees a key of a tile.
+  __device__ bool rows_see(const FmhaParams& p, int first_row, int rows, int key_tile) const {
+    return first_row < queries && keys_of(p, first_row).begin < (key_tile + 1) * kTileTokens &&
+           keys_of(p, min(first_row + rows, queries) - 1).end > key_tile * kTileTokens;
+  }
+
   /// Masks the scores of the 16 rows from `first_row`.
   __device__ __forceinline__ void apply_mask(const FmhaParams& p, Accumulator<kTileTokens>& scores,
                                              int first_row, int key_tile) const {
@@ -49,6 +56,20 @@ struct QueryTile {
     mask(scores, 0,
          {visible_keys(position, length - origin, p.causal, p.window),
           visible_keys(position + 8, length - origin, p.causal, p.window)});
+  }
+
+  /// Normalises the output of the 16 rows from `first_row`, and writes it straight from its registers.
+  template <typename T, int kHeadSize>
+  __device__ __forceinline__ void store(const FmhaParams& p, Accumulator<kHeadSize>& output,
+                                        const RowFactors& normalisers, int first_row) const {
+    const int q_heads = p.schedule.kv_heads * p.schedule.group;
+    output.scale_rows(normalisers);
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int row = first_row + output.row(half);
+      const int64_t index = int64_t{first_query + row} * q_heads + work.head;
+      output.template store_row<T>(half, static_cast<uint16_t*>(p.out) + index * kHeadSize, row < queries);
+    }
   }
 };
 

@@ -38,6 +38,11 @@ struct KvCache {
   void* unpacked_k = nullptr;
   void* unpacked_v = nullptr;
 
+  /// Whether a slot of a sequence's own cache holds a token. Each request has `beams` such sequences.
+  [[nodiscard]] constexpr bool holds(int sequence, int beams, int token) const {
+    return token < lengths[sequence / beams] &&
+           (sequence % beams == 0 || token >= prompt_lengths[sequence / beams]);
+  }
   /// The page that holds a token. This is the one load of an address, so a kernel can issue it early.
   [[nodiscard]] constexpr int page_of(int sequence, int token) const {
     if (page_table != nullptr) {
@@ -62,8 +67,7 @@ struct KvCache {
 ///
 ///   decode  q and out are [batch][beams][q_len][q_heads][head_size].
 ///   fmha    out is [queries][q_heads][head_size], and q the same with q_token_stride rows a token, which
-///   lets it
-///           sit in a packed QKV tensor. Request r has the queries from first_query[r] to first_query[r + 1].
+///           lets it sit in a packed QKV tensor. Request r's queries start at first_query[r].
 struct AttentionTensors {
   const void* q = nullptr;
   void* out = nullptr;

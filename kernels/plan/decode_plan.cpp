@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "kernels/plan/kernel_table.hpp"
+#include "kernels/plan/skip_counts.hpp"
 #include "kernels/plan/split_policy.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
@@ -34,11 +35,20 @@ std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu)
   if (problem.kv.kind == KvFormat::Kind::kvarn && (problem.has_beam_tokens() || problem.window > 0)) {
     return Refusal{"a KVarN cache has no kernel for beams in self-attention or for a window"};
   }
+  if (problem.skip > 0 && (problem.kv.quantised() || problem.has_beam_tokens())) {
+    return Refusal{"skip-softmax has no kernel for a quantised cache or for beams in self-attention"};
+  }
   if (const int64_t rows = cache_rows(problem); rows > kMaxCacheRows) {
     return Refusal{fmt::format("the cache holds {} keys over all heads; decode addresses {}",
                                with_commas(rows), with_commas(kMaxCacheRows))};
   }
   return std::nullopt;
+}
+
+DecodeKind kind_of(const Problem& problem) {
+  if (problem.kv.quantised())
+    return problem.kv.kind == KvFormat::Kind::fp8 ? DecodeKind::fp8 : DecodeKind::kvarn;
+  return problem.skip > 0 ? DecodeKind::skip : DecodeKind::plain;
 }
 
 DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t tile_rows) {
@@ -122,7 +132,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   if (auto refusal = unsupported(problem, gpu)) return *refusal;
   // Fixed splits belong to one sequence each, so their beams do not share a pass over the prompt.
   const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : problem.beams;
-  const DecodeConfig* kernel = find_decode_kernel(problem.kv.kind, problem.heads.size,
+  const DecodeConfig* kernel = find_decode_kernel(kind_of(problem), problem.heads.size,
                                                   beams_together * problem.q_len * problem.heads.group());
   if (kernel == nullptr) {
     return Refusal{fmt::format("no decode kernel has head size {}; there are {}128 and 256",
@@ -131,12 +141,14 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   }
 
   DecodePlan plan;
+  plan.kernel = *kernel;
   DecodeGeometry& geometry = plan.geometry;
   geometry = {.rows = arrange_rows(problem, beams_together, kernel->tile_rows),
               .dtype = problem.dtype,
               .format = problem.kv,
               .head_size = kernel->head_size,
               .window = static_cast<int>(problem.window),
+              .skip = static_cast<int>(problem.skip),
               .causal = problem.causal(),
               .cache_per_beam = problem.has_beam_tokens()};
   // Storing a partial for every piece takes one piece to a share, and so units of one size.
@@ -165,6 +177,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   }
   if (split.reduce == Reduce::counter)
     plan.workspace.add(kCountersRegion, counter_bytes(problem, gpu), Contents::prepared);
+  if (problem.skip > 0) plan.workspace.add(kSkipCountsRegion, sizeof(SkipCounts), Contents::prepared);
   if (!plan.tiles_before.empty()) {
     plan.workspace.add(kScheduleRegion, std::ssize(plan.tiles_before) * int64_t{sizeof(int32_t)},
                        Contents::prepared);

@@ -3,10 +3,14 @@
 #include <vector>
 
 #include "kernels/plan/decode_schedule.hpp"
+#include "kernels/plan/kernel_table.hpp"
 #include "kernels/plan/plan.hpp"
 #include "kernels/plan/problem.hpp"
 
 namespace headroom {
+
+/// Pages hold whole runs of this many tokens, so a kernel finds a run with one look at the page table.
+inline constexpr int kRunTokens = 16;
 
 /// What the split kernel does with a finished piece.
 enum class Finish {
@@ -23,15 +27,22 @@ struct DecodeGeometry {
   KvFormat format;
   int head_size = 0;
   int window = 0;
+  int skip = 0;
   bool causal = false;
   bool cache_per_beam = false;  ///< False in cross-attention, where a request's beams share one cache.
   /// When a unit holds several beams: its tiles are the shared prompt's, then this many for each beam's own
   /// tokens. Otherwise 0, and its tiles cover its one sequence.
   int tiles_per_tail = 0;
   Finish finish = Finish::store_split;
+
+  /// Where a sequence's first tile starts: on the edge of the run that holds its window's first key.
+  [[nodiscard]] constexpr int oldest_key(int length) const {
+    return window > 0 ? std::max(length - rows.q_len + 1 - window, 0) & -kRunTokens : 0;
+  }
 };
 
 struct DecodePlan : Plan {
+  DecodeConfig kernel{};
   DecodeGeometry geometry;
   std::vector<int32_t> tiles_before;  ///< The contents of the "schedule" region, if there is one.
   std::vector<Step> setup;            ///< Launched once by `prepare`, to give a lone combine its partials.
@@ -46,9 +57,6 @@ inline constexpr const char* kCountersRegion = "counters";
 inline constexpr const char* kScheduleRegion = "schedule";
 
 inline constexpr int64_t kSharedSplitTokens = 64;  ///< Of Reduce::shared.
-
-/// Pages hold whole runs of this many tokens, so a kernel finds a run with one look at the page table.
-inline constexpr int kRunTokens = 16;
 
 /// Split-KV decode and its reduction. The problem must have passed `validate`.
 Planned<DecodePlan> plan_decode(const Problem& problem, const GpuLimits& gpu);

@@ -3,8 +3,7 @@
 // How decode's work is cut up. The planner, the kernels and the tests all run this same code.
 //
 //   unit   The query rows that read the same keys: one request, one KV head, and as many of its grouped
-//   heads,
-//          new tokens and beams as a kernel's tile holds.
+//          heads, new tokens and beams as a kernel's tile holds.
 //   share  One block's work. The KV tiles of all units lie end to end, and each block takes an equal run.
 //   piece  Where a share meets a unit. A unit in one piece writes its output; a unit in several writes a
 //          partial result for each, into a slot, and a reduction merges them.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include <fmt/core.h>
 
+#include "kernels/plan/skip_counts.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
@@ -25,10 +27,32 @@ FmhaGeometry geometry_of(const Problem& problem) {
           .dtype = problem.dtype,
           .head_size = static_cast<int>(problem.heads.size),
           .window = static_cast<int>(problem.window),
+          .skip = static_cast<int>(problem.skip),
           .causal = problem.causal()};
 }
 
-Planned<FmhaPlan> plan_fused(const Problem& problem, const FmhaConfig& kernel) {
+/// One block for each SM, in pairs where two query heads can share their keys.
+void make_persistent(FmhaPlan& plan, const Problem& problem, const GpuLimits& gpu) {
+  FmhaGeometry& geometry = plan.geometry;
+  const int tile_tokens = plan.fused->tile_tokens;
+  geometry.cluster_blocks = problem.heads.group() % 2 == 0 && gpu.sm_count > 1 ? 2 : 1;
+  geometry.claims.count = geometry.schedule.items() / geometry.cluster_blocks;
+  geometry.claims.clusters = std::min(geometry.claims.count, gpu.sm_count / geometry.cluster_blocks);
+  geometry.box_tokens = problem.layout == Layout::paged
+                            ? std::gcd(static_cast<int>(problem.page_tokens), tile_tokens)
+                            : tile_tokens;
+  // With one box a tile, one block of a pair would do all the loading.
+  if (geometry.cluster_blocks == 2 && problem.heads.size == 64)
+    geometry.box_tokens = std::min(geometry.box_tokens, tile_tokens / 2);
+  plan.workspace.add(kClaimsRegion, sizeof(uint32_t), Contents::prepared);
+
+  Step& step = plan.steps.front();
+  step.shape.grid.x = int64_t{geometry.claims.clusters} * geometry.cluster_blocks;
+  step.cluster_blocks = geometry.cluster_blocks;
+  step.starts_early = true;
+}
+
+Planned<FmhaPlan> plan_fused(const Problem& problem, const GpuLimits& gpu, const FmhaConfig& kernel) {
   const int64_t query_tiles = ceil_div<int64_t>(problem.q_len, kernel.tile_rows);
   if (checked_product({problem.batch, problem.heads.q, query_tiles}) > kMaxIndex) {
     return Refusal{fmt::format("the batch has over {} query tiles; split it", with_commas(kMaxIndex))};
@@ -41,13 +65,16 @@ Planned<FmhaPlan> plan_fused(const Problem& problem, const FmhaConfig& kernel) {
   schedule.query_tiles = static_cast<int>(query_tiles);
   schedule.section_heads =
       static_cast<int>(std::clamp<int64_t>(kSectionBytes / head_bytes, 1, problem.batch * problem.heads.kv));
-  plan.steps.push_back(launch_step(kernel.name(problem.dtype), schedule.items(),
+  plan.steps.push_back(launch_step(kernel.name(problem.dtype, problem.skip > 0), schedule.items(),
                                    int64_t{kernel.warps} * kWarpThreads, kernel.shared_bytes()));
+  if (kernel.path == Path::hopper) make_persistent(plan, problem, gpu);
+  if (problem.skip > 0) plan.workspace.add(kSkipCountsRegion, sizeof(SkipCounts), Contents::prepared);
   return plan;
 }
 
 /// Attention as two batched matrix products, with the whole score matrix in memory between them.
 Planned<FmhaPlan> plan_unfused(const Problem& problem, const GpuLimits& gpu) {
+  if (problem.skip > 0) return Refusal{"skip-softmax needs a fused kernel, and this problem has none"};
   const Heads& heads = problem.heads;
   const int64_t queries = problem.q_len;
   const int64_t keys = round_up(problem.context, kUnfusedPadding);
@@ -111,7 +138,7 @@ Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::s
   }
   if (problem.path == Path::unfused) return plan_unfused(problem, gpu);
   if (const FmhaEntry* entry = find_fused_kernel(problem, gpu, table))
-    return plan_fused(problem, entry->config);
+    return plan_fused(problem, gpu, entry->config);
 
   const std::string cause =
       fmt::format("no fused kernel serves {}, head size {}, a {} mask on sm_{}", to_string(problem.dtype),

@@ -15,7 +15,12 @@ struct FmhaGeometry {
   DType dtype = DType::bf16;
   int head_size = 0;
   int window = 0;
+  int skip = 0;
   bool causal = false;
+  // The Hopper kernel's.
+  FmhaClaims claims;
+  int cluster_blocks = 1;
+  int box_tokens = 0;  ///< How many of a tile's tokens are sure to lie in one page.
   // The unfused path pads every request to these.
   int padded_queries = 0;
   int padded_keys = 0;
@@ -25,6 +30,8 @@ struct FmhaPlan : Plan {
   FmhaGeometry geometry;
   std::optional<FmhaConfig> fused;  ///< Empty on the unfused path.
 };
+
+inline constexpr const char* kClaimsRegion = "claims";
 
 /// The unfused path's library steps and regions.
 namespace unfused {

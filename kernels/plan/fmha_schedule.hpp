@@ -35,4 +35,23 @@ struct FmhaSchedule {
   }
 };
 
+/// How persistent clusters share the items. A claim is one item for each block of a cluster.
+///
+/// The first rounds are fixed, there and back again, because all the clusters ask for those at once and the
+/// longest should go with the shortest. Later claims are drawn from a counter. Each cluster draws until it is
+/// past the end, so the number of draws is known, and the last one wraps the counter to 0 for the next
+/// launch.
+struct FmhaClaims {
+  static constexpr int kFixedRounds = 3;
+
+  int count = 0;
+  int clusters = 0;
+
+  [[nodiscard]] constexpr int fixed(int round, int cluster) const {
+    return round * clusters + (round % 2 == 0 ? cluster : clusters - 1 - cluster);
+  }
+  [[nodiscard]] constexpr int first_free() const { return kFixedRounds * clusters; }
+  [[nodiscard]] constexpr int last_draw() const { return std::max(count - first_free(), 0) + clusters - 1; }
+};
+
 }  // namespace headroom

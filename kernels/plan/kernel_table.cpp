@@ -8,14 +8,15 @@
 namespace headroom {
 
 std::string DecodeConfig::name(DType dtype) const {
-  if (format == KvFormat::Kind::fp8) return fmt::format("decode_fp8<{}, {}>", head_size, tile_rows);
-  if (format == KvFormat::Kind::kvarn) return fmt::format("decode_kvarn<{}, {}>", head_size, tile_rows);
+  if (kind == DecodeKind::fp8) return fmt::format("decode_fp8<{}, {}>", head_size, tile_rows);
+  if (kind == DecodeKind::skip) return fmt::format("decode_skip<{}, {}>", to_string(dtype), head_size);
+  if (kind == DecodeKind::kvarn) return fmt::format("decode_kvarn<{}, {}>", head_size, tile_rows);
   return fmt::format("decode_split<{}, {}, {}>", to_string(dtype), head_size, tile_rows);
 }
 
-std::string FmhaConfig::name(DType dtype) const {
-  return fmt::format("fmha_{}<{}, {}>", path == Path::hopper ? "hopper" : "portable", to_string(dtype),
-                     head_size);
+std::string FmhaConfig::name(DType dtype, bool skips) const {
+  return fmt::format("fmha_{}{}<{}, {}>", path == Path::hopper ? "hopper" : "portable", skips ? "_skip" : "",
+                     to_string(dtype), head_size);
 }
 
 std::span<const FmhaEntry> fmha_table() {
@@ -41,7 +42,8 @@ std::optional<std::string> missing_kernel(const Step& step) {
     }
     for (const DType dtype : kDTypes) {
       for (const DecodeConfig& config : kDecodeKernels) all.insert(config.name(dtype));
-      for (const FmhaConfig& config : kFmhaKernels) all.insert(config.name(dtype));
+      for (const FmhaConfig& config : kFmhaKernels)
+        all.insert({config.name(dtype, false), config.name(dtype, true)});
     }
     return all;
   }();

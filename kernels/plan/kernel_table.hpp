@@ -18,10 +18,13 @@ namespace headroom {
 inline constexpr std::array kDTypes{DType::bf16, DType::fp16};
 inline constexpr int kMmaRows = 16;
 
+/// Which cache a decode kernel reads. `skip` is a plain one, with skip-softmax.
+enum class DecodeKind { plain, skip, fp8, kvarn };
+
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
 /// fp16 and takes the data type at run time.
 struct DecodeConfig {
-  KvFormat::Kind format;
+  DecodeKind kind;
   int head_size;
   int tile_rows;    ///< Query rows that share one pass over the keys.
   int tile_tokens;  ///< Keys a stage.
@@ -32,6 +35,10 @@ struct DecodeConfig {
   /// Each warp's maxima and sums, and one word that says who merges.
   static constexpr int kExchangeBytes = kWarps * kMmaRows * 8 + 16;
 
+  [[nodiscard]] constexpr bool quantised() const {
+    return kind == DecodeKind::fp8 || kind == DecodeKind::kvarn;
+  }
+
   // The warps split a tile's rows, then the output's channels, and then its keys.
   [[nodiscard]] constexpr int warp_channels() const { return head_size < 128 ? head_size : 128; }
   [[nodiscard]] constexpr int row_warps() const { return tile_rows / kMmaRows; }
@@ -41,7 +48,7 @@ struct DecodeConfig {
 
   /// A stage holds a tile. A KVarN tile has twice the tokens of the 16-bit tiles that share its ring.
   [[nodiscard]] constexpr int stage_bytes(const KvFormat& kv = {}) const {
-    const int value_bytes = format == KvFormat::Kind::plain ? 2 : 1;
+    const int value_bytes = quantised() ? 1 : 2;
     return std::max(2 * tile_tokens * head_size * value_bytes,
                     kvarn::tile_bytes(kv.k_bits, tile_tokens, head_size) +
                         kvarn::tile_bytes(kv.v_bits, tile_tokens, head_size));
@@ -55,30 +62,33 @@ struct DecodeConfig {
   [[nodiscard]] std::string name(DType dtype) const;
 };
 
-/// By format and head size, fewest rows first.
+/// By kind and head size, fewest rows first.
 inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
-    // format, head size, rows, tokens
-    {KvFormat::Kind::plain, 64, 16, 128},
-    {KvFormat::Kind::plain, 64, 64, 64},
-    {KvFormat::Kind::plain, 128, 16, 64},
-    {KvFormat::Kind::plain, 128, 32, 64},
-    {KvFormat::Kind::plain, 128, 64, 64},
-    {KvFormat::Kind::plain, 256, 16, 32},
-    {KvFormat::Kind::plain, 256, 32, 32},
-    {KvFormat::Kind::fp8, 64, 16, 128},
-    {KvFormat::Kind::fp8, 128, 16, 128},
-    {KvFormat::Kind::fp8, 128, 32, 128},
-    {KvFormat::Kind::fp8, 256, 16, 64},
-    {KvFormat::Kind::kvarn, 128, 16, 128},
-    {KvFormat::Kind::kvarn, 256, 16, 64},
+    // kind, head size, rows, tokens
+    {DecodeKind::plain, 64, 16, 128},
+    {DecodeKind::plain, 64, 64, 64},
+    {DecodeKind::plain, 128, 16, 64},
+    {DecodeKind::plain, 128, 32, 64},
+    {DecodeKind::plain, 128, 64, 64},
+    {DecodeKind::plain, 256, 16, 32},
+    {DecodeKind::plain, 256, 32, 32},
+    {DecodeKind::skip, 64, 16, 128},
+    {DecodeKind::skip, 128, 16, 64},
+    {DecodeKind::skip, 256, 16, 32},
+    {DecodeKind::fp8, 64, 16, 128},
+    {DecodeKind::fp8, 128, 16, 128},
+    {DecodeKind::fp8, 128, 32, 128},
+    {DecodeKind::fp8, 256, 16, 64},
+    {DecodeKind::kvarn, 128, 16, 128},
+    {DecodeKind::kvarn, 256, 16, 64},
 });
 
-/// The smallest kernel of a format and head size that holds `rows`, or else the largest. Null if there is
+/// The smallest kernel of a kind and head size that holds `rows`, or else the largest. Null if there is
 /// none.
-constexpr const DecodeConfig* find_decode_kernel(KvFormat::Kind format, int64_t head_size, int64_t rows) {
+constexpr const DecodeConfig* find_decode_kernel(DecodeKind kind, int64_t head_size, int64_t rows) {
   const DecodeConfig* found = nullptr;
   for (const DecodeConfig& config : kDecodeKernels) {
-    if (config.format != format || config.head_size != head_size) continue;
+    if (config.kind != kind || config.head_size != head_size) continue;
     if (found == nullptr || found->tile_rows < rows) found = &config;
   }
   return found;
@@ -91,25 +101,40 @@ struct FmhaConfig {
   int tile_rows;
   int tile_tokens;
   int warps;
+  int stages = 1;  ///< Of K, and of V.
+  int query_stages = 1;
+  bool queries_in_registers = false;
+
+  static constexpr int kWarpgroupRows = 64;
 
   [[nodiscard]] constexpr int shared_bytes() const {
-    return (tile_rows + 2 * tile_tokens) * head_size * int{kElementBytes};
+    const int barriers = path == Path::hopper ? kKiB : 0;
+    return (query_stages * tile_rows + 2 * stages * tile_tokens) * head_size * int{kElementBytes} + barriers;
+  }
+  /// Rows that skip a tile together: a warpgroup's, or a warp's.
+  [[nodiscard]] constexpr int skip_rows() const {
+    return path == Path::hopper ? kWarpgroupRows : tile_rows / warps;
   }
   [[nodiscard]] constexpr bool runs_on(const GpuLimits& gpu) const {
-    return gpu.sm >= kOldestSm && shared_bytes() <= gpu.shared_opt_in_bytes;
+    return (path == Path::hopper ? gpu.sm == kHopperSm : gpu.sm >= kOldestSm) &&
+           shared_bytes() <= gpu.shared_opt_in_bytes;
   }
-  [[nodiscard]] std::string name(DType dtype) const;
+  [[nodiscard]] std::string name(DType dtype, bool skips) const;
 };
 
 /// Fastest first.
-inline constexpr std::array kFmhaKernels{
-    FmhaConfig{.path = Path::portable, .head_size = 64, .tile_rows = 128, .tile_tokens = 64, .warps = 4},
-    FmhaConfig{.path = Path::portable, .head_size = 128, .tile_rows = 128, .tile_tokens = 64, .warps = 4},
-    FmhaConfig{.path = Path::portable, .head_size = 256, .tile_rows = 64, .tile_tokens = 64, .warps = 4},
-};
+inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
+    // path, head size, rows, tokens, warps, stages, query stages, Q in registers
+    {Path::hopper, 64, 192, 128, 16, 4, 2},
+    {Path::hopper, 128, 128, 128, 12, 2, 2},
+    {Path::hopper, 256, 128, 80, 12, 2, 1},
+    {Path::portable, 64, 128, 64, 4},
+    {Path::portable, 128, 128, 64, 4},
+    {Path::portable, 256, 64, 64, 4},
+});
 
 /// For a kernel to look up its own row.
-consteval FmhaConfig find_fmha_kernel(Path path, int head_size) {
+constexpr FmhaConfig find_fmha_kernel(Path path, int head_size) {
   std::size_t row = 0;
   while (kFmhaKernels.at(row).path != path || kFmhaKernels.at(row).head_size != head_size) ++row;
   return kFmhaKernels.at(row);

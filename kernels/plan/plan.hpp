@@ -21,6 +21,7 @@ struct Step {
   bool library = false;
   /// The kernel may start while the one before it drains, and waits for it before it touches memory.
   bool starts_early = false;
+  int cluster_blocks = 1;
 };
 
 /// A launch over a one-dimensional grid, opted in to more shared memory if it needs that.

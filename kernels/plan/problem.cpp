@@ -59,6 +59,7 @@ void validate(const Problem& problem) {
                 problem.attention == Attention::cross ? kMaxCount : problem.context);
   require_range("generated", problem.generated, 0, kMaxCount);
   require_range("window", problem.window, 0, kMaxCount);
+  require_range("skip", problem.skip, 0, kMaxCount);
   require_range("page", problem.page_tokens, kMinPageTokens, kMaxPageTokens);
   if (problem.page_tokens % kMinPageTokens != 0) {
     throw InputError(

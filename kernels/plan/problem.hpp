@@ -54,6 +54,7 @@ struct Problem {
   int64_t window = 0;     ///< How many keys a query sees, its own included. 0 is all of them.
   Attention attention = Attention::self;
   Mask mask = Mask::causal;  ///< Cross-attention is never causal, whatever this says.
+  int64_t skip = 0;          ///< Skip-softmax's scale factor. 0 is exact attention.
   KvFormat kv;
   Layout layout = Layout::paged;
   int64_t page_tokens = 64;

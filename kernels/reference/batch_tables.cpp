@@ -90,6 +90,12 @@ int64_t BatchTables::first_query(int64_t request) const {
   return phase_ == Phase::prefill ? first_query_.host[request] : request * problem_.beams * problem_.q_len;
 }
 
+int64_t BatchTables::request_of(int64_t query) const {
+  if (phase_ == Phase::decode) return query / (problem_.beams * problem_.q_len);
+  const std::vector<int>& firsts = first_query_.host;
+  return std::upper_bound(firsts.begin(), firsts.end(), query) - firsts.begin() - 1;
+}
+
 template <typename Address>
 KvCache BatchTables::cache(Address address) const {
   const Heads& heads = problem_.heads;

@@ -22,6 +22,7 @@ class BatchTables {
   [[nodiscard]] bool packs_queries() const;
   /// Queries before a request's, in the whole batch. `request` may be the batch size.
   [[nodiscard]] int64_t first_query(int64_t request) const;
+  [[nodiscard]] int64_t request_of(int64_t query) const;
 
   /// Strides and tables, without the tensors' own addresses. The second points at the host's copies.
   [[nodiscard]] AttentionTensors on_device() const;

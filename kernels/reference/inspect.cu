@@ -1,4 +1,5 @@
 #include "kernels/device/element.cuh"
+#include "kernels/plan/skip_counts.hpp"
 #include "kernels/reference/grid_stride.cuh"
 #include "kernels/reference/inspect.hpp"
 #include "kernels/runtime/buffer.hpp"
@@ -59,6 +60,15 @@ int64_t count_not_finite(const void* tensor, DType dtype, int64_t elements, cuda
 
 int64_t count_written_bytes(const void* memory, int64_t bytes, cudaStream_t stream) {
   return 4 * count_if<uint32_t>(memory, bytes / 4, Written{}, stream);
+}
+
+double skipped_share(const Workspace& workspace, cudaStream_t stream) {
+  SkipCounts counts;
+  check(cudaMemcpyAsync(&counts, workspace.region(kSkipCountsRegion), sizeof(counts), cudaMemcpyDeviceToHost,
+                        stream),
+        "reading the skip counts");
+  check(cudaStreamSynchronize(stream), "reading the skip counts");
+  return static_cast<double>(counts.skipped) / static_cast<double>(counts.tiles);
 }
 
 }  // namespace headroom

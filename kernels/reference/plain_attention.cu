@@ -2,6 +2,7 @@
 // any score under 700, so nothing needs a maximum.
 
 #include "kernels/device/element.cuh"
+#include "kernels/plan/decode_plan.hpp"
 #include "kernels/reference/grid_stride.cuh"
 #include "kernels/reference/plain_attention.hpp"
 #include "kernels/runtime/buffer.hpp"
@@ -20,6 +21,8 @@ struct Job {
   const ReferenceRow* rows;
   int64_t row_count;
   int64_t stretches;
+  const uint8_t* skipped_runs;
+  int64_t runs;
   double* sums;
   double* exact;
   double* rounded;
@@ -42,8 +45,10 @@ struct Job {
     return kv.row_of(row.first_sequence + holder, row.kv_head, key);
   }
 
-  /// e^(q . k / sqrt(head size)), in every lane.
-  __device__ double exponential(const ReferenceRow& row, int64_t key_row) const {
+  /// e^(q . k / sqrt(head size)), in every lane; 0 for a key that is skipped.
+  __device__ double exponential(int64_t number, const ReferenceRow& row, int key) const {
+    if (skipped_runs != nullptr && skipped_runs[number * runs + key / kRunTokens] != 0) return 0;
+    const int64_t key_row = cache_row(row, key);
     double dot = 0;
     for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
       dot += element(tensors.q, row.q_row, channel) * cached(tensors.kv.k, key_row, channel);
@@ -66,7 +71,7 @@ struct Job {
 __global__ void sum_exponentials(const Job job) {
   job.for_each_stretch([&](int64_t number, const ReferenceRow& row, int first, int end) {
     double sum = 0;
-    for (int key = first; key < end; ++key) sum += job.exponential(row, job.cache_row(row, key));
+    for (int key = first; key < end; ++key) sum += job.exponential(number, row, key);
     if (lane_in_warp() == 0) atomicAdd(job.sums + number, sum);
   });
 }
@@ -79,7 +84,7 @@ __global__ void sum_values(const Job job, int first_channel) {
     double rounded[kLaneChannels] = {};
     for (int key = first; key < end; ++key) {
       const int64_t key_row = job.cache_row(row, key);
-      const double weight = job.exponential(row, key_row) / sum;
+      const double weight = job.exponential(number, row, key) / sum;
       const double rounded_weight = job.round(weight);
 #pragma unroll
       for (int i = 0; i < kLaneChannels; ++i) {
@@ -106,9 +111,11 @@ __global__ void round_outputs(const Job job) {
 }  // namespace
 
 PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
-                             const std::vector<ReferenceRow>& rows, cudaStream_t stream, bool float_cache) {
+                             const std::vector<ReferenceRow>& rows, cudaStream_t stream,
+                             const PlainOptions& options) {
   const int head_size = static_cast<int>(problem.heads.size);
   const Buffer device_rows = Buffer::from(rows);
+  const Buffer skipped_runs = Buffer::from(options.skipped_runs);
   const Buffer sums(std::ssize(rows) * sizeof(double));
   const Buffer exact(sums.bytes() * head_size);
   const Buffer rounded(exact.bytes());
@@ -116,11 +123,13 @@ PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& ten
 
   const Job job{tensors,
                 problem.dtype,
-                float_cache,
+                options.float_cache,
                 head_size,
                 device_rows.data<ReferenceRow>(),
                 std::ssize(rows),
                 ceil_div<int64_t>(problem.visible_tokens(problem.context), kStretchKeys),
+                skipped_runs.data<uint8_t>(),
+                ceil_div<int64_t>(problem.context, kRunTokens),
                 sums.data<double>(),
                 exact.data<double>(),
                 rounded.data<double>()};

@@ -27,10 +27,16 @@ struct PlainOutputs {
       rounded;  ///< With the weights and the result rounded to the data type, as a plain kernel's are.
 };
 
-/// Attention by its definition: no tiles, no tensor cores and no running maximum. With `float_cache`, K and V
-/// are floats.
+struct PlainOptions {
+  bool float_cache = false;  ///< K and V are floats.
+  /// [rows][runs of the context]: whether a row leaves out that run of kRunTokens keys. Empty leaves out
+  /// none.
+  std::vector<uint8_t> skipped_runs;
+};
+
+/// Attention by its definition: no tiles, no tensor cores and no running maximum.
 PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
                              const std::vector<ReferenceRow>& rows, cudaStream_t stream,
-                             bool float_cache = false);
+                             const PlainOptions& options = {});
 
 }  // namespace headroom

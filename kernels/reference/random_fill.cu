@@ -1,18 +1,16 @@
 #include "kernels/device/element.cuh"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/grid_stride.cuh"
+#include "kernels/reference/mix_bits.cuh"
 #include "kernels/reference/random_fill.hpp"
 #include "kernels/runtime/cuda_error.hpp"
 
 namespace headroom {
 namespace {
 
-/// Element `index` of a seed's stream: the SplitMix64 mixer, then the Box-Muller transform.
+/// Element `index` of a seed's stream, by the Box-Muller transform.
 __device__ uint16_t draw(const RandomValues& values, uint64_t index) {
-  uint64_t bits = (index + (values.seed << 44) + 1) * 0x9E37'79B9'7F4A'7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58'476D'1CE4'E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D0'49BB'1331'11EB;
-  bits ^= bits >> 31;
+  const uint64_t bits = mix_bits(index + (values.seed << 44));
   const float radius =
       sqrtf(fmaxf(-2.f * __logf((static_cast<uint32_t>(bits >> 40) + 0.5f) * 0x1p-24f), 0.f));
   const float angle = static_cast<uint32_t>(bits) * 0x1p-32f * 6.2831853f;
@@ -31,9 +29,7 @@ __global__ void seed_cache(KvCache cache, int64_t sequences, int beams, int cont
   for (int64_t slot = warp_in_grid(); slot < sequences * heads.kv * context; slot += warps_in_grid()) {
     const int token = slot % context;
     const int sequence = slot / context / heads.kv;
-    const int request = sequence / beams;
-    if (token >= cache.lengths[request] || (sequence % beams != 0 && token < cache.prompt_lengths[request]))
-      continue;
+    if (!cache.holds(sequence, beams, token)) continue;
     const int64_t row = cache.row_of(sequence, slot / context % heads.kv, token);
     for (int channel = lane_in_warp(); channel < heads.size; channel += kWarpThreads) {
       const int64_t index = slot * heads.size + channel;

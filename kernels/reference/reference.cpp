@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "kernels/plan/text.hpp"
 #include "kernels/reference/dequantise.hpp"
 #include "kernels/reference/inspect.hpp"
+#include "kernels/reference/skip_rule.hpp"
 
 namespace headroom {
 namespace {
@@ -17,10 +19,11 @@ namespace {
 constexpr int64_t kKeyBudget = int64_t{1} << 23;
 constexpr int64_t kFewestRows = 32;
 constexpr int64_t kMostRows = 8192;
+constexpr int64_t kMostSkippingRows = 128;  // Each costs the scores of its whole group.
 
 /// One row from each of equal strata, and the first and last rows.
-std::vector<int64_t> sample_rows(int64_t rows, int64_t keys_per_row) {
-  const int64_t count = std::min(rows, std::clamp(kKeyBudget / keys_per_row, kFewestRows, kMostRows));
+std::vector<int64_t> sample_rows(int64_t rows, int64_t keys_per_row, int64_t most) {
+  const int64_t count = std::min(rows, std::clamp(kKeyBudget / keys_per_row, kFewestRows, most));
   std::mt19937_64 random(1);
   std::vector<int64_t> sample;
   for (int64_t i = 0; i < count; ++i) {
@@ -37,11 +40,10 @@ std::vector<ReferenceRow> describe_rows(const SeededTensors& inputs,
   const BatchTables& tables = inputs.tables();
   const Problem& problem = tables.problem();
   std::vector<ReferenceRow> rows;
-  int64_t request = 0;
   for (const int64_t output_row : output_rows) {
     const int64_t query = output_row / problem.heads.q;
     const int64_t head = output_row % problem.heads.q;
-    while (tables.first_query(request + 1) <= query) ++request;
+    const int64_t request = tables.request_of(query);
     const int64_t length = problem.length(request);
     const int64_t new_tokens =
         (tables.first_query(request + 1) - tables.first_query(request)) / problem.beams;
@@ -77,10 +79,14 @@ double rounding_floor(const Problem& problem) {
 
 }  // namespace
 
-Reference::Reference(const SeededTensors& inputs, cudaStream_t stream) {
+Reference::Reference(const SeededTensors& inputs, cudaStream_t stream, const SkipWalker& walker) {
   const Problem& problem = inputs.tables().problem();
   output_rows_ = sample_rows(inputs.tables().first_query(problem.batch) * problem.heads.q,
-                             problem.visible_tokens(problem.context));
+                             problem.visible_tokens(problem.context), walker ? kMostSkippingRows : kMostRows);
+  if (walker) {
+    expect_skipping(inputs, walker, stream);
+    return;
+  }
   const std::vector<ReferenceRow> rows = describe_rows(inputs, output_rows_);
   expected_ = plain_attention(problem, inputs.unquantised(), rows, stream);
   if (!problem.kv.quantised()) return;
@@ -89,8 +95,39 @@ Reference::Reference(const SeededTensors& inputs, cudaStream_t stream) {
   AttentionTensors dequantised = inputs.view();
   dequantised.kv = cache.view;
   const std::vector<double> unquantised = std::move(expected_.exact);
-  expected_ = plain_attention(problem, dequantised, rows, stream, true);
-  quantisation_error_ = relative_distance(expected_.exact, unquantised);
+  expected_ = plain_attention(problem, dequantised, rows, stream, {.float_cache = true});
+  approximation_error_ = relative_distance(expected_.exact, unquantised);
+}
+
+void Reference::expect_skipping(const SeededTensors& inputs, const SkipWalker& walker, cudaStream_t stream) {
+  const BatchTables& tables = inputs.tables();
+  const Problem& problem = tables.problem();
+  const int64_t runs = ceil_div<int64_t>(problem.context, kRunTokens);
+  PlainOptions options;
+  int64_t visible_tiles = 0;
+  int64_t skipped_tiles = 0;
+  for (const int64_t output_row : std::exchange(output_rows_, {})) {
+    const SkipWalk walk = walker(output_row);
+    const SkipDecisions decisions =
+        decide_skips(problem, inputs.view(), describe_rows(inputs, walk.group), walk.tiles,
+                     problem.length(tables.request_of(output_row / problem.heads.q)), stream);
+    visible_tiles += decisions.visible_tiles;
+    skipped_tiles += decisions.skipped_tiles;
+    if (decisions.too_close) continue;
+    output_rows_.push_back(output_row);
+    const auto skipped = options.skipped_runs.insert(options.skipped_runs.end(), runs, 0);
+    for (std::size_t i = 0; i < walk.tiles.size(); ++i) {
+      const int64_t end = std::min<int64_t>(walk.tiles[i].end / kRunTokens, runs);
+      for (int64_t run = walk.tiles[i].begin / kRunTokens; run < end; ++run)
+        skipped[run] = decisions.skipped[i] ? 1 : 0;
+    }
+  }
+  skipped_share_ = static_cast<double>(skipped_tiles) / static_cast<double>(visible_tiles);
+  if (output_rows_.empty()) return;
+  const std::vector<ReferenceRow> rows = describe_rows(inputs, output_rows_);
+  expected_ = plain_attention(problem, inputs.view(), rows, stream, options);
+  approximation_error_ =
+      relative_distance(expected_.exact, plain_attention(problem, inputs.view(), rows, stream).exact);
 }
 
 Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) const {
@@ -100,6 +137,8 @@ Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) cons
   const Buffer& output = tensors.output();
   Verdict verdict{.bound = floor, .rows_checked = std::ssize(output_rows_)};
 
+  if (output_rows_.empty())
+    return {.failure = "no row can be checked: each has a tile on the skipping threshold"};
   if (const int64_t count =
           count_not_finite(output.data(), problem.dtype, output.bytes() / kElementBytes, stream)) {
     verdict.failure = fmt::format("{} of the output's {} values are unwritten, NaN or infinite",

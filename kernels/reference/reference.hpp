@@ -5,6 +5,7 @@
 
 #include "kernels/reference/plain_attention.hpp"
 #include "kernels/reference/seeded_tensors.hpp"
+#include "kernels/reference/skip_walk.hpp"
 
 namespace headroom {
 
@@ -28,19 +29,26 @@ struct Verdict {
 /// rounded to fp16.
 class Reference {
  public:
-  /// The cache must be full to the problem's lengths.
-  Reference(const SeededTensors& inputs, cudaStream_t stream);
+  /// The cache must be full to the problem's lengths. With a `walker` the reference leaves out the tiles that
+  /// skip-softmax's rule names, and samples no row for which the rule is too close to call.
+  Reference(const SeededTensors& inputs, cudaStream_t stream, const SkipWalker& walker = {});
 
   /// Checks the output of tensors with the same tables and values.
   [[nodiscard]] Verdict check(const SeededTensors& tensors, cudaStream_t stream) const;
 
-  /// For a quantised cache: how far its exact output is from the 16-bit cache's, in relative 2-norm.
-  [[nodiscard]] std::optional<double> quantisation_error() const { return quantisation_error_; }
+  /// With a quantised cache or with skipping: how far the right output is from exact attention over the
+  /// 16-bit cache, in relative 2-norm.
+  [[nodiscard]] std::optional<double> approximation_error() const { return approximation_error_; }
+  /// Of the sampled rows' tiles.
+  [[nodiscard]] double skipped_share() const { return skipped_share_; }
 
  private:
+  void expect_skipping(const SeededTensors& inputs, const SkipWalker& walker, cudaStream_t stream);
+
   std::vector<int64_t> output_rows_;
   PlainOutputs expected_;
-  std::optional<double> quantisation_error_;
+  std::optional<double> approximation_error_;
+  double skipped_share_ = 0;
 };
 
 }  // namespace headroom

@@ -8,6 +8,7 @@
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/inspect.hpp"
 #include "kernels/reference/random_fill.hpp"
+#include "kernels/reference/sparse_pattern.hpp"
 
 namespace headroom {
 namespace {
@@ -23,10 +24,10 @@ constexpr float kLargestKey = kLargestValue * kQueryDeviation;
 
 }  // namespace
 
-SeededTensors::SeededTensors(const BatchTables& tables, uint64_t seed, cudaStream_t stream,
-                             std::optional<int64_t> needle)
+SeededTensors::SeededTensors(const BatchTables& tables, const Seeding& seeding, cudaStream_t stream)
     : tables_(&tables), view_(tables.on_device()) {
   const Problem& problem = tables.problem();
+  const auto& [seed, pattern, needle] = seeding;
   const Heads& heads = problem.heads;
   const int64_t row_bytes = heads.size * kElementBytes;
   const int64_t queries = tables.first_query(problem.batch);
@@ -48,6 +49,7 @@ SeededTensors::SeededTensors(const BatchTables& tables, uint64_t seed, cudaStrea
   fill_cache(problem, view_.kv, {problem.dtype, 2 * seed}, stream);
   fill_runs(q, queries, heads.q * heads.size, view_.q_token_stride * heads.size,
             {problem.dtype, 2 * seed + 1, kQueryDeviation}, stream);
+  if (pattern == Pattern::sparse) impose_sparse_pattern(tables, view_, kQueryDeviation, stream);
   if (needle) {
     check(cudaMemcpyAsync(k + needle_offset_bytes(*needle), q, row_bytes, cudaMemcpyDeviceToDevice, stream),
           "planting the needle");

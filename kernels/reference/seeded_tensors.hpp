@@ -6,15 +6,23 @@
 
 namespace headroom {
 
+enum class Pattern { random, sparse };  ///< See sparse_pattern.hpp for the second.
+
+struct Seeding {
+  uint64_t seed = 0;
+  Pattern pattern = Pattern::random;
+  /// A token of the first request whose key becomes a copy of the first query, which then attends to nothing
+  /// else.
+  std::optional<int64_t> needle;
+};
+
 /// One call's Q, K, V and output. The values are seeded, with scores spread widely enough for a peaked
 /// softmax. The output and every cache slot that holds no token are NaN, so reading or skipping the wrong
 /// thing shows.
 class SeededTensors {
  public:
-  /// `tables` must outlive this. A `needle` is a token of the first request whose key becomes a copy of the
-  /// first query, which then attends to nothing else.
-  SeededTensors(const BatchTables& tables, uint64_t seed, cudaStream_t stream,
-                std::optional<int64_t> needle = {});
+  /// `tables` must outlive this.
+  SeededTensors(const BatchTables& tables, const Seeding& seeding, cudaStream_t stream);
 
   [[nodiscard]] const BatchTables& tables() const { return *tables_; }
   [[nodiscard]] const AttentionTensors& view() const { return view_; }

@@ -1,6 +1,7 @@
 #include "kernels/runtime/launcher.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include <fmt/core.h>
@@ -43,14 +44,22 @@ void launch(const Step& step, const Kernels& kernels, const void* params, cudaSt
                                       static_cast<int>(limit)),
                  step, "the shared-memory opt-in");
 
-  cudaLaunchAttribute early_start{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
-  early_start.val.programmaticStreamSerializationAllowed = 1;
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (step.starts_early) {
+    attributes.at(count++) = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                              .val = {.programmaticStreamSerializationAllowed = 1}};
+  }
+  if (step.cluster_blocks > 1) {
+    attributes.at(count++) = {.id = cudaLaunchAttributeClusterDimension,
+                              .val = {.clusterDim = {static_cast<unsigned>(step.cluster_blocks), 1, 1}}};
+  }
   const cudaLaunchConfig_t config{.gridDim = to_dim3(shape.grid),
                                   .blockDim = to_dim3(shape.block),
                                   .dynamicSmemBytes = static_cast<std::size_t>(shape.dynamic_shared_bytes),
                                   .stream = stream,
-                                  .attrs = &early_start,
-                                  .numAttrs = step.starts_early ? 1U : 0U};
+                                  .attrs = attributes.data(),
+                                  .numAttrs = count};
   void* argument = const_cast<void*>(params);  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
   check_accepted(cudaLaunchKernelExC(&config, kernel->address, &argument), step, "the launch");
 }

@@ -19,6 +19,12 @@ struct Workspace {
     return found != nullptr ? static_cast<T*>(static_cast<void*>(base + found->offset)) : nullptr;
   }
 
+  /// Does nothing if there is no such region.
+  void zero(std::string_view name, cudaStream_t stream) const {
+    if (const Region* found = layout.find(name))
+      check(cudaMemsetAsync(base + found->offset, 0, found->bytes, stream), "zeroing a workspace region");
+  }
+
   /// Throws WorkspaceError unless every region of `demand` is here and long enough.
   void require(const WorkspaceLayout& demand) const {
     if (const auto reason = layout.shortfall(demand)) throw WorkspaceError(*reason);

@@ -5,8 +5,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "kernels/plan/kernel_table.hpp"
+#include "kernels/decode/decode.hpp"
+#include "kernels/fmha/fmha.hpp"
 #include "kernels/reference/guarded_workspace.hpp"
+#include "kernels/reference/inspect.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/runtime/stream.hpp"
 #include "kernels/tests/gpu_test.hpp"
@@ -15,10 +17,8 @@ namespace headroom {
 
 inline std::string describe(const Problem& p) {
   return fmt::format(
-      "heads {}/{}/{} {} kv {}:{}:{} batch {} context {} lengths [{}] q_len {} beams {} generated {} window "
-      "{} attention "
-      "{} mask {} "
-      "layout {} page {} reduce {} path {}",
+      "heads {}/{}/{} {} kv {}:{}:{} batch {} context {} lengths [{}] q_len {} beams {} generated {} "
+      "window {} attention {} mask {} layout {} page {} reduce {} path {}",
       p.heads.q, p.heads.kv, p.heads.size, to_string(p.dtype), static_cast<int>(p.kv.kind), p.kv.k_bits,
       p.kv.v_bits, p.batch, p.context, fmt::join(p.lengths, " "), p.q_len, p.beams, p.generated, p.window,
       static_cast<int>(p.attention), static_cast<int>(p.mask), static_cast<int>(p.layout), p.page_tokens,
@@ -33,22 +33,43 @@ inline Problem with_lengths(Problem problem, std::vector<int32_t> lengths) {
   return problem;
 }
 
-/// Holds `run(tensors, workspace, stream)` against the reference and its guard bytes. It then replays it as a
-/// graph, on poisoned outputs and scratch, and expects the same bits each time.
-template <typename Prepare, typename Run>
-void expect_right(const Problem& problem, Phase phase, const Plan& plan, Prepare prepare, Run run) {
+// One spelling for either kind of plan.
+inline Phase phase_of(const DecodePlan&) { return Phase::decode; }
+inline Phase phase_of(const FmhaPlan&) { return Phase::prefill; }
+inline void prepare_plan(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
+                         cudaStream_t stream) {
+  prepare_decode(plan, tensors, workspace, stream);
+}
+inline void prepare_plan(const FmhaPlan& plan, const AttentionTensors&, const Workspace& workspace,
+                         cudaStream_t stream) {
+  prepare_fmha(plan, workspace, stream);
+}
+inline void run_plan(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
+                     cudaStream_t stream) {
+  run_decode(plan, tensors, workspace, stream);
+}
+inline void run_plan(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
+                     cudaStream_t stream) {
+  static const Cublas cublas;
+  run_fmha(plan, tensors, workspace, cublas, stream);
+}
+
+/// Holds a plan's output against the reference and its guard bytes. It then replays it as a graph, on
+/// poisoned outputs and scratch, and expects the same bits each time.
+template <typename PlanType>
+void expect_right(const Problem& problem, const PlanType& plan) {
   SCOPED_TRACE(describe(problem));
   const Stream stream;
-  const BatchTables tables(problem, phase);
-  const SeededTensors tensors(tables, 7, stream);
+  const BatchTables tables(problem, phase_of(plan));
+  const SeededTensors tensors(tables, {.seed = 7}, stream);
   const GuardedWorkspace workspace(plan.workspace, stream);
-  prepare(tensors.view(), workspace.view(), stream);
-  run(tensors.view(), workspace.view(), stream);
+  prepare_plan(plan, tensors.view(), workspace.view(), stream);
+  run_plan(plan, tensors.view(), workspace.view(), stream);
   ASSERT_EQ(Reference(tensors, stream).check(tensors, stream).failure, std::nullopt);
 
   if (tensors.output().bytes() < 64 * kMiB) {
     const std::vector<char> first = tensors.output().download<char>(stream);
-    const Graph graph(stream, [&] { run(tensors.view(), workspace.view(), stream); });
+    const Graph graph(stream, [&] { run_plan(plan, tensors.view(), workspace.view(), stream); });
     for (int replay = 0; replay < 2; ++replay) {
       tensors.poison_output(stream);
       workspace.poison_scratch(stream);

@@ -11,15 +11,9 @@ constexpr std::array kReductions{Reduce::automatic, Reduce::streaming, Reduce::s
 
 class Decode : public GpuTest {
  protected:
-  void expect_right_as_planned(const Problem& problem, const DecodePlan& plan) {
-    expect_right(
-        problem, Phase::decode, plan, [&](auto&&... call) { prepare_decode(plan, call...); },
-        [&](auto&&... call) { run_decode(plan, call...); });
-  }
-
   void expect_decodes(const Problem& problem) {
     validate(problem);
-    expect_right_as_planned(problem, std::get<DecodePlan>(plan_decode(problem, gpu())));
+    expect_right(problem, std::get<DecodePlan>(plan_decode(problem, gpu())));
   }
 
   void expect_every_reduction_decodes(Problem problem) {
@@ -75,7 +69,7 @@ TEST_F(Decode, SplitsPastTheLengthOnTheDeviceAreEmpty) {
     Problem planned = actual;
     planned.lengths.clear();
     planned.reduce = reduce;
-    expect_right_as_planned(actual, std::get<DecodePlan>(plan_decode(planned, gpu())));
+    expect_right(actual, std::get<DecodePlan>(plan_decode(planned, gpu())));
   }
 }
 
@@ -84,7 +78,7 @@ TEST_F(Decode, EachReductionRunsAlone) {
     for (const int64_t batch : {1, 200}) {
       const Problem problem{
           .heads = {16, 2, 256}, .batch = batch, .context = batch == 1 ? 5000 : 70, .reduce = reduce};
-      expect_right_as_planned(problem, std::get<DecodePlan>(plan_combine(problem, gpu())));
+      expect_right(problem, std::get<DecodePlan>(plan_combine(problem, gpu())));
     }
   }
 }

@@ -8,14 +8,8 @@ namespace {
 class Fmha : public GpuTest {
  protected:
   void expect_prefills(const Problem& problem) {
-    static const Cublas cublas;
     validate(problem);
-    const auto plan = std::get<FmhaPlan>(plan_fmha(problem, gpu()));
-    expect_right(
-        problem, Phase::prefill, plan, [](auto&&...) {},
-        [&](const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) {
-          run_fmha(plan, tensors, workspace, cublas, stream);
-        });
+    expect_right(problem, std::get<FmhaPlan>(plan_fmha(problem, gpu())));
   }
 
   /// With every head size, on the path that this GPU prefers, the portable one and the unfused one.
@@ -52,6 +46,13 @@ TEST_F(Fmha, OneTokenAndOddGroups) {
   expect_every_path_prefills({.heads = {1, 1}, .context = 1, .layout = Layout::packed});
   expect_every_path_prefills(
       {.heads = {21, 3}, .batch = 2, .context = 130, .q_len = 130, .layout = Layout::packed});
+}
+
+TEST_F(Fmha, MoreTilesThanTheFixedRoundsCover) {
+  for (const int64_t q_heads : {15, 16}) {
+    expect_every_path_prefills(
+        whole_prompts({.heads = {q_heads, 1}, .layout = Layout::packed}, {1300, 2, 1100, 1500, 300, 1400}));
+  }
 }
 
 TEST_F(Fmha, Windows) {

@@ -104,7 +104,7 @@ TEST_F(Kvarn, EveryBitWidthFollowsTheFormulas) {
                           .kv = {KvFormat::Kind::kvarn, k_bits, v_bits},
                           .layout = Layout::contiguous};
     const BatchTables tables(problem, Phase::decode);
-    const SeededTensors tensors(tables, 1, stream);
+    const SeededTensors tensors(tables, {.seed = 1}, stream);
     const KvCache& source = tensors.unquantised().kv;
     // Loud channels and loud tokens, so that the balancing has work to do.
     for (void* tensor : {source.k, source.v}) {

@@ -153,6 +153,18 @@ TEST(FmhaSchedule, VisitsEveryTileOnceAndTheLongestOfASectionFirst) {
   }
 }
 
+TEST(FmhaClaims, GiveEachClaimOnceAndEndOnTheLastDraw) {
+  for (const int count : {5, 9, 15, 16, 41}) {
+    const FmhaClaims claims{.count = count, .clusters = 5};
+    std::multiset<int> seen;
+    for (int i = 0; i < claims.first_free(); ++i) seen.insert(claims.fixed(i / 5, i % 5));
+    for (int draw = 0; draw <= claims.last_draw(); ++draw) seen.insert(claims.first_free() + draw);
+    for (int claim = 0; claim < count; ++claim) EXPECT_EQ(seen.count(claim), 1U);
+    // Past the end there is one draw for each cluster, which stops it.
+    EXPECT_EQ(std::distance(seen.lower_bound(std::max(count, claims.first_free())), seen.end()), 5);
+  }
+}
+
 TEST(FmhaPlan, AFallbackSaysWhyAndAChosenPathNeverFallsBack) {
   Problem problem{.heads = {8, 8, 80}, .context = 1024, .q_len = 1024, .layout = Layout::packed};
   EXPECT_EQ(std::get<FmhaPlan>(plan_fmha(problem, hopper())).fallback,

@@ -17,7 +17,7 @@ TEST_F(ReferenceTest, AgreesWithSoftmaxOnTheCpu) {
   const Stream stream;
   const Problem problem{.heads = {1, 1, kSize}, .context = kTokens, .layout = Layout::contiguous};
   const BatchTables tables(problem, Phase::decode);
-  const SeededTensors tensors(tables, 3, stream);
+  const SeededTensors tensors(tables, {.seed = 3}, stream);
   const auto read = [&](const void* tensor, int64_t elements) {
     return read_rows(tensor, problem.dtype, elements, {0}, stream);
   };
@@ -43,7 +43,7 @@ TEST_F(ReferenceTest, AgreesWithSoftmaxOnTheCpu) {
 TEST_F(ReferenceTest, AnOutputOfZerosOrAnUnwrittenOneFails) {
   const Stream stream;
   const BatchTables tables({.heads = {4, 2, 64}, .context = 100}, Phase::decode);
-  const SeededTensors tensors(tables, 3, stream);
+  const SeededTensors tensors(tables, {.seed = 3}, stream);
   const Reference reference(tensors, stream);
   EXPECT_EQ(reference.check(tensors, stream).failure,
             "256 of the output's 256 values are unwritten, NaN or infinite");

@@ -7,6 +7,7 @@
 #include "bench/cases/case.hpp"
 #include "kernels/kv/kv_cache.hpp"
 #include "kernels/plan/plan.hpp"
+#include "kernels/reference/skip_walk.hpp"
 #include "kernels/runtime/workspace.hpp"
 
 namespace headroom {
@@ -20,6 +21,9 @@ class Call {
   [[nodiscard]] virtual const WorkspaceLayout& workspace() const = 0;
   /// Why the backend took a slower path than it was asked for, if it did.
   [[nodiscard]] virtual std::optional<std::string> fallback() const { return std::nullopt; }
+
+  /// How a call that skips tiles walks them. One that has no walker is held to exact attention.
+  [[nodiscard]] virtual SkipWalker skip_walker(const BatchTables& /*tables*/) const { return {}; }
 
   /// Once for each workspace, untimed and outside any graph.
   virtual void prepare(const AttentionTensors& /*tensors*/, const Workspace& /*workspace*/,

@@ -14,9 +14,15 @@ class BuiltInCall final : public Call {
   [[nodiscard]] const WorkspaceLayout& workspace() const override { return plan_.provided; }
   [[nodiscard]] std::optional<std::string> fallback() const override { return plan_.plan().fallback; }
 
+  [[nodiscard]] SkipWalker skip_walker(const BatchTables& tables) const override {
+    if (tables.problem().skip == 0) return {};
+    return std::visit([&](const auto& plan) { return headroom::skip_walker(plan, tables); }, plan_.kernels);
+  }
+
   void prepare(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) override {
     if (const auto* decode = std::get_if<DecodePlan>(&plan_.kernels))
-      prepare_decode(*decode, tensors, workspace, stream);
+      return prepare_decode(*decode, tensors, workspace, stream);
+    prepare_fmha(std::get<FmhaPlan>(plan_.kernels), workspace, stream);
   }
 
   void run(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) const override {

@@ -140,8 +140,8 @@ class CudnnBackend final : public Backend {
       return Refusal{
           "the cuDNN backend takes equal lengths, a 16-bit cache, and beams only in cross-attention"};
     }
-    if (problem.reduce != Reduce::automatic || problem.path != Path::automatic) {
-      return Refusal{"reduce and path choose among Headroom's own kernels"};
+    if (problem.reduce != Reduce::automatic || problem.path != Path::automatic || problem.skip > 0) {
+      return Refusal{"reduce, path and skip choose among Headroom's own kernels"};
     }
     std::vector<Engine> engines;
     const std::string reason = add_engines(describe(problem, GroupForm::grouped), handle_.get(), engines);

@@ -1,0 +1,26 @@
+#pragma once
+
+// Thread block clusters, sm_90 and later. A block that was launched without one is a cluster of one.
+
+#include <cstdint>
+
+namespace headroom {
+
+__device__ __forceinline__ int rank_in_cluster() {
+  int rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
+/// Where a shared-memory address of this block is in block `rank` of the cluster.
+__device__ __forceinline__ uint32_t address_in_block(uint32_t address, int rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
+/// Returns once every thread of the cluster has called it or exited.
+__device__ __forceinline__ void sync_cluster() {
+  asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory");
+}
+
+}  // namespace headroom

@@ -1,0 +1,179 @@
+#pragma once
+
+#include "kernels/device/skip_test.cuh"
+#include "kernels/fmha/hopper/storage.cuh"
+
+namespace headroom {
+
+/// A warpgroup that attends with 64 rows of each of its block's items.
+///
+/// P V runs one tile behind Q K^T, and the lag carries over from item to item, so the tensor cores see one
+/// unbroken run of tiles: an item's output is stored in the first step of the next.
+template <typename T, FmhaConfig kConfig, bool kSkips>
+class Consumer {
+  using Storage = HopperStorage<kConfig>;
+  using Item = typename Storage::Item;
+  static constexpr int kHeadSize = kConfig.head_size;
+  static constexpr int kTokens = kConfig.tile_tokens;
+  static constexpr int kRows = FmhaConfig::kWarpgroupRows;
+
+ public:
+  __device__ Consumer(const HopperParams& p, Storage& shared, int number)
+      : p_(p), shared_(shared), number_(number) {}
+
+  __device__ __forceinline__ void run() {
+    output_.clear();
+    if (number_ == Storage::kConsumers - 1) pass_turn();
+    for (;; ++items_) {
+      const Item& item = shared_.await_item(items_);
+      if (uniform(item.queries) <= 0) break;
+      int tile = uniform(item.first_key_tile);
+      const int last = uniform(item.last_key_tile);
+      owes_product_ ? step<true, true>(item, tile, last) : step<true, false>(item, tile, last);
+      while (++tile <= last) {
+        !kSkips || owes_product_ ? step<false, true>(item, tile, last) : step<false, false>(item, tile, last);
+      }
+    }
+    if (items_ == 0) return;
+
+    shared_.value_ring.wait_until_full(tiles_ - 1);
+    if (!kSkips || owes_product_) {
+      start_accumulating<T, kTokens>(output_, weights_, shared_.values[shared_.value_ring.stage(tiles_ - 1)]);
+      wait_for_products<0>(output_);
+    }
+    store_output(close_softmax());
+    if (kSkips && threadIdx.x % kWarpgroupThreads == 0) tally_.add_to(*p_.skip_counts);
+  }
+
+ private:
+  /// This tile's Q K^T and softmax, and under the softmax the last tile's P V.
+  template <bool kOpensItem, bool kOwesProduct>
+  __device__ __forceinline__ void step(const Item& item, int tile, int last) {
+    Accumulator<kTokens> scores;
+    const bool has_last_tile = !kOpensItem || tiles_ > 0;
+    if constexpr (kOpensItem) {
+      take_queries();
+      shared_.key_ring.wait_until_full(tiles_);
+    }
+
+    await_turn();
+    if constexpr (kConfig.queries_in_registers) {
+      start_scores<T>(scores, queries_, shared_.keys[shared_.key_ring.stage(tiles_)]);
+    } else {
+      start_scores<T>(scores, shared_queries(), shared_.keys[shared_.key_ring.stage(tiles_)]);
+    }
+    if (has_last_tile) shared_.value_ring.wait_until_full(tiles_ - 1);
+    if constexpr (kOwesProduct) {
+      start_accumulating<T, kTokens>(output_, weights_, shared_.values[shared_.value_ring.stage(tiles_ - 1)]);
+    }
+    pass_turn();
+
+    RowFactors normalisers;
+    if constexpr (kOpensItem) {
+      normalisers = close_softmax();
+      open_item(item);
+    }
+    wait_for_products<kOwesProduct ? 1 : 0>(scores);
+    release(shared_.key_ring, tiles_);
+    if (!kConfig.queries_in_registers && tile == last) release_queries();
+
+    if (item.needs_mask(tile)) item.apply_mask(p_, scores, first_row(), tile);
+    const RowMaxima maxima = row_maxima(scores, p_.score_scale);
+    owes_product_ = !skips(item, tile, maxima);
+    RowFactors rescale{1.f, 1.f};
+    if (!kSkips || owes_product_)
+      rescale = softmax_.template update<kRescaleSlack>(scores, maxima, p_.score_scale);
+    pin(scores);
+    // Here, this loop also stops ptxas from moving the wait for P V above the softmax.
+    if (tile != last) shared_.key_ring.wait_until_full(tiles_ + 1);
+
+    if constexpr (kOwesProduct) wait_for_products<0>(output_);
+    if (has_last_tile) release(shared_.value_ring, tiles_ - 1);
+    if (!kSkips || owes_product_) {
+#pragma unroll
+      for (int i = 0; i < kTokens / 16; ++i) weights_[i] = scores.template as_operand<T>(i);
+    }
+    if constexpr (!kOpensItem) {
+      rescale_output(output_, rescale);
+    } else if (has_last_tile) {
+      store_output(normalisers);
+      output_.clear();
+    }
+    ++tiles_;
+  }
+
+  __device__ __forceinline__ void take_queries() {
+    shared_.query_rings[number_].wait_until_full(items_);
+    if constexpr (kConfig.queries_in_registers) {
+#pragma unroll
+      for (int j = 0; j < kHeadSize / 16; ++j)
+        queries_[j] = shared_queries().panel(j / 4).from_row(first_row() % kRows).read_a(0, j % 4);
+      release_queries();
+    }
+  }
+
+  __device__ __forceinline__ void open_item(const Item& item) {
+    softmax_ = {};
+    const int rows = item.queries - first_row();
+    if constexpr (kSkips)
+      skip_test_.begin(p_.skip, item.length, {output_.row(0) < rows, output_.row(1) < rows});
+  }
+
+  __device__ __forceinline__ bool skips(const Item& item, int tile, const RowMaxima& maxima) {
+    if constexpr (!kSkips) return false;
+    const NamedBarrier<kWarpgroupThreads> ballot{1 + Storage::kConsumers + number_};
+    const bool unanimous = uniform(ballot.all(skip_test_.negligible(maxima)));
+    tally_.count(item.rows_see(p_, number_ * kRows, kRows, tile), unanimous);
+    return unanimous;
+  }
+
+  __device__ __forceinline__ RowFactors close_softmax() {
+    softmax_.finish();
+    return softmax_.normalisers();
+  }
+
+  /// Of the item before this one.
+  __device__ __forceinline__ void store_output(const RowFactors& normalisers) {
+    shared_.items[shared_.item_ring.stage(items_ - 1)].template store<T>(p_, output_, normalisers,
+                                                                         first_row());
+    shared_.release_item(items_ - 1);
+  }
+
+  // The consumers take turns to issue their products, so one's softmax runs under another's.
+  __device__ void await_turn() const { NamedBarrier<2 * kWarpgroupThreads>{1 + number_}.sync(); }
+  __device__ void pass_turn() const {
+    NamedBarrier<2 * kWarpgroupThreads>{number_ + 1 == Storage::kConsumers ? 1 : 2 + number_}.arrive();
+  }
+
+  /// Lane r tells block r.
+  __device__ __forceinline__ void release(Ring<kConfig.stages>& ring, uint32_t use) const {
+    if (lane() < p_.cluster_blocks) ring.empty(use).arrive_in(lane());
+  }
+  __device__ __forceinline__ void release_queries() const {
+    __syncwarp();
+    if (lane() == 0) shared_.query_rings[number_].empty(items_).arrive_in(rank_in_cluster());
+  }
+
+  __device__ const typename Storage::Queries& shared_queries() const {
+    return shared_.queries[number_][shared_.query_rings[0].stage(items_)];
+  }
+  __device__ static int lane() { return threadIdx.x % kWarpThreads; }
+  /// This warp's, in the item.
+  __device__ static int first_row() { return (threadIdx.x - kWarpgroupThreads) / kWarpThreads * kMmaRows; }
+
+  const HopperParams& p_;
+  Storage& shared_;
+  const int number_;
+  uint32_t items_ = 0;  ///< These two count the rings' uses so far.
+  uint32_t tiles_ = 0;
+  bool owes_product_ = false;  ///< Whether `weights_` are yet to be multiplied with the last tile's V.
+
+  Fragment queries_[kHeadSize / 16];
+  Fragment weights_[kTokens / 16];
+  Accumulator<kHeadSize> output_;
+  OnlineSoftmax softmax_;
+  SkipTest skip_test_;
+  SkipTally tally_;
+};
+
+}  // namespace headroom

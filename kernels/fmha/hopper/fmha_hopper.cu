@@ -1,0 +1,75 @@
+// Fused prefill attention on wgmma and TMA, for sm_90a. docs/kernels.md has the design note.
+//
+// Work      One block stays on each SM and claims tiles of one head's queries until none is left. Where heads
+//           are grouped, two blocks form a cluster, take two heads of a group, and load each key once for
+//           both.
+// Warps     Warpgroup 0 produces (producer.cuh) and gives its registers to the two or three that consume
+//           (consumer.cuh), each with 64 rows.
+// Memory    Rings of items, Q, K and V (storage.cuh). P and the output stay in registers.
+// Barriers  A ring's full barriers are the producer's, and its empty ones the consumers'. Named barriers from
+// 1
+//           are the consumers' turns, and those after them their votes on skipping.
+
+#include "kernels/device/dependent_launch.cuh"
+#include "kernels/device/instantiate.cuh"
+#include "kernels/fmha/hopper/consumer.cuh"
+#include "kernels/fmha/hopper/producer.cuh"
+
+namespace headroom {
+namespace {
+
+constexpr int threads_of(int head_size) {
+  return find_fmha_kernel(Path::hopper, head_size).warps * kWarpThreads;
+}
+
+template <typename T, FmhaConfig kConfig, bool kSkips>
+__device__ __forceinline__ void attend(const HopperParams& p) {
+  using Storage = HopperStorage<kConfig>;
+  static_assert(sizeof(Storage) == kConfig.shared_bytes() && kConfig.warps == 4 + Storage::kConsumerWarps);
+  constexpr int kProducerRegisters = Storage::kConsumers == 2 ? 40 : 32;
+  constexpr int kConsumerRegisters = Storage::kConsumers == 2 ? 232 : 160;
+
+  extern __shared__ __align__(1024) std::byte memory[];
+  Storage& shared = *reinterpret_cast<Storage*>(memory);
+  if (threadIdx.x == 0) shared.init(p.cluster_blocks);
+  sync_cluster();
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+
+  if (const int warp = uniform_warp_index(); warp < 4) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kProducerRegisters));
+    produce(p, shared, warp);
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kConsumerRegisters));
+    Consumer<T, kConfig, kSkips>(p, shared, warp / 4 - 1).run();
+    sync_cluster();  // A block must outlive its partner's arrivals on its barriers.
+  }
+}
+
+}  // namespace
+
+template <typename T, int kHeadSize>
+__global__ __launch_bounds__(threads_of(kHeadSize),
+                             1) void fmha_hopper(const __grid_constant__ HopperParams p) {
+  attend<T, find_fmha_kernel(Path::hopper, kHeadSize), false>(p);
+}
+
+template <typename T, int kHeadSize>
+__global__ __launch_bounds__(threads_of(kHeadSize),
+                             1) void fmha_hopper_skip(const __grid_constant__ HopperParams p) {
+  attend<T, find_fmha_kernel(Path::hopper, kHeadSize), true>(p);
+}
+
+Kernels fmha_hopper_kernels() {
+  Kernels kernels;
+  for_each_instance<kFmhaKernels.size()>([&]<typename T, std::size_t kRow>(DType dtype) {
+    constexpr FmhaConfig kConfig = kFmhaKernels[kRow];
+    if constexpr (kConfig.path == Path::hopper) {
+      kernels.emplace_back(kConfig.name(dtype, false), fmha_hopper<T, kConfig.head_size>);
+      kernels.emplace_back(kConfig.name(dtype, true), fmha_hopper_skip<T, kConfig.head_size>);
+    }
+  });
+  return kernels;
+}
+
+}  // namespace headroom

@@ -1,0 +1,113 @@
+#pragma once
+
+// The producer warpgroup. Each of its warps has one job, so none waits on another's ring.
+
+#include "kernels/device/tma.cuh"
+#include "kernels/fmha/hopper/storage.cuh"
+
+namespace headroom {
+
+/// Claims work for the whole cluster. Lane r of its first block describes block r's item, and writes it
+/// there.
+template <FmhaConfig kConfig>
+__device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStorage<kConfig>& shared) {
+  using Item = typename HopperStorage<kConfig>::Item;
+  const int rank = threadIdx.x % kWarpThreads;
+  if (rank_in_cluster() != 0) return;
+  uint32_t number = 0;
+  for (int round = 0;; ++round) {
+    shared.item_ring.wait_until_empty(number);
+    int claim = p.claims.fixed(round, blockIdx.x / p.cluster_blocks);
+    if (round >= FmhaClaims::kFixedRounds) {
+      if (rank == 0) claim = p.claims.first_free() + atomicInc(p.next_claim, p.claims.last_draw());
+      claim = __shfl_sync(kAllLanes, claim, 0);
+    }
+    Item item;
+    item.queries = 0;
+    if (claim < p.claims.count) item = Item(p, claim * p.cluster_blocks + rank % p.cluster_blocks);
+    const bool ends = claim >= p.claims.count && round >= FmhaClaims::kFixedRounds;
+    if (item.queries <= 0 && !ends) continue;
+    if (rank < p.cluster_blocks) {
+      *static_cast<Item*>(__cluster_map_shared_rank(&shared.items[shared.item_ring.stage(number)], rank)) =
+          item;
+      shared.item_ring.full(number).publish_in(rank);
+    }
+    if (ends) return;
+    ++number;
+  }
+}
+
+/// Calls `load(item, its number)` for each of the block's items.
+template <FmhaConfig kConfig, typename Load>
+__device__ __forceinline__ void for_each_item(HopperStorage<kConfig>& shared, Load load) {
+  for (uint32_t number = 0;; ++number) {
+    const auto& item = shared.await_item(number);
+    if (item.queries <= 0) return;
+    load(item, number);
+    shared.release_item(number);
+  }
+}
+
+/// Each consumer's 64 rows. A lane takes a panel.
+template <FmhaConfig kConfig>
+__device__ __forceinline__ void load_queries(const HopperParams& p, HopperStorage<kConfig>& shared) {
+  using Storage = HopperStorage<kConfig>;
+  const int panel = threadIdx.x % kWarpThreads;
+  for_each_item(shared, [&](const typename Storage::Item& item, uint32_t number) {
+#pragma unroll 1
+    for (int consumer = 0; consumer < Storage::kConsumers; ++consumer) {
+      auto& ring = shared.query_rings[consumer];
+      const int row = consumer * FmhaConfig::kWarpgroupRows;
+      ring.wait_until_empty(number);
+      if (panel == 0) ring.full(number).arrive_expecting(sizeof(typename Storage::Queries));
+      __syncwarp();
+      if (panel < Storage::Queries::kPanels) {
+        load_box(shared.queries[consumer][ring.stage(number)].address(0, panel), p.q_map,
+                 (item.first_query + row) * p.q_map.row_stride + item.work.head, item.queries - row, panel,
+                 ring.full(number));
+      }
+    }
+  });
+}
+
+/// K's tiles, or V's. A lane takes a box: one panel of a run of tokens that lie in one page. The blocks of a
+/// cluster take the boxes in turn, and send each to all.
+template <FmhaConfig kConfig>
+__device__ __forceinline__ void load_tiles(const HopperParams& p, HopperStorage<kConfig>& shared,
+                                           bool values) {
+  using Storage = HopperStorage<kConfig>;
+  const RowMap& map = values ? p.v_map : p.k_map;
+  Ring<kConfig.stages>& ring = values ? shared.value_ring : shared.key_ring;
+  const typename Storage::Keys* tiles = values ? shared.values : shared.keys;
+  const int box = threadIdx.x % kWarpThreads * p.cluster_blocks + rank_in_cluster();
+  const int panel = box % Storage::Keys::kPanels;
+  const int offset = box / Storage::Keys::kPanels * map.box_rows;
+  uint32_t use = 0;
+  for_each_item(shared, [&](const typename Storage::Item& item, uint32_t) {
+#pragma unroll 1
+    for (int tile = item.first_key_tile; tile <= item.last_key_tile; ++tile, ++use) {
+      const int token = tile * kConfig.tile_tokens + offset;
+      const int row = p.kv.row_of(item.work.request, item.work.kv_head, min(token, item.length - 1));
+      ring.wait_until_empty(use);
+      if (threadIdx.x % kWarpThreads == 0) ring.full(use).arrive_expecting(sizeof(typename Storage::Keys));
+      __syncwarp();
+      if (offset < kConfig.tile_tokens) {
+        load_box(tiles[ring.stage(use)].address(offset, panel), map, row, item.length - token, panel,
+                 ring.full(use), p.cluster_blocks);
+      }
+    }
+  });
+}
+
+template <FmhaConfig kConfig>
+__device__ __forceinline__ void produce(const HopperParams& p, HopperStorage<kConfig>& shared, int warp) {
+  if (warp == 0) {
+    hand_out_items(p, shared);
+  } else if (warp == 1) {
+    load_queries(p, shared);
+  } else {
+    load_tiles(p, shared, warp == 3);
+  }
+}
+
+}  // namespace headroom
