@@ -16,6 +16,13 @@ headroom_library(headroom_compare
     report/report.cpp
   PUBLIC headroom_analysis)
 
+headroom_library(headroom_search
+  SOURCES
+    record/process_record.cpp record/range_tracker.cpp record/recording.cpp record/trace.cpp
+    search/growth.cpp search/predict.cpp search/search.cpp search/search_range.cpp
+    present/recording_text.cpp present/searches_json.cpp present/searches_text.cpp
+  PUBLIC headroom_analysis)
+
 # The report's page is compiled in. Its scripts become one, in this order.
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 headroom_embed(headroom_compare page_files ${page}/page.html ${page}/style.css)

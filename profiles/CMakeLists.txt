@@ -1,16 +1,27 @@
 headroom_library(headroom_profiles
   SOURCES diagnosis.cpp gpus.cpp kernel_name.cpp launch_log.cpp memory_ledger.cpp other_tools.cpp
+          stream/sender.cpp stream/wire.cpp
   PUBLIC headroom_plan
   PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB gpus CONFIGURE_DEPENDS gpus/*.json)
 headroom_embed(headroom_profiles gpu_files ${gpus})
-headroom_test(profiles_test SOURCES tests/profiles_test.cpp LIBRARIES headroom_profiles)
+headroom_test(profiles_test SOURCES tests/profiles_test.cpp tests/wire_test.cpp LIBRARIES headroom_profiles)
 
 if(HEADROOM_CUDA)
   headroom_library(headroom_recorder
-    SOURCES cupti/driver_calls.cpp cupti/driver_queries.cpp cupti/hooks.cpp cupti/recorder.cpp nvtx_range.cpp
+    SOURCES cupti/driver_calls.cpp cupti/driver_queries.cpp cupti/graphs.cpp cupti/hooks.cpp cupti/recorder.cpp
+            nvtx_range.cpp
     PUBLIC headroom_profiles
     PRIVATE toolkit::cupti toolkit::cudart)
+
+  # What `headroom record` loads into a program. It carries its own C++ library, since a Python environment may
+  # hold an older one, and needs nothing else but CUPTI.
+  add_library(headroom-inject MODULE inject/cuda_entry.cpp inject/nvtx_entry.cpp)
+  target_link_libraries(headroom-inject PRIVATE headroom_recorder toolkit::cupti)
+  target_link_options(headroom-inject PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/exports.map)
+  headroom_set_flags(headroom-inject)
+
   headroom_test(recorder_gpu_test GPU
     SOURCES tests/probe_kernel.cu tests/recorder_test.cpp
     LIBRARIES headroom_recorder headroom_kernels)

@@ -18,6 +18,8 @@ struct KernelRun {
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
   uint32_t correlation = 0;  ///< Of the call that launched it.
+  uint32_t stream = 0;
+  bool in_graph = false;
 };
 
 /// A launch that the driver refused.
@@ -26,6 +28,7 @@ struct RefusedLaunch {
   LaunchShape shape;
   KernelFacts facts;
   std::string_view error;
+  bool is_opt_in = false;  ///< What was refused is the opt-in, and `shape` is the least launch that needs it.
 };
 
 /// Launches, folded by kernel, shape and outcome, so that its size does not grow with their number.

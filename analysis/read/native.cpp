@@ -101,6 +101,8 @@ void read_profile(const JsonValue& details, Row& row) {
   for (const JsonValue& memory : details.members("other_memory_bytes")) {
     row.other_memory_bytes.emplace(memory.key(), memory.as<int64_t>());
   }
+  for (const JsonValue& failure : details.items("failed_allocations"))
+    row.failed_allocations.emplace(failure.at("bytes").as<int64_t>(), read_count(failure, "count", 1));
 }
 
 void read_measurement(const JsonValue& details, Row& row) {
@@ -171,6 +173,7 @@ Context read_native_context(const JsonValue& json) {
   context.build_type = ours.get<std::string>("build_type", "");
   context.architectures = ours.get<std::string>("architectures", "");
   context.timing_method = ours.get<std::string>("timing_method", "");
+  context.command = ours.get<std::string>("command", "");
   return context;
 }
 

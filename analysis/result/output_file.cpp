@@ -28,7 +28,7 @@ class Draft {
     target_ = fs::weakly_canonical(fs::absolute(path), error);  // A link stays a link.
     if (!error) fs::create_directories(target_.parent_path(), error);
     if (error) refuse(path, error.message());
-    draft_ = target_.parent_path() / fmt::format(".headroom-{}.tmp", getpid());
+    draft_ = target_.parent_path() / fmt::format(".headroom-{}-{:x}.tmp", getpid(), fs::hash_value(target_));
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;

@@ -31,7 +31,7 @@ enum class Status {
   plan_mismatch,
   crashed,
   timed_out,
-  failed,  ///< In another tool's file, which gives a message but no kind.
+  failed,  ///< A message but no kind: a recorded command's exit code, or a row of another tool's file.
 };
 
 /// As result files spell them, in the order of the enumerators.
@@ -103,6 +103,7 @@ struct Row {
   std::optional<int64_t> workspace_peak_bytes;
   std::vector<RegionUse> workspace;
   std::map<std::string, int64_t> other_memory_bytes;  ///< Stated apart from the workspace: "kv_cache", ...
+  std::map<int64_t, int64_t> failed_allocations;      ///< In a recording: how many of each size.
   std::optional<int64_t> fallbacks;
 
   std::optional<Accuracy> accuracy;
@@ -143,6 +144,7 @@ struct Context {
   std::string build_type;
   std::string architectures;
   std::string timing_method;
+  std::string command;  ///< What was recorded, as a line of Bash.
 };
 
 struct Result {

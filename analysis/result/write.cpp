@@ -77,6 +77,8 @@ Json details_of(const Row& row) {
   if (row.launches) json["launches"] = to_json(*row.launches);
   if (row.workspace_peak_bytes || !row.workspace.empty()) json["workspace"] = to_json(row.workspace);
   put(json, "other_memory_bytes", row.other_memory_bytes);
+  for (const auto& [bytes, count] : row.failed_allocations)
+    json["failed_allocations"].push_back({{"bytes", bytes}, {"count", count}});
   if (row.accuracy) {
     json["accuracy"] = {{"error", rounded(row.accuracy->error)},
                         {"bound", rounded(row.accuracy->bound)},
@@ -158,6 +160,7 @@ std::string to_json_line(const Context& context) {
   put(ours, "build_type", context.build_type);
   put(ours, "architectures", context.architectures);
   put(ours, "timing_method", context.timing_method);
+  put(ours, "command", context.command);
 
   Json json = object_for(2);
   put(json, "date", context.date);

@@ -83,6 +83,12 @@ std::string shell_word(std::string_view text) {
   return fmt::format("$'{}'", printable(with_backslashes(text, "\\'")));
 }
 
+std::string shell_line(std::span<const std::string> words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
+}
+
 std::string markdown_text(std::string_view text) {
   std::string result;
   for (const char c : with_backslashes(printable(text), "\\`*_[]<>|&~$#!")) {

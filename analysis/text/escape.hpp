@@ -2,6 +2,7 @@
 
 // Names and messages come from users' files. These keep them text wherever they are shown.
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ std::string shortened(std::string_view text, std::size_t width);
 
 /// One word of a Bash command line, on one line.
 std::string shell_word(std::string_view text);
+std::string shell_line(std::span<const std::string> words);
 
 /// Markdown that renders as this text, in a paragraph or a table cell, and mentions nobody.
 std::string markdown_text(std::string_view text);

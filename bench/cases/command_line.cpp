@@ -1,5 +1,6 @@
 #include "bench/cases/command_line.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
@@ -46,6 +47,11 @@ void CommandLine::words(const std::string& name, const std::string& help, std::v
 }
 
 bool CommandLine::parse(Arguments arguments) {
+  if (const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+      command_ != nullptr && dashes != arguments.end()) {
+    command_->assign(dashes + 1, arguments.end());
+    arguments = {arguments.begin(), dashes};
+  }
   try {
     app_->parse(
         std::vector<std::string>(arguments.rbegin(), arguments.rend()));  // CLI11 takes them reversed.

@@ -37,12 +37,16 @@ class CommandLine {
   /// An option that takes several words, or the positional arguments if `name` has no dashes.
   void words(const std::string& name, const std::string& help, std::vector<std::string>& target);
 
+  /// Everything after `--`, untouched.
+  void command(std::vector<std::string>& target) { command_ = &target; }
+
   /// Prints the help and returns false for --help. Throws InputError.
   [[nodiscard]] bool parse(Arguments arguments);
 
  private:
   std::unique_ptr<CLI::App> app_;
   std::string section_ = "Options";
+  std::vector<std::string>* command_ = nullptr;
 };
 
 }  // namespace headroom

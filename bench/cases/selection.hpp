@@ -33,6 +33,13 @@ class SelectionOptions {
   /// Declares --device and --no-cupti too.
   void add_device_options(CommandLine& line);
 
+  [[nodiscard]] bool gives(std::size_t axis) const { return flags_.contains(axis); }
+  [[nodiscard]] bool gives_any() const {
+    return !suites_.empty() || !flags_.empty() || !setting_flags(settings_).empty();
+  }
+  /// Acts as the axis's flag would.
+  void set(std::size_t axis, const std::string& value) { flags_[axis] = {axes()[axis].parse(value)}; }
+
   /// With no suite and no axis the cases are the default suite's. Axis flags alone describe cases of `op`.
   [[nodiscard]] Selection selection(Op op = Op::decode) const;
 

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -43,6 +44,10 @@ int open_pipe(std::optional<Descriptor>& reading_end) {
   return out_of_the_way(ends[1]);
 }
 
+Descriptor open_to_append(const std::filesystem::path& path) {
+  return {out_of_the_way(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666)), "open " + path.string()};
+}
+
 }  // namespace
 
 Descriptor::Descriptor(int number, std::string_view purpose) : number_(number) {
@@ -56,14 +61,15 @@ std::string ExitStatus::describe() const {
                      : fmt::format("exited with code {}", code);
 }
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildStreams& streams) {
+ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildStreams& streams)
+    : has_group_(streams.own_group) {
   // The input is a file in memory: a pipe would fill while the child waits for us to read its answers.
   const Descriptor input(out_of_the_way(memfd_create("input", 0)), "make a child's input");
   if (pwrite(input.get(), streams.input.data(), streams.input.size(), 0) != std::ssize(streams.input)) {
     throw_errno("write a child's input");
   }
-  const Descriptor output(out_of_the_way(open(streams.output.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666)),
-                          "open " + streams.output.string());
+  const Descriptor output = open_to_append(streams.output);
+  const Descriptor errors = open_to_append(streams.errors.empty() ? streams.output : streams.errors);
   const Descriptor piped(open_pipe(pipe_), "open a pipe");
   std::optional<Descriptor> failure;  // Closed by a successful exec, and otherwise sent its errno.
   std::optional<Descriptor> failure_report(std::in_place, open_pipe(failure), "open a pipe");
@@ -77,9 +83,14 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
   if (id_ < 0) throw_errno("start " + command.front());
   if (id_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(input.get(), STDIN_FILENO);
-    dup2(output.get(), STDOUT_FILENO);
-    if (streams.errors_to_output) dup2(output.get(), STDERR_FILENO);
+    if (streams.own_group) setpgid(0, 0);
+    for (const auto& [name, value] : streams.environment)
+      setenv(name.c_str(), value.c_str(), 1);  // We have one thread.
+    if (!streams.shares_ours) {
+      dup2(input.get(), STDIN_FILENO);
+      dup2(output.get(), STDOUT_FILENO);
+    }
+    if (streams.errors_to_output || !streams.errors.empty()) dup2(errors.get(), STDERR_FILENO);
     if (streams.piped) dup2(piped.get(), *streams.piped);
     if (getppid() == parent) execvp(argv[0], argv.data());
     const int cause = errno;
@@ -122,6 +133,12 @@ bool ChildProcess::reap(int flags) {
   return status_.has_value();
 }
 
+bool ChildProcess::is_running() { return !reap(WNOHANG); }
+
+void ChildProcess::send(int signal) {
+  if (!status_) ::kill(id_, signal);
+}
+
 ExitStatus ChildProcess::wait() {
   reap(0);
   return *status_;
@@ -134,7 +151,8 @@ ExitStatus ChildProcess::wait(Seconds patience) {
 }
 
 ExitStatus ChildProcess::kill() {
-  if (!status_) ::kill(id_, SIGKILL);
+  if (std::exchange(has_group_, false)) ::kill(-id_, SIGKILL);
+  send(SIGKILL);
   return wait();
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,10 @@ struct ChildStreams {
   std::filesystem::path output = "/dev/null";  ///< Where its standard output is appended.
   bool errors_to_output = false;               ///< Otherwise it shares our standard error.
   std::optional<int> piped;                    ///< Which of its descriptors `read_line()` reads.
+  std::filesystem::path errors;                ///< A file of its own for its standard error.
+  bool shares_ours = false;                    ///< Instead of all the above, it has our three streams.
+  bool own_group = false;  ///< What it starts is killed with it, and Ctrl-C does not reach it.
+  std::map<std::string, std::string> environment;  ///< Set on top of ours.
 };
 
 /// A program run without a shell. It is killed when its owner goes, even if that is by SIGKILL.
@@ -57,6 +62,9 @@ class ChildProcess {
   std::optional<std::string> read_line(Seconds patience);
   [[nodiscard]] bool timed_out() const { return timed_out_; }
 
+  [[nodiscard]] bool is_running();
+  void send(int signal);
+
   ExitStatus wait();
   /// Kills it if it is still running after `patience`.
   ExitStatus wait(Seconds patience);
@@ -66,6 +74,7 @@ class ChildProcess {
   bool reap(int flags);
 
   pid_t id_ = -1;
+  bool has_group_ = false;
   std::optional<Descriptor> pipe_;
   std::string unread_;
   bool timed_out_ = false;

@@ -13,6 +13,8 @@ inline constexpr int kExitUnavailable = 3;
 
 int run_command(Arguments arguments);
 int plan_command(Arguments arguments);
+int find_command(Arguments arguments);
+int record_command(Arguments arguments);
 int compare_command(Arguments arguments);
 int ab_command(Arguments arguments);
 int report_command(Arguments arguments);

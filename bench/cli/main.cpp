@@ -7,6 +7,7 @@
 #include "analysis/text/names.hpp"
 #include "bench/cases/build_info.hpp"
 #include "bench/cli/commands.hpp"
+#include "bench/cli/worker.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -21,6 +22,8 @@ struct Command {
 constexpr std::array kCommands{
     Command{"run", "time and profile cases on the GPU", run_command},
     Command{"plan", "work out their launches and workspace for any GPU, without one", plan_command},
+    Command{"find", "find the exact size at which a case, or any command, breaks", find_command},
+    Command{"record", "profile any CUDA program, unchanged", record_command},
     Command{"compare", "say what broke, grew or slowed between two results", compare_command},
     Command{"ab", "build two git revisions, run them in turn and compare them", ab_command},
     Command{"report", "draw results as one HTML page", report_command},
@@ -31,7 +34,7 @@ void print_usage(std::ostream& out) {
   out << "Benchmarks and workspace profiles for attention kernels.\n\nUsage: headroom COMMAND [OPTIONS]\n\n";
   for (const Command& command : kCommands) out << fmt::format("  {:<9}{}\n", command.name, command.summary);
   out << "\n`headroom COMMAND --help` gives the options and examples, and `headroom --version` the build.\n"
-         "Exit codes: 0 nothing wrong, 1 a failed case or a regression, 2 bad input, 3 cannot be done "
+         "Exit codes: 0 nothing wrong, 1 a failure, a regression or a cliff, 2 bad input, 3 cannot be done "
          "here.\n";
 }
 
@@ -74,6 +77,8 @@ int main(int argc, char** argv) {
     const int code = dispatch(std::vector<std::string>(argv + 1, argv + argc));
     if (!std::cout.flush()) throw InputError("cannot write to standard output");
     return code;
+  } catch (const WorkerRefusal& refusal) {
+    return refusal.exit_code;
   } catch (const InputError& error) {
     return fail(error, kExitBadInput);
   } catch (const std::exception& error) {

@@ -6,24 +6,41 @@
 #include "analysis/present/result_table.hpp"
 #include "analysis/result/write.hpp"
 #include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
 #include "bench/cli/commands.hpp"
+#include "kernels/plan/errors.hpp"
 
 namespace headroom {
+
+void declare_format(CommandLine& line, const std::string& help, bool& as_json) {
+  line.option("--format", "text|json", help, [&as_json](const std::string& name) {
+    as_json = require_name("format", name, std::array<std::string_view, 2>{"text", "json"}) == 1;
+  });
+}
+
+void declare_timeout(CommandLine& line, const std::string& help,
+                     const std::function<void(Seconds)>& handler) {
+  line.option("--timeout", "TIME", help, [handler](const std::string& text) {
+    if (parse_seconds(text) == 0) throw InputError("it must be more than 0");
+    handler(Seconds(parse_seconds(text)));
+  });
+}
+
+int exit_code_of(const Result& result) {
+  const auto failed = [](const Row& row) { return is_failure(row.status); };
+  return std::any_of(result.rows.begin(), result.rows.end(), failed) ? kExitFinding : kExitOk;
+}
 
 void ResultOutput::declare(CommandLine& line, const std::string& path_help) {
   line.section("Output");
   line.option("-o,--output", "FILE", path_help, path);
-  line.option("--format", "text|json", "what to print: a table, or the result file",
-              [this](const std::string& name) {
-                as_json = require_name("format", name, std::array<std::string_view, 2>{"text", "json"}) == 1;
-              });
+  declare_format(line, "what to print: a table, or the result file", as_json);
 }
 
 int ResultOutput::print(const Result& result) const {
   // Where the file itself went to standard output, a table after it would spoil it.
   if (path != "/dev/stdout") (as_json ? write_result : print_result)(result, std::cout);
-  const auto failed = [](const Row& row) { return is_failure(row.status); };
-  return std::any_of(result.rows.begin(), result.rows.end(), failed) ? kExitFinding : kExitOk;
+  return exit_code_of(result);
 }
 
 }  // namespace headroom

@@ -4,10 +4,17 @@
 
 #include "analysis/result/result.hpp"
 #include "bench/cases/command_line.hpp"
+#include "bench/cli/child_process.hpp"
 
 namespace headroom {
 
-/// The options with which `run` and `plan` deliver a result.
+void declare_format(CommandLine& line, const std::string& help, bool& as_json);
+void declare_timeout(CommandLine& line, const std::string& help, const std::function<void(Seconds)>& handler);
+
+/// A finding if any case failed.
+int exit_code_of(const Result& result);
+
+/// The options with which `run`, `plan` and `record` deliver a result.
 struct ResultOutput {
   std::string path;
   bool as_json = false;

@@ -117,10 +117,8 @@ int run_command(Arguments arguments) {
                    "  headroom run --suite cliffs --defect combine-no-opt-in");
   RunSettings settings;
   line.flag("--resume", "keep the cases that the result file has, and run the rest", settings.resume);
-  line.option("--timeout", "TIME", "give up on a case after this long (120s)", [&](const std::string& text) {
-    settings.timeout = Seconds(parse_seconds(text));
-    if (settings.timeout.count() == 0) throw InputError("it must be more than 0");
-  });
+  declare_timeout(line, "give up on a case after this long (120s)",
+                  [&](Seconds timeout) { settings.timeout = timeout; });
   SelectionOptions options(line);
   options.add_device_options(line);
   ResultOutput output;
@@ -131,11 +129,7 @@ int run_command(Arguments arguments) {
   settings.label = options.label();
   settings.path = output.path;
   if (!settings.path.empty()) require_writable(settings.path);
-  try {
-    return output.print(Run(settings).to_the_end());
-  } catch (const WorkerRefusal& refusal) {
-    return refusal.exit_code;
-  }
+  return output.print(Run(settings).to_the_end());
 }
 
 }  // namespace headroom

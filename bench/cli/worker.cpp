@@ -90,4 +90,9 @@ std::optional<Row> Worker::row_of_death() {
   return row;
 }
 
+GpuLimits local_gpu(const Selection& settings) {
+  const Worker worker(settings, {Case{.model = load_model(kDefaultModel)}}, kStartPatience);
+  return worker.context().gpu.value();
+}
+
 }  // namespace headroom

@@ -44,4 +44,7 @@ class Worker {
   bool ended_ = false;
 };
 
+/// The card that `settings` choose, as a worker describes it. Throws as a Worker does.
+GpuLimits local_gpu(const Selection& settings);
+
 }  // namespace headroom

@@ -1,59 +1,11 @@
 // The `headroom` program from the outside, with mock workers beside it.
 
-#include <fmt/core.h>
-
-#include "analysis/json/document.hpp"
-#include "analysis/tests/fixtures.hpp"
-#include "analysis/text/escape.hpp"
-#include "analysis/text/names.hpp"
-#include "bench/cases/case.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/tests/command_fixture.hpp"
 
 namespace headroom {
 namespace {
 
 namespace fs = std::filesystem;
-
-class Command : public testing::Test {
- protected:
-  Command() {
-    fs::create_directories(scratch / "bin");
-    fs::copy_file(HEADROOM_PROGRAM, scratch / "bin/headroom");
-    for (const std::string_view op : kOpNames)
-      fs::create_symlink(MOCK_WORKER, scratch / fmt::format("bin/headroom-{}", op));
-  }
-
-  /// Runs a line of Bash in the scratch folder, and returns its exit code.
-  int shell(const std::string& line) {
-    const std::string script =
-        fmt::format("cd {}; PATH=$PWD/bin:$PATH; ({}) >out 2>err; exit", shell_word(scratch / ""), line);
-    const int code = ChildProcess({"bash", "-c", script}, {.errors_to_output = true}).wait().code;
-    out = scratch.read("out");
-    err = scratch.read("err");
-    return code;
-  }
-
-  /// Runs batches 1 to `batch` into r.json, and kills `headroom` during the last.
-  void run_and_kill_at(int batch) {
-    shell(
-        fmt::format("MOCK_FAULTS=hang:{0} headroom run --batch $(seq -s, {0}) -o r.json 2>log & "
-                    "until grep -qF '[{1}/' log || ! kill -0 $!; do sleep 0.01; done; kill -KILL $!; wait",
-                    batch, batch - 1));
-  }
-
-  /// "ok crashed ok", and "..." after it if the file is unfinished.
-  std::string statuses(const std::string& file) {
-    const JsonDocument strict(fs::path(scratch / file));
-    const Result result = read_result(scratch / file);
-    std::vector<std::string> words;
-    for (const Row& row : result.rows) words.emplace_back(to_string(row.status));
-    return joined(words, " ") + (result.context.complete ? "" : " ...");
-  }
-
-  Scratch scratch;
-  std::string out;
-  std::string err;
-};
 
 TEST_F(Command, RunsEveryOperationAndKeepsTheOrderOfTheCases) {
   scratch.write(

@@ -1,6 +1,9 @@
 #include "profiles/cupti/driver_queries.hpp"
 
-#include <cuda_runtime_api.h>
+#include <array>
+#include <cctype>
+#include <string_view>
+
 #include <dlfcn.h>
 
 namespace headroom {
@@ -27,19 +30,85 @@ std::optional<int> attribute(CUfunction function, CUfunction_attribute which) {
 
 }  // namespace
 
-KernelAttributes query_kernel(CUfunction function) {
-  KernelAttributes kernel;
-  if (function == nullptr) return kernel;
+std::string query_symbol(CUfunction function) {
   const char* symbol = nullptr;
-  if (call_driver("cuFuncGetName", &symbol, function) || call_driver("cuKernelGetName", &symbol, function))
-    kernel.symbol = symbol;
+  const bool named = function != nullptr && (call_driver("cuFuncGetName", &symbol, function) ||
+                                             call_driver("cuKernelGetName", &symbol, function));
+  return named && symbol != nullptr ? symbol : "unknown kernel";
+}
+
+KernelAttributes query_kernel(CUfunction function) {
+  KernelAttributes kernel{.symbol = query_symbol(function)};
+  if (function == nullptr) return kernel;
   kernel.static_shared_bytes = attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES).value_or(0);
   kernel.dynamic_limit_bytes = attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   kernel.registers = attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
   return kernel;
 }
 
-// The two APIs number their errors alike, and this call only reads a table.
-std::string error_name(CUresult result) { return cudaGetErrorName(static_cast<cudaError_t>(result)); }
+std::optional<GpuLimits> query_gpu() {
+  CUdevice device = 0;
+  std::array<char, 256> name{};
+  std::size_t memory_bytes = 0;
+  if (!call_driver("cuCtxGetDevice", &device) ||
+      !call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size()) - 1, device) ||
+      !call_driver("cuDeviceTotalMem_v2", &memory_bytes, device)) {
+    return std::nullopt;
+  }
+  const auto read = [device](CUdevice_attribute which) {
+    int value = 0;
+    call_driver("cuDeviceGetAttribute", &value, which, device);
+    return value;
+  };
+  return GpuLimits{.name = name.data(),
+                   .sm = 10 * read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                         read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                   .sm_count = read(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                   .shared_opt_in_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+                   .shared_per_sm_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+                   .memory_bytes = static_cast<int64_t>(memory_bytes)};
+}
+
+bool query_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return call_driver("cuStreamIsCapturing", stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+std::vector<MemoryEvent> query_memory_nodes(CUgraph graph) {
+  std::size_t count = 0;
+  if (!call_driver("cuGraphGetNodes", graph, static_cast<CUgraphNode*>(nullptr), &count) || count == 0)
+    return {};
+  std::vector<CUgraphNode> nodes(count);
+  if (!call_driver("cuGraphGetNodes", graph, nodes.data(), &count)) return {};
+
+  std::vector<MemoryEvent> events;
+  for (CUgraphNode node : nodes) {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    call_driver("cuGraphNodeGetType", node, &type);
+    CUDA_MEM_ALLOC_NODE_PARAMS memory{};
+    if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && call_driver("cuGraphMemAllocNodeGetParams", node, &memory))
+      events.push_back({MemoryEvent::Kind::allocate, memory.dptr, static_cast<int64_t>(memory.bytesize)});
+    if (type == CU_GRAPH_NODE_TYPE_MEM_FREE && call_driver("cuGraphMemFreeNodeGetParams", node, &memory.dptr))
+      events.push_back({MemoryEvent::Kind::free, memory.dptr});
+  }
+  return events;
+}
+
+// Asking the runtime would start a second one inside a recorded program. Its names are the driver's in camel
+// case, but for a few.
+std::string error_name(CUresult result) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return "cudaErrorMemoryAllocation";
+  if (result == CUDA_ERROR_INVALID_HANDLE) return "cudaErrorInvalidResourceHandle";
+  if (result == CUDA_ERROR_LAUNCH_FAILED) return "cudaErrorLaunchFailure";
+  const char* driver_name = nullptr;
+  if (!call_driver("cuGetErrorName", result, &driver_name)) return "CUDA error " + std::to_string(result);
+  std::string name;
+  char previous = 0;
+  for (const char c : std::string_view(driver_name)) {
+    if (c != '_') name += previous == '_' ? c : static_cast<char>(std::tolower(c));
+    previous = c;
+  }
+  return name;
+}
 
 }  // namespace headroom

@@ -1,19 +1,24 @@
 #pragma once
 
-// Questions to the driver from inside a hook. NVIDIA does not support calls there, so they are asked only
-// after a failure. The driver is found at run time, which lets the programs start on a machine without one.
+// Questions to the driver from inside a hook. NVIDIA does not support calls there, so they are rare: after
+// a failure, for a graph, or once. The driver is found at run time, which lets the programs start on a
+// machine without one.
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <cuda.h>
+
+#include "kernels/plan/gpu_limits.hpp"
+#include "profiles/memory_ledger.hpp"
 
 namespace headroom {
 
 /// What the driver could tell. It tells nothing once the context has faulted.
 struct KernelAttributes {
-  std::string symbol = "unknown kernel";
+  std::string symbol;
   std::int64_t static_shared_bytes = 0;
   std::optional<std::int64_t> dynamic_limit_bytes;
   std::optional<int> registers;
@@ -21,6 +26,15 @@ struct KernelAttributes {
 
 /// `function` may also be a CUkernel, which is what the runtime launches.
 KernelAttributes query_kernel(CUfunction function);
+std::string query_symbol(CUfunction function);
+
+/// The GPU of the calling thread's context, if it has one.
+std::optional<GpuLimits> query_gpu();
+
+bool query_capturing(CUstream stream);
+
+/// A graph's allocations and frees, in the order in which they were added.
+std::vector<MemoryEvent> query_memory_nodes(CUgraph graph);
 
 /// The runtime's name for an error, "cudaErrorInvalidValue", which is the one that programs print.
 std::string error_name(CUresult result);

@@ -1,9 +1,7 @@
 #include "profiles/cupti/hooks.hpp"
 
-#include <cstdlib>
+#include <algorithm>
 #include <mutex>
-
-#include <fmt/core.h>
 
 #include "profiles/cupti/driver_calls.hpp"
 
@@ -27,20 +25,15 @@ class Relay final : public CudaObserver {
     observer_ = nullptr;
   }
 
-  void on_refused(const RefusedLaunch& refusal) override { pass(&CudaObserver::on_refused, refusal); }
-  void on_memory(const MemoryEvent& event) override { pass(&CudaObserver::on_memory, event); }
-  void on_ran(const KernelRun& run) override { pass(&CudaObserver::on_ran, run); }
-  void on_dropped(int64_t records) override { pass(&CudaObserver::on_dropped, records); }
-
-  CUpti_SubscriberHandle subscriber = nullptr;
-
- private:
-  template <typename Method, typename Event>
-  void pass(Method method, const Event& event) {
+  void on_event(const Event& event) override {
     const std::lock_guard lock(mutex_);
-    if (observer_ != nullptr) (observer_->*method)(event);
+    if (observer_ != nullptr) observer_->on_event(event);
   }
 
+  CUpti_SubscriberHandle subscriber = nullptr;
+  CallState calls{*this};
+
+ private:
   std::mutex mutex_;
   CudaObserver* observer_ = nullptr;
 };
@@ -54,12 +47,8 @@ Relay& relay() {
 
 void CUPTIAPI on_driver_call(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                              const void* data) {
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || call.callbackSite != CUPTI_API_EXIT) return;
-  for (const WatchedCall& watched : watched_calls()) {
-    if (watched.id == id)
-      return watched.read(call, *static_cast<const CUresult*>(call.functionReturnValue), relay());
-  }
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    read_call(id, *static_cast<const CUpti_CallbackData*>(data), relay().calls);
 }
 
 KernelRun to_run(const CUpti_Activity& record) {
@@ -72,8 +61,11 @@ KernelRun to_run(const CUpti_Activity& record) {
                           .dynamic_shared_bytes = kernel.dynamicSharedMemory},
                 .registers = kernel.registersPerThread,
                 .start_ns = kernel.start,
-                .end_ns = std::max(kernel.start, kernel.end),  // A kernel that never ended has no end time.
-                .correlation = kernel.correlationId};
+                // A kernel that did not finish may lack either time.
+                .end_ns = kernel.start == 0 ? 0 : std::max(kernel.start, kernel.end),
+                .correlation = kernel.correlationId,
+                .stream = kernel.streamId,
+                .in_graph = kernel.graphId != 0};
   run.shape.opted_in = run.shape.shared_bytes() > kDefaultSharedBytes;
   return run;
 }
@@ -88,12 +80,12 @@ void CUPTIAPI on_buffer_full(CUcontext context, uint32_t stream, uint8_t* buffer
                              std::size_t used_bytes) {
   CUpti_Activity* record = nullptr;
   while (used_bytes > 0 && cuptiActivityGetNextRecord(buffer, used_bytes, &record) == CUPTI_SUCCESS) {
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) relay().on_ran(to_run(*record));
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) relay().on_event(to_run(*record));
   }
   delete[] buffer;
   std::size_t dropped = 0;
   if (cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped > 0) {
-    relay().on_dropped(static_cast<int64_t>(dropped));
+    relay().on_event(DroppedRecords{static_cast<int64_t>(dropped)});
   }
 }
 
@@ -101,7 +93,7 @@ void require(CUptiResult result) {
   if (result == CUPTI_SUCCESS) return;
   const char* name = "an unknown error";
   cuptiGetResultString(result, &name);
-  throw CuptiUnavailable(fmt::format("CUPTI answered {}", name));
+  throw CuptiUnavailable(std::string("CUPTI answered ") + name);
 }
 
 void unhook() {
@@ -134,6 +126,10 @@ CuptiHooks::CuptiHooks(CudaObserver& observer) {
 CuptiHooks::~CuptiHooks() { unhook(); }
 
 void CuptiHooks::flush() { cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); }
+
+void CuptiHooks::flush_finished() {
+  if (!relay().calls.graphs.any_capture()) cuptiActivityFlushAll(0);  // Nothing may disturb a capture.
+}
 
 std::string CuptiHooks::version() {
   uint32_t version = 0;

@@ -3,8 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "profiles/launch_log.hpp"
-#include "profiles/memory_ledger.hpp"
+#include "profiles/events.hpp"
 
 namespace headroom {
 
@@ -12,12 +11,9 @@ namespace headroom {
 class CudaObserver {
  public:
   virtual ~CudaObserver() = default;
-  /// These two arrive before the CUDA call returns to the program.
-  virtual void on_refused(const RefusedLaunch& refusal) = 0;
-  virtual void on_memory(const MemoryEvent& event) = 0;
-  /// These two arrive late and unordered, at the latest during a flush.
-  virtual void on_ran(const KernelRun& run) = 0;
-  virtual void on_dropped(int64_t records) = 0;
+  /// KernelRun and DroppedRecords arrive late and unordered, at the latest during a flush. The others arrive
+  /// on the program's thread, before its CUDA call returns.
+  virtual void on_event(const Event& event) = 0;
 };
 
 /// CUPTI cannot be had: another tool holds it, or the driver is too old for it.
@@ -40,8 +36,10 @@ class CuptiHooks {
   CuptiHooks& operator=(const CuptiHooks&) = delete;
   ~CuptiHooks();
 
-  /// Delivers the records of every kernel that has finished.
+  /// Delivers every record. That of a kernel which has not finished has no times.
   static void flush();
+  /// Delivers the buffers whose kernels have all finished. Any thread may call it while the program runs.
+  static void flush_finished();
 
   static std::string version();
 };

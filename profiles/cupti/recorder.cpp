@@ -21,24 +21,12 @@ Profile Recorder::profile(const GpuLimits& gpu) {
   return {launches_.records(gpu), memory_.peak_bytes(), dropped_records_};
 }
 
-void Recorder::on_refused(const RefusedLaunch& refusal) {
+void Recorder::on_event(const Event& event) {
   const std::lock_guard lock(mutex_);
-  launches_.add(refusal);
-}
-
-void Recorder::on_memory(const MemoryEvent& event) {
-  const std::lock_guard lock(mutex_);
-  memory_.apply(event);
-}
-
-void Recorder::on_ran(const KernelRun& run) {
-  const std::lock_guard lock(mutex_);
-  launches_.add(run);
-}
-
-void Recorder::on_dropped(int64_t records) {
-  const std::lock_guard lock(mutex_);
-  dropped_records_ += records;
+  if (const auto* run = std::get_if<KernelRun>(&event)) launches_.add(*run);
+  if (const auto* refusal = std::get_if<RefusedLaunch>(&event)) launches_.add(*refusal);
+  if (const auto* memory = std::get_if<MemoryEvent>(&event)) memory_.apply(*memory);
+  if (const auto* dropped = std::get_if<DroppedRecords>(&event)) dropped_records_ += dropped->count;
 }
 
 }  // namespace headroom

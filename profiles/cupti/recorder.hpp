@@ -27,10 +27,7 @@ class Recorder final : private CudaObserver {
   [[nodiscard]] Profile profile(const GpuLimits& gpu);
 
  private:
-  void on_refused(const RefusedLaunch& refusal) override;
-  void on_memory(const MemoryEvent& event) override;
-  void on_ran(const KernelRun& run) override;
-  void on_dropped(int64_t records) override;
+  void on_event(const Event& event) override;
 
   std::mutex mutex_;
   LaunchLog launches_;

@@ -1,0 +1,138 @@
+#include "analysis/present/recording_text.hpp"
+
+#include <algorithm>
+#include <ostream>
+
+#include <fmt/core.h>
+
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "analysis/text/table.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr auto kRight = Table::Align::right;
+constexpr std::size_t kMostLines = 15;  // Of each list. The file has them all.
+constexpr std::size_t kNameWidth = 70;
+
+std::string count_of(const Row& row, const std::string& counter) {
+  return row.counters.contains(counter) ? with_commas(static_cast<int64_t>(row.counters.at(counter))) : "";
+}
+
+void print_rest(std::size_t count, std::string_view noun, std::ostream& out) {
+  if (count > kMostLines) out << "and " << counted(count - kMostLines, fmt::format("more {}", noun)) << '\n';
+}
+
+void print_cases(const std::vector<Row>& rows, std::ostream& out) {
+  Table table({{"Status"},
+               {"Visits", kRight},
+               {"Launches", kRight},
+               {"GPU time", kRight},
+               {"A visit", kRight},
+               {"TPOT", kRight},
+               {"Memory peak", kRight},
+               {"Case"}});
+  std::size_t passing = 0;
+  for (const Row& row : rows) {
+    const bool is_step = row.counters.contains("tpot_ms");
+    if (row.status == Status::ok && !is_step && ++passing > kMostLines) continue;
+    table.add({to_string(row.status), count_of(row, "visits"), count_of(row, "launches"),
+               readable_seconds(row.counters.at("gpu_time_us") * 1e-6),
+               row.timing && row.counters.contains("visits") ? readable_seconds(row.timing->seconds) : "",
+               is_step ? readable_seconds(row.counters.at("tpot_ms") * 1e-3) : "",
+               readable_bytes(row.workspace_peak_bytes.value_or(0)), shortened(row.name, kNameWidth)},
+              row.message);
+  }
+  table.print(out);
+  print_rest(passing, "range", out);
+}
+
+/// One kernel over all its shapes.
+struct KernelTotal {
+  int64_t launches = 0;
+  int64_t shapes = 0;
+  double seconds = 0;
+  const LaunchRecord* tightest = nullptr;  ///< The shape with the least shared memory to spare.
+};
+
+std::vector<KernelTotal> costliest_first(const std::vector<LaunchRecord>& launches) {
+  std::map<std::string_view, KernelTotal> by_name;
+  for (const LaunchRecord& launch : launches) {
+    if (!launch.gpu_seconds) continue;
+    KernelTotal& total = by_name.try_emplace(launch.kernel, KernelTotal{.tightest = &launch}).first->second;
+    total.launches += launch.count;
+    total.seconds += *launch.gpu_seconds;
+    ++total.shapes;
+    if (launch.diagnosis.margins.shared_bytes < total.tightest->diagnosis.margins.shared_bytes)
+      total.tightest = &launch;
+  }
+  std::vector<KernelTotal> totals;
+  totals.reserve(by_name.size());
+  for (const auto& [name, total] : by_name) totals.push_back(total);
+  std::stable_sort(totals.begin(), totals.end(),
+                   [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
+  return totals;
+}
+
+void print_kernels(const std::vector<LaunchRecord>& launches, std::ostream& out) {
+  const std::vector<KernelTotal> totals = costliest_first(launches);
+  if (totals.empty()) return;
+  Table table({{"Launches", kRight},
+               {"Shapes", kRight},
+               {"GPU time", kRight},
+               {"Registers", kRight},
+               {"Shared / limit", kRight},
+               {"Kernel"}});
+  for (const KernelTotal& total : std::span(totals).first(std::min(totals.size(), kMostLines))) {
+    const LaunchRecord& launch = *total.tightest;
+    table.add({with_commas(total.launches), with_commas(total.shapes), readable_seconds(total.seconds),
+               launch.registers ? std::to_string(*launch.registers) : "",
+               fmt::format("{} / {:>7} B", with_commas(launch.shape.shared_bytes()),
+                           with_commas(launch.diagnosis.shared_limit_bytes)),
+               shortened(launch.kernel, kNameWidth)});
+  }
+  table.print(out << '\n');
+  print_rest(totals.size(), "kernel", out);
+}
+
+void print_refusals(const std::vector<LaunchRecord>& launches, std::ostream& out) {
+  std::size_t refusals = 0;
+  for (const LaunchRecord& launch : launches) {
+    if (!launch.failed() || ++refusals > kMostLines) continue;
+    out << printable(fmt::format("Refused {} with {}: {}", counted(launch.count, "time"), launch.error,
+                                 launch.diagnosis.broken_limit ? launch.diagnosis.reason : launch.kernel))
+        << '\n';
+  }
+  print_rest(refusals, "refusal", out);
+}
+
+void print_memory(const Row& run, std::ostream& out) {
+  std::vector<std::string> sizes;
+  for (const RegionUse& allocation : run.workspace) sizes.push_back(readable_bytes(allocation.bytes));
+  if (!sizes.empty()) out << "The largest allocations at the peak: " << joined(sizes) << '\n';
+  std::size_t failures = 0;
+  for (const auto& [bytes, count] : run.failed_allocations) {
+    if (++failures <= kMostLines)
+      out << fmt::format("An allocation of {} failed {}\n", readable_bytes(bytes), counted(count, "time"));
+  }
+  print_rest(failures, "size", out);
+}
+
+}  // namespace
+
+void print_recording(const Result& result, std::ostream& out) {
+  const Row& run = result.rows.front();
+  out << "Recorded on " << printable(result.context.gpu ? result.context.gpu->name : "an unknown GPU")
+      << ".\n\n";
+  print_cases(result.rows, out);
+  print_kernels(*run.launches, out);
+  out << '\n';
+  print_refusals(*run.launches, out);
+  print_memory(run, out);
+  for (const std::string& note : run.notes) out << "Note: " << printable(note) << '\n';
+}
+
+}  // namespace headroom

@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <ostream>
+
+#include <fmt/core.h>
+
+#include "analysis/present/searches.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/table.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr std::size_t kForecastsShown = 3;
+
+void print_heading(const std::string& subject, const std::string& gpu, std::ostream& out) {
+  out << printable(gpu.empty() ? subject : fmt::format("{} on {}", subject, gpu)) << "\n\n";
+}
+
+void print_notes(const std::vector<std::string>& notes, std::ostream& out) {
+  for (const std::string& note : notes) out << "Note: " << printable(note) << '\n';
+}
+
+std::string verdict_without_cliff(const Search& found) {
+  if (const auto safe = found.safe_up_to())
+    return fmt::format("No cliff up to {} {}.", found.range.axis(), with_commas(*safe));
+  for (const auto& [value, trial] : found.trials) {
+    if (trial.set_aside.empty())
+      return fmt::format("No cliff, but it is {} from the start, at {}: {}", to_string(trial.row.status),
+                         with_commas(value), trial.row.message);
+  }
+  return "No value could be tried.";
+}
+
+std::string coverage_of(const Search& found) {
+  const SearchRange& range = found.range;
+  const std::string values = range.step() == 1 ? "values"
+                             : range.step() == SearchRange::kPowersOfTwo
+                                 ? "powers of two"
+                                 : "multiples of " + with_commas(range.step());
+  const bool all = std::ssize(found.trials) == range.size();
+  return fmt::format(
+      "Tried {} of the {} {} from {} to {}.{}", with_commas(std::ssize(found.trials)),
+      with_commas(range.size()), values, with_commas(range.low()), with_commas(range.high()),
+      all ? "" : " A fault that begins and ends between two trials is not seen; --rungs tries more.");
+}
+
+void print_search(const Search& found, std::ostream& out) {
+  print_heading(found.subject, found.gpu, out);
+  for (const Cliff& cliff : found.cliffs) {
+    out << fmt::format("Cliff between {} {} and {}: {} -> {}\n    {}\n", printable(found.range.axis()),
+                       with_commas(cliff.below), with_commas(cliff.above), to_string(cliff.from),
+                       to_string(cliff.to), printable(cliff.reason));
+  }
+  if (found.cliffs.empty()) out << printable(verdict_without_cliff(found)) << '\n';
+  print_notes(found.notes, out << '\n');
+  out << coverage_of(found) << '\n';
+}
+
+std::string what_ends_safety(const Search& found) {
+  const auto safe = found.safe_up_to();
+  if (!safe) return found.trials.begin()->second.row.message;
+  if (!found.cliffs.empty() && found.cliffs.front().below == safe) return found.cliffs.front().reason;
+  const auto next = found.trials.upper_bound(*safe);
+  return next == found.trials.end() ? "the end of the range" : next->second.set_aside;
+}
+
+void print_gpu_table(std::span<const Search> searches, std::ostream& out) {
+  print_heading(searches.front().subject, "", out);
+  Table table({{"GPU"}, {"Largest safe " + searches.front().range.axis(), Table::Align::right}, {"Then"}});
+  for (const Search& found : searches) {
+    const auto safe = found.safe_up_to();
+    table.add({found.gpu, safe ? with_commas(*safe) : "none", what_ends_safety(found)});
+  }
+  table.print(out);
+  out << "\nOnly a ladder of values and the changes on it were tried; --gpu NAME says how many.\n";
+}
+
+void print_prediction(const Prediction& prediction, std::ostream& out) {
+  print_heading(prediction.subject, prediction.gpu, out);
+  if (!prediction.declined.empty()) out << "No prediction: " << printable(prediction.declined) << ".\n";
+  const char* opening = "Prediction: the first limit is";
+  for (const Forecast& forecast :
+       std::span(prediction.forecasts).first(std::min(prediction.forecasts.size(), kForecastsShown))) {
+    out << fmt::format("{} {}, past {} = {}\n    {}\n", std::exchange(opening, "Then"), forecast.limit,
+                       printable(prediction.axis), with_commas(forecast.last_safe),
+                       printable(forecast.reason));
+  }
+  print_notes(prediction.notes, out << '\n');
+  if (prediction.forecasts.empty()) return;
+  out << fmt::format(
+      "This is a fit to {} from {} to {}, not a measurement: larger sizes may take other kernels.\n",
+      counted(prediction.values.size(), "run"), with_commas(prediction.values.front()),
+      with_commas(prediction.values.back()));
+}
+
+}  // namespace
+
+void print_searches(std::span<const Search> searches, std::ostream& out) {
+  for (const char* gap = ""; !searches.empty(); gap = "\n") {
+    const auto other = std::find_if(searches.begin(), searches.end(), [&](const Search& found) {
+      return found.subject != searches.front().subject;
+    });
+    const std::span<const Search> alike(searches.begin(), other);
+    if (alike.size() > 1) {
+      print_gpu_table(alike, out << gap);
+    } else {
+      print_search(alike.front(), out << gap);
+    }
+    searches = searches.subspan(alike.size());
+  }
+}
+
+void print_predictions(std::span<const Prediction> predictions, std::ostream& out) {
+  const char* gap = "";
+  for (const Prediction& prediction : predictions)
+    print_prediction(prediction, out << std::exchange(gap, "\n"));
+}
+
+}  // namespace headroom

@@ -1,0 +1,135 @@
+#include "bench/cli/probes.hpp"
+
+#include <algorithm>
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "bench/cli/worker.hpp"
+#include "bench/planning/planned_row.hpp"
+#include "bench/planning/workload.hpp"
+#include "kernels/plan/errors.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+void report_progress(std::string_view axis, int64_t value, const Row& row) {
+  std::cerr << printable(fmt::format(
+                   "{} = {}: {}{}", axis, with_commas(value), to_string(row.status),
+                   row.workspace_peak_bytes ? ", " + readable_bytes(*row.workspace_peak_bytes) : ""))
+            << '\n';
+}
+
+/// Once the inputs all but fill the card, any workspace runs out of memory. That is still the inputs' doing.
+Trial trial_of(Row row, int64_t input_bytes, int64_t workspace_bytes) {
+  constexpr int64_t kInputsDominate = 8;
+  const bool crowded = row.status == Status::out_of_memory && workspace_bytes < input_bytes / kInputsDominate;
+  const bool unfit = row.status == Status::skipped && row.message.starts_with("the inputs");
+  std::string why = crowded || unfit ? row.message : "";
+  return {std::move(row), std::move(why)};
+}
+
+Trial planned_trial(const OpenCase& open, int64_t value, const GpuLimits& gpu, const Defects& defects,
+                    double input_share) {
+  try {
+    const Case c = open.at(value);
+    const int64_t input_bytes = workload_of(c).total_tensor_bytes();
+    if (static_cast<double>(input_bytes) > input_share * static_cast<double>(gpu.memory_bytes)) {
+      return {.set_aside = fmt::format("the inputs and outputs alone take {} of the card's {}",
+                                       readable_bytes(input_bytes), readable_bytes(gpu.memory_bytes))};
+    }
+    Row row = planned_row(c, gpu, defects);
+    const int64_t workspace_bytes = row.workspace_peak_bytes.value_or(0);
+    return trial_of(std::move(row), input_bytes, workspace_bytes);
+  } catch (const InputError& error) {
+    return {.set_aside = error.what()};
+  }
+}
+
+std::string with_value(std::string word, const std::string& place, int64_t value) {
+  for (std::size_t at = word.find(place); at != std::string::npos; at = word.find(place, at))
+    word.replace(at, place.size(), std::to_string(value));
+  return word;
+}
+
+}  // namespace
+
+Case OpenCase::at(int64_t value) const {
+  Case c = base;
+  axes()[axis].parse(std::to_string(value)).apply(c);
+  validate(c);
+  return c;
+}
+
+std::string OpenCase::name() const {
+  const std::string key = fmt::format("{}:", axes()[axis].key);
+  std::vector<std::string> parts = split(name_of(base), '/');
+  const auto part = std::find_if(parts.begin(), parts.end(),
+                                 [&](const std::string& text) { return text.starts_with(key); });
+  (part != parts.end() ? *part : parts.emplace_back()) = key + "*";
+  return joined(parts, "/");
+}
+
+Probe planned_probe(const OpenCase& open, const GpuLimits& gpu, const Defects& defects, double input_share) {
+  return [=](std::span<const int64_t> values) {
+    std::vector<Trial> trials;
+    for (const int64_t value : values)
+      trials.push_back(planned_trial(open, value, gpu, defects, input_share));
+    return trials;
+  };
+}
+
+Probe measured_probe(const OpenCase& open, const GpuLimits& gpu, const Selection& settings, Seconds timeout) {
+  return [=](std::span<const int64_t> values) {
+    std::vector<Trial> trials = planned_probe(open, gpu, settings.defects, kMeasuredInputShare)(values);
+    std::vector<std::size_t> waiting;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (trials[i].set_aside.empty()) waiting.push_back(i);
+    }
+    while (!waiting.empty()) {
+      std::vector<Case> cases;
+      cases.reserve(waiting.size());
+      for (const std::size_t i : waiting) cases.push_back(open.at(values[i]));
+      Worker worker(settings, std::move(cases), timeout);
+      while (std::optional<Row> row = worker.next_row()) {
+        const auto answered = std::find_if(waiting.begin(), waiting.end(), [&](std::size_t i) {
+          return name_of(open.at(values[i])) == row->name;
+        });
+        const int64_t value = values[*answered];
+        report_progress(axes()[open.axis].key, value, *row);
+        Trial& trial = trials[*answered];
+        trial = trial_of(std::move(*row), workload_of(open.at(value)).total_tensor_bytes(),
+                         trial.row.workspace_peak_bytes.value_or(INT64_MAX));
+        waiting.erase(answered);
+      }
+    }
+    return trials;
+  };
+}
+
+CommandProbe::CommandProbe(std::vector<std::string> command, std::string axis, RecordSettings settings)
+    : command_(std::move(command)), axis_(std::move(axis)), settings_(settings) {
+  settings_.is_trial = true;
+  if (joined(command_).find("{" + axis_ + "}") == std::string::npos)
+    throw InputError(fmt::format("the command has no {{{}}} for the value to go in", axis_));
+}
+
+std::vector<Trial> CommandProbe::operator()(std::span<const int64_t> values) {
+  std::vector<Trial> trials;
+  for (const int64_t value : values) {
+    std::vector<std::string> command = command_;
+    for (std::string& word : command) word = with_value(word, "{" + axis_ + "}", value);
+    Recording recording;
+    const Ending ending = record(command, settings_, recording);
+    if (!gpu_) gpu_ = recording.gpu();
+    if (!gpu_ && why_no_gpu_.empty())
+      why_no_gpu_ = recording.was_hooked() ? "the command never used the GPU" : why_unrecorded(recording);
+    report_progress(axis_, value, trials.emplace_back(Trial{recording.run_row(ending)}).row);
+  }
+  return trials;
+}
+
+}  // namespace headroom

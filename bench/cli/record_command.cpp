@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "analysis/present/recording_text.hpp"
+#include "analysis/result/output_file.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "bench/cases/build_info.hpp"
+#include "bench/cli/commands.hpp"
+#include "bench/cli/recorded_run.hpp"
+#include "bench/cli/result_output.hpp"
+#include "kernels/plan/errors.hpp"
+
+namespace headroom {
+namespace {
+
+/// Throws UnavailableError if nothing was recorded.
+Result record_result(const std::vector<std::string>& command, const RecordSettings& settings,
+                     const std::string& step, Trace* trace) {
+  Recording recording(trace);
+  const Ending ending = record(command, settings, recording);
+  if (!recording.was_hooked()) {
+    throw UnavailableError(fmt::format("nothing was recorded: {}{}", why_unrecorded(recording),
+                                       ending.message.empty() ? "" : "; " + ending.message));
+  }
+  Context context = base_context(Mode::recorded, {});
+  context.git.reset();  // These describe our kernels, and not the command's.
+  context.build_type = context.architectures = "";
+  context.command = shell_line(command);
+  Result result = recording.result(std::move(context), ending, step);
+  if (!settings.no_torch_cache && result.rows.front().workspace_peak_bytes > 0) {
+    result.rows.front().notes.emplace_back(
+        "memory is what the driver gave out: a caching allocator shows its segments, not its tensors "
+        "(--no-torch-cache turns PyTorch's off)");
+  }
+  return result;
+}
+
+void require_tpot(const Result& result, const std::string& step) {
+  constexpr std::size_t kNamesShown = 10;
+  std::vector<std::string> names;
+  for (const Row& row : std::span(result.rows).subspan(1)) {
+    if (row.counters.contains("tpot_ms")) return;
+    if (names.size() < kNamesShown) names.push_back(in_quotes(row.name.substr(kRangeRowPrefix.size())));
+  }
+  throw InputError(
+      fmt::format("--step: no range called {} launched kernels twice; the program's ranges are {}",
+                  in_quotes(step), names.empty() ? "none" : joined(names)));
+}
+
+}  // namespace
+
+int record_command(Arguments arguments) {
+  CommandLine line("headroom record",
+                   "Profiles any CUDA program, unchanged: headroom record [OPTIONS] -- COMMAND",
+                   "  headroom record -o before.json -- python3 attention.py\n"
+                   "  headroom record --step token --no-torch-cache -- python3 generate.py\n"
+                   "  headroom record --trace timeline.json -- ./llama-bench -m model.gguf");
+  RecordSettings settings;
+  std::string step;
+  std::string trace_path;
+  std::vector<std::string> command;
+  line.option("--step", "RANGE", "the NVTX range of one token: report its TPOT", step);
+  settings.declare(line);
+  declare_timeout(line, "kill the command after this long (never)",
+                  [&](Seconds timeout) { settings.timeout = timeout; });
+  ResultOutput output;
+  output.declare(line, "save the result file");
+  line.option("--trace", "FILE", "save a timeline that Perfetto opens", trace_path);
+  line.command(command);
+  if (!line.parse(arguments)) return kExitOk;
+  if (command.empty())
+    throw InputError("record needs a command, as in `headroom record -- python3 model.py`");
+  if (!trace_path.empty() && trace_path == output.path)
+    throw InputError("--trace and --output name the same file");
+  for (const std::string& path : {output.path, trace_path}) {
+    if (!path.empty()) require_writable(path);
+  }
+  if (!std::filesystem::exists(injection_library())) throw UnavailableError(why_unrecorded(Recording()));
+
+  Result result;
+  const auto record_and_save = [&](Trace* trace) {
+    result = record_result(command, settings, step, trace);
+    // The standard output is the program's, so the summary goes to the standard error.
+    print_recording(result, std::cerr << '\n');
+    if (!output.path.empty()) save_result(result, output.path);
+  };
+  if (trace_path.empty()) {
+    record_and_save(nullptr);
+  } else {
+    save_file(trace_path, [&](std::ostream& out) {
+      Trace trace(out);
+      record_and_save(&trace);
+    });
+  }
+  const int code = output.as_json ? output.print(result) : exit_code_of(result);
+  if (!step.empty() && code == kExitOk) require_tpot(result, step);
+  return code;
+}
+
+}  // namespace headroom

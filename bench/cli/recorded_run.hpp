@@ -1,0 +1,34 @@
+#pragma once
+
+// The parent's end of profiles/stream/sender.hpp.
+
+#include <filesystem>
+
+#include "analysis/record/recording.hpp"
+#include "bench/cases/command_line.hpp"
+#include "bench/cli/child_process.hpp"
+
+namespace headroom {
+
+/// ../lib/libheadroom-inject.so, as seen from this program. A build without CUDA has none.
+std::filesystem::path injection_library();
+
+struct RecordSettings {
+  bool no_torch_cache = false;
+  std::optional<Seconds> timeout;
+  /// A trial has no input and shows no output, and whatever it starts is killed with it. Any other command
+  /// keeps our streams and our terminal.
+  bool is_trial = false;
+
+  void declare(CommandLine& line);
+};
+
+/// Runs a command with the injection library, if there is one, and gives its processes' events to
+/// `recording`. Ctrl-C goes to the command. Throws InputError if it cannot be started, and UnavailableError
+/// under a profiler.
+Ending record(const std::vector<std::string>& command, const RecordSettings& settings, Recording& recording);
+
+/// Why a recording has no hooks' events in it.
+std::string why_unrecorded(const Recording& recording);
+
+}  // namespace headroom

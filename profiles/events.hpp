@@ -1,0 +1,76 @@
+#pragma once
+
+// What the hooks see of a process. An event's text is valid only during the call that delivers it, and is
+// always in a member called `symbol`, `name` or `error`: that is how the wire format finds it.
+
+#include <string_view>
+#include <variant>
+
+#include "profiles/launch_log.hpp"
+#include "profiles/memory_ledger.hpp"
+
+namespace headroom {
+
+/// The GPU of the first call that had one.
+struct GpuSeen {
+  std::string_view name;
+  int sm = 0;
+  int sm_count = 0;
+  int64_t shared_opt_in_bytes = 0;
+  int64_t shared_per_sm_bytes = 0;
+  int64_t memory_bytes = 0;
+};
+
+/// A launch on its way into the driver. Its kernels come later, with the same `correlation`.
+struct LaunchCall {
+  std::string_view symbol;
+  uint32_t correlation = 0;
+  bool must_run = false;  ///< False for a graph, which may be empty, and while any stream is being captured.
+};
+
+/// A kernel's limit of dynamic shared memory was set.
+struct OptIn {
+  std::string_view symbol;
+};
+
+/// A call answered with an error that breaks the context. It comes late, and then from every call.
+struct DeviceFault {
+  std::string_view error;
+};
+
+struct DroppedRecords {
+  int64_t count = 0;
+};
+
+/// An NVTX call. A pushed range belongs to its thread, and a started one to the process.
+struct RangeEvent {
+  enum class Kind { push, pop, start, end };
+
+  Kind kind;
+  uint64_t key = 0;  ///< The domain of a push or a pop, or the range of a start or an end.
+  std::string_view name;
+};
+
+struct ProcessStarted {
+  int32_t id = 0;
+  std::string_view name;
+};
+
+struct CudaStarted {
+  std::string_view name;   ///< CUPTI's version.
+  std::string_view error;  ///< Why the hooks are off, if they are.
+};
+
+/// The process reached its exit handlers, and every record has been delivered.
+struct ProcessEnded {};
+
+using Event = std::variant<ProcessStarted, CudaStarted, GpuSeen, LaunchCall, KernelRun, RefusedLaunch, OptIn,
+                           MemoryEvent, DeviceFault, DroppedRecords, RangeEvent, ProcessEnded>;
+
+/// Where and when an event was seen.
+struct Stamp {
+  int32_t thread = 0;
+  uint64_t time_ns = 0;  ///< On the clock of a KernelRun: since 1970.
+};
+
+}  // namespace headroom

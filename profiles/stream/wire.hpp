@@ -1,0 +1,49 @@
+#pragma once
+
+// Events as bytes, between a recorded process and `headroom`. Both ends come from one build and run on one
+// machine, so an event travels as it lies in memory. Each text is sent once, and by its number from then on.
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "profiles/events.hpp"
+
+namespace headroom {
+
+class EventEncoder {
+ public:
+  /// Past this many texts the numbering starts again, so that ever new range names cost no memory.
+  static constexpr std::size_t kMaxTexts = 1 << 14;
+
+  void append(const Stamp& stamp, const Event& event, std::string& bytes);
+
+ private:
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  uint32_t number_of(std::string_view text, std::string& bytes);
+
+  std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>> numbers_;
+};
+
+class EventDecoder {
+ public:
+  using Sink = std::function<void(const Stamp&, const Event&)>;
+
+  /// Takes the next bytes, cut anywhere, and delivers each event that is now whole. Throws UnavailableError
+  /// for bytes that this build's encoder did not write.
+  void feed(std::string_view bytes, const Sink& sink);
+
+ private:
+  template <std::size_t kType = 0>
+  void deliver(uint32_t type, std::string_view payload, const Sink& sink) const;
+  void define_text(std::string_view payload);
+
+  std::string unread_;
+  std::vector<std::string> texts_;
+};
+
+}  // namespace headroom
