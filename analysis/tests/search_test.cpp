@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <bit>
+#include <random>
+
+#include "analysis/search/predict.hpp"
+#include "analysis/tests/fixtures.hpp"
+
+namespace headroom {
+namespace {
+
+using Values = std::vector<int64_t>;
+
+const GpuLimits kCard{.name = "Card", .shared_opt_in_bytes = 232'448, .memory_bytes = 80 * kGiB};
+
+Search search_with(const SearchRange& range, const std::function<Trial(int64_t)>& trial,
+                   const SearchOptions& options = {}) {
+  const auto probe = [&](std::span<const int64_t> values) {
+    std::vector<Trial> trials(values.size());
+    std::transform(values.begin(), values.end(), trials.begin(), trial);
+    return trials;
+  };
+  return search(range, probe, options);
+}
+
+Trial failing_if(bool fails) { return {fails ? failed_row("") : Row{}}; }
+Trial taking(int64_t bytes) { return {Row{.workspace_peak_bytes = bytes}}; }
+
+Values lower_edges(const Search& found) {
+  Values values;
+  for (const Cliff& cliff : found.cliffs) values.push_back(cliff.below);
+  return values;
+}
+
+TEST(Search, FindsASeededEdgeExactlyInLogarithmicallyManyTrials) {
+  std::mt19937_64 random(4);
+  for (int round = 0; round < 200; ++round) {
+    const int64_t step = round % 2 == 0 ? 1 : static_cast<int64_t>(random() % 100) + 1;
+    const int64_t steps = static_cast<int64_t>(random() >> (24 + random() % 38)) + 2;
+    const int64_t last_good = (static_cast<int64_t>(random() % (steps - 1)) + 1) * step;
+    const Search found =
+        search_with({"n", 1, steps * step, step}, [&](int64_t n) { return failing_if(n > last_good); });
+    ASSERT_EQ(lower_edges(found), Values{last_good});
+    EXPECT_EQ(found.cliffs[0].above, last_good + step);
+    EXPECT_EQ(found.safe_up_to(), last_good);
+    EXPECT_LE(found.trials.size(), 2 * std::bit_width(static_cast<uint64_t>(steps)) + 2);
+  }
+}
+
+TEST(Search, FindsBothEndsOfEverySeededBandThatSpansADoubling) {
+  std::mt19937 random(6);
+  for (int round = 0; round < 100; ++round) {
+    const int64_t first = static_cast<int64_t>(random() % 100'000) + 1;
+    const int64_t last = 2 * first + static_cast<int64_t>(random() % 1000);
+    const Search found =
+        search_with({"n", 0, kMiB}, [&](int64_t n) { return failing_if(n >= first && n <= last); });
+    ASSERT_EQ(lower_edges(found), (Values{first - 1, last}));
+  }
+}
+
+TEST(Search, AJumpInMemoryIsACliffAndSteepGrowthIsNot) {
+  const SearchRange range("n", 1, 100'000);
+  EXPECT_EQ(lower_edges(search_with(range, [](int64_t n) { return taking(n * n); }, {.max_trials = 1000})),
+            Values{});
+  EXPECT_EQ(lower_edges(search_with(range, [](int64_t n) { return taking(n > 300 ? 60 * kMiB : 1); })),
+            Values{});
+  const Search found = search_with(range, [](int64_t n) { return taking(n > 300 ? 5 * kGiB : 32 * kMiB); });
+  ASSERT_EQ(lower_edges(found), Values{300});
+  EXPECT_EQ(found.cliffs[0].reason, "memory jumps from 33.6 MB to 5.37 GB");
+}
+
+TEST(Search, InputsThatOutgrowTheCardAreOnlyANote) {
+  const Search found =
+      search_with({"n", 1, 1000}, [](int64_t n) { return Trial{.set_aside = n > 700 ? "too large" : ""}; });
+  EXPECT_EQ(lower_edges(found), Values{});
+  EXPECT_EQ(found.safe_up_to(), 700);
+  EXPECT_EQ(found.notes.at(0), "n 701 to 1,000 is left out; at 701, too large");
+}
+
+TEST(Search, ARightGuessSavesTheBisectionAndAWrongOneDoesNoHarm) {
+  const auto trial = [](int64_t n) { return failing_if(n > 700); };
+  const SearchRange range("n", 512, 1024);
+  EXPECT_EQ(search_with(range, trial, {.guesses = {700, 701}}).trials.size(), 4U);
+  EXPECT_EQ(lower_edges(search_with(range, trial, {.guesses = {900, 901}})), Values{700});
+}
+
+TEST(Search, SaysWhatItsLimitOfTrialsLeftUnsettled) {
+  const Search found =
+      search_with({"n", 512, 1024}, [](int64_t n) { return failing_if(n > 700); }, {.max_trials = 3});
+  EXPECT_EQ(lower_edges(found), Values{});
+  EXPECT_TRUE(holds(found.notes.at(0), "between 512 and 768 unsettled"));
+}
+
+TEST(SearchRange, HoldsOnlyItsSteps) {
+  EXPECT_EQ(SearchRange::parse("d=10..600", "pow2").ladder(4), (Values{16, 32, 64, 128, 256, 512}));
+  EXPECT_EQ(SearchRange::parse("d=1..1K", "300").ladder(1), (Values{300, 900}));
+  EXPECT_TRUE(holds(refusal_of([] { SearchRange::parse("d=9..5", "1"); }), "runs backwards"));
+  EXPECT_TRUE(holds(refusal_of([] { SearchRange::parse("d=5..7", "pow2"); }), "no power of two"));
+  EXPECT_TRUE(holds(refusal_of([] { SearchRange::parse("1..8", "1"); }), "context=1..8M"));
+}
+
+Prediction predict_from(const std::function<int64_t(int64_t)>& shared_bytes,
+                        const std::function<int64_t(int64_t)>& peak_bytes) {
+  Trials trials;
+  for (const int64_t n : prediction_values({"n", 1, 64 * kKiB})) {
+    trials[n].row = {.launches = std::vector{launch_of("combine", shared_bytes(n))},
+                     .workspace_peak_bytes = peak_bytes(n)};
+  }
+  return predict("n", trials, kCard);
+}
+
+TEST(Prediction, SeededStaircasesOfSharedMemoryAreForeseenWithinOnePercent) {
+  std::mt19937 random(8);
+  for (int round = 0; round < 50; ++round) {
+    const int64_t keys = static_cast<int64_t>(random() % 100) + 16;
+    const int64_t fixed = static_cast<int64_t>(random() % 4096);
+    const Prediction prediction =
+        predict_from([&](int64_t n) { return fixed + 4 * ceil_div(n, keys); }, [](int64_t n) { return n; });
+    const auto edge = static_cast<double>((kDefaultSharedBytes - fixed) / 4 * keys);  // NOLINT: whole splits
+    ASSERT_EQ(prediction.forecasts.at(0).limit, "shared_memory");
+    EXPECT_NEAR(static_cast<double>(prediction.forecasts[0].last_safe), edge, edge / 100);
+  }
+}
+
+TEST(Prediction, AScoreMatrixFillsTheCardWithTheSquare) {
+  const Prediction prediction = predict_from([](int64_t) { return 0; }, [](int64_t n) { return 5 * n * n; });
+  EXPECT_EQ(prediction.forecasts.at(0).limit, "memory");
+  EXPECT_NEAR(static_cast<double>(prediction.forecasts[0].last_safe), 131'072, 1);
+}
+
+TEST(Prediction, IsDeclinedForAPoorFitOrNoGrowth) {
+  const auto flat = [](int64_t) { return 100; };
+  EXPECT_TRUE(holds(predict_from([](int64_t n) { return n > 20'000 ? 30'000 : 10; }, flat).declined,
+                    "the shared memory of combine fits neither"));
+  EXPECT_TRUE(holds(predict_from(flat, flat).declined, "nothing that has a limit grew"));
+  EXPECT_TRUE(holds(predict("n", {}, kCard).declined, "needs 4 passing runs"));
+}
+
+}  // namespace
+}  // namespace headroom

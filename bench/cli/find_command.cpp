@@ -217,11 +217,14 @@ int find_command(Arguments arguments) {
 
   const std::size_t axis = axis_index(given.axis());
   Selection selection = select_cases(options, axis, given);
-  const std::vector<Case> cases = std::exchange(selection.cases, {});
+  std::vector<Case> cases = std::exchange(selection.cases, {});
+  const Reach& reach = axes()[axis].reach;
+  std::erase_if(cases, [&](const Case& c) { return !reach.includes(c); });
+  if (cases.empty())
+    throw InputError(fmt::format("--axis: {} applies to {}", axes()[axis].key, reach.description));
   Findings findings(settings, {std::string(axes()[axis].key), given.low(), given.high(), given.step()});
   const GpuLimits here = settings.gpus.empty() ? local_gpu(selection) : GpuLimits{};
   for (const Case& c : cases) {
-    if (!axes()[axis].reach.includes(c)) continue;
     if (settings.gpus.empty()) {
       findings.of_runs({c, axis}, selection, here);
     } else {

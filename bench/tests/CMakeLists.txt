@@ -13,3 +13,10 @@ add_dependencies(command_tests headroom mock_program mock_worker)
 target_compile_definitions(command_tests PRIVATE
   HEADROOM_PROGRAM="$<TARGET_FILE:headroom>" MOCK_WORKER="$<TARGET_FILE:mock_worker>"
   MOCK_PROGRAM="$<TARGET_FILE:mock_program>" EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+
+if(HEADROOM_CUDA)
+  headroom_program(cuda_program SOURCES cuda_program.cu LIBRARIES toolkit::cudart)
+  set_target_properties(cuda_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  headroom_test(injection_gpu_test GPU SOURCES injection_test.cpp LIBRARIES headroom_cli headroom_kernels)
+  add_dependencies(injection_gpu_test cuda_program headroom-inject)
+endif()

@@ -1,0 +1,82 @@
+// `headroom find` from the outside: on plans, on mock workers and on commands.
+
+#include "bench/tests/command_fixture.hpp"
+
+namespace headroom {
+namespace {
+
+class Find : public Command {
+ protected:
+  /// "12/13 workspace_too_small", for each cliff.
+  std::string cliffs(const std::string& arguments, const std::string& environment = "") {
+    const int code = shell(environment + " headroom find --format json " + arguments);
+    const JsonDocument answer(out, "the answer");
+    std::vector<std::string> found;
+    for (const JsonValue& cliff : answer.root().items("cliffs")) {
+      found.push_back(
+          fmt::format("{}/{} {}", cliff.at("below").spelling(), cliff.at("above").spelling(),
+                      cliff.get<std::string>("broken_limit").value_or(cliff.at("to").spelling())));
+    }
+    EXPECT_EQ(code, found.empty() ? 0 : 1) << err;
+    return joined(found);
+  }
+};
+
+const std::string kCombine = "--op combine --model qwen3.6-35b-a3b --reduce shared --axis context=1..8M";
+
+TEST_F(Find, PlansGiveTheUpstreamThresholds) {
+  EXPECT_EQ(cliffs(kCombine + " --gpu h100 --defect combine-no-opt-in"), "770048/770049 shared_memory");
+  EXPECT_EQ(cliffs(kCombine + " --gpu rtx-5090"), "1605632/1605633 shared_memory");
+  EXPECT_EQ(cliffs(kCombine + " --gpu h100"), "3702784/3702785 shared_memory");
+  EXPECT_EQ(cliffs("--gpu h100 --model qwen3.6-35b-a3b --axis context=1..4M"), "");
+  EXPECT_EQ(
+      cliffs("--gpu b200 --model whisper-tiny --attention cross --context 1500 --beams 2 --reduce counter "
+             "--defect counter-ignores-beams --axis batch=1..64"),
+      "12/13 workspace_too_small");
+}
+
+TEST_F(Find, EveryGpuGetsItsLargestSafeSize) {
+  EXPECT_EQ(shell("headroom find --gpu all " + kCombine), 1);
+  EXPECT_TRUE(matches("*H100*3,702,784*RTX 5090*1,605,632*", out)) << out;
+}
+
+TEST_F(Find, RunsConfirmThePlansOrShowWhereTheyDiffer) {
+  EXPECT_EQ(cliffs(kCombine), "3702784/3702785 shared_memory");
+  EXPECT_TRUE(holds(out, "the runs agree with the plans"));
+  EXPECT_EQ(cliffs("--axis batch=1..16", "MOCK_FAULTS=crash:8"), "7/8 crashed, 8/9 ok");
+  EXPECT_TRUE(holds(out, "the runs differ from the plans"));
+}
+
+TEST_F(Find, ACommandsUncheckedLaunchFailsAtBothEnds) {
+  EXPECT_EQ(cliffs("--axis n=0..100000 -- mock launch decode 0 {n}"), "0/1 grid, 65535/65536 grid");
+  EXPECT_TRUE(holds(out, R"("kernel":"decode")"));
+}
+
+TEST_F(Find, ACommandsOwnFailureCountsWithItsLastWords) {
+  EXPECT_EQ(
+      cliffs("--axis d=16..512 --step-size pow2 -- sh -c '[ {d} -le 256 ] || { echo no room >&2; false; }'"),
+      "256/512 failed");
+  EXPECT_TRUE(holds(out, "exited with code 1: no room"));
+  EXPECT_EQ(cliffs("--axis n=1..2 --timeout 1s -- sh -c '[ {n} = 1 ] || sleep 60'"), "1/2 timed_out");
+}
+
+TEST_F(Find, APredictionSaysThatItIsOne) {
+  const std::string command = " --predict --axis n=1..64K -- sh -c 'mock launch combine $(({n} / 16)) 1'";
+  EXPECT_EQ(shell("headroom find" + command), 0) << err;
+  EXPECT_TRUE(holds(out, "Prediction: the first limit is shared_memory, past n = 786,432"));
+  EXPECT_EQ(shell("headroom find --gpu l4" + command), 0);
+  EXPECT_TRUE(holds(out, "holds only if the program asks for the same on NVIDIA L4"));
+}
+
+TEST_F(Find, BadInputIsOneLineAndExitTwo) {
+  for (const char* arguments :
+       {"--gpu h100", "--axis dtype=1..2", "--axis context=9..1", "--axis context=1..9 --context 4",
+        "--axis n=1..9 -- true", "--axis n=1..9 -- no-such-program {n}",
+        "--axis n=1..9 --batch 2 -- echo {n}", "--gpu h100 --op fmha --axis beams=1..8 --format json"}) {
+    EXPECT_EQ(shell(fmt::format("headroom find {}", arguments)), 2) << arguments;
+    EXPECT_TRUE(matches("headroom: *\n", err) && split(err, '\n').size() == 2) << err;
+  }
+}
+
+}  // namespace
+}  // namespace headroom

@@ -20,7 +20,8 @@ const GpuLimits kGpu = load_gpu("h100");
 
 void start_cuda() {
   send_event(CudaStarted{.name = "130001"});
-  send_event(GpuSeen{kGpu.name, kGpu.sm, kGpu.sm_count, kGpu.shared_opt_in_bytes, kGpu.shared_per_sm_bytes, kGpu.memory_bytes});
+  send_event(GpuSeen{kGpu.name, kGpu.sm, kGpu.sm_count, kGpu.shared_opt_in_bytes, kGpu.shared_per_sm_bytes,
+                     kGpu.memory_bytes});
 }
 
 /// A kernel takes 10 us, and starts 25 us after the one before.
@@ -28,7 +29,8 @@ void launch(const std::string& kernel, int64_t shared_bytes, int64_t grid_y) {
   static uint32_t correlation = 0;
   const LaunchShape shape{.grid = {1, grid_y}, .block = {128}, .dynamic_shared_bytes = shared_bytes};
   send_event(LaunchCall{kernel, ++correlation, true});
-  if (diagnose(kernel, shape, kGpu).broken_limit) return send_event(RefusedLaunch{.symbol = kernel, .shape = shape, .error = "cudaErrorInvalidValue"});
+  if (diagnose(kernel, shape, kGpu).broken_limit)
+    return send_event(RefusedLaunch{.symbol = kernel, .shape = shape, .error = "cudaErrorInvalidValue"});
   const uint64_t start_ns = uint64_t{correlation} * 25'000;
   send_event(KernelRun{kernel, shape, 32, start_ns, start_ns + 10'000, correlation});
 }
@@ -39,14 +41,24 @@ int act(const std::vector<std::string>& script) {
   uint64_t address = 0;
   int code = 0;
   const std::map<std::string, std::function<void()>> verbs{
-      {"launch", [&] {
+      {"launch",
+       [&] {
          const std::string& kernel = *word++;
          const int64_t shared_bytes = number();
          launch(kernel, shared_bytes, number());
        }},
-      {"allocate", [&] { send_event(MemoryEvent{MemoryEvent::Kind::allocate, ++address, number()}); }},
-      {"run-out", [&] { send_event(MemoryEvent{MemoryEvent::Kind::fail, 0, number()}); }},
-      {"push", [&] { send_event(RangeEvent{RangeEvent::Kind::push, 0, *word++}); }},
+      {"allocate",
+       [&] {
+         send_event(MemoryEvent{MemoryEvent::Kind::allocate, ++address, number()});
+       }},
+      {"run-out",
+       [&] {
+         send_event(MemoryEvent{MemoryEvent::Kind::fail, 0, number()});
+       }},
+      {"push",
+       [&] {
+         send_event(RangeEvent{RangeEvent::Kind::push, 0, *word++});
+       }},
       {"pop", [] { send_event(RangeEvent{RangeEvent::Kind::pop}); }},
       {"fault", [] { send_event(DeviceFault{"cudaErrorIllegalAddress"}); }},
       {"fork", [] { fork() == 0 ? start_cuda() : void(wait(nullptr)); }},
@@ -54,7 +66,7 @@ int act(const std::vector<std::string>& script) {
       {"exit", [&] { code = static_cast<int>(number()); }},
   };
   start_cuda();
-  while (word != script.end()) verbs.at(*word++)();
+  while (word != script.end()) verbs.at (*word++)();
   send_event(ProcessEnded{});
   return code;
 }
