@@ -19,8 +19,8 @@ class Timer {
 
  private:
   Buffer broom_;
-  Event start_;
-  Event stop_;
+  TimingEvent start_;
+  TimingEvent stop_;
 };
 
 }  // namespace headroom

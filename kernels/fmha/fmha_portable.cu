@@ -62,10 +62,14 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
   static_assert(kTokens == kConfig.warps * kMmaRows,
                 "a warp loads 16 keys of a tile, which never straddle a page");
 
-  const QueryTile<kConfig.tile_rows, kTokens> tile(p, blockIdx.x);
+  // The tile's description follows the buffers. In registers it would push head size 128 into spills.
+  using Tile = QueryTile<kConfig.tile_rows, kTokens>;
+  extern __shared__ __align__(128) std::byte shared[];
+  Tile& tile = *reinterpret_cast<Tile*>(shared + kConfig.buffer_bytes());
+  if (threadIdx.x == 0) tile = Tile(p, blockIdx.x);
+  __syncthreads();
   if (tile.queries <= 0) return;
 
-  extern __shared__ __align__(128) std::byte shared[];
   const int warp = uniform_warp_index();
   const int first_row = warp * kStacks * kMmaRows;
   const SharedTile<kHeadSize> all_queries{shared_address(shared)};

@@ -107,10 +107,11 @@ struct FmhaConfig {
 
   static constexpr int kWarpgroupRows = 64;
 
-  [[nodiscard]] constexpr int shared_bytes() const {
-    const int barriers = path == Path::hopper ? kKiB : 0;
-    return (query_stages * tile_rows + 2 * stages * tile_tokens) * head_size * int{kElementBytes} + barriers;
+  [[nodiscard]] constexpr int buffer_bytes() const {
+    return (query_stages * tile_rows + 2 * stages * tile_tokens) * head_size * int{kElementBytes};
   }
+  /// The buffers, and after them the work's description and any barriers.
+  [[nodiscard]] constexpr int shared_bytes() const { return buffer_bytes() + int{kKiB}; }
   /// Rows that skip a tile together: a warpgroup's, or a warp's.
   [[nodiscard]] constexpr int skip_rows() const {
     return path == Path::hopper ? kWarpgroupRows : tile_rows / warps;

@@ -10,17 +10,17 @@ Stream::Stream() {
 
 void Stream::synchronize() const { check(cudaStreamSynchronize(*this), "running the kernels"); }
 
-Event::Event() {
+TimingEvent::TimingEvent() {
   cudaEvent_t event = nullptr;
   check(cudaEventCreate(&event), "creating an event");
   event_.reset(event);
 }
 
-void Event::record(cudaStream_t stream) const {
+void TimingEvent::record(cudaStream_t stream) const {
   check(cudaEventRecord(event_.get(), stream), "recording an event");
 }
 
-double Event::seconds_since(const Event& start) const {
+double TimingEvent::seconds_since(const TimingEvent& start) const {
   check(cudaEventSynchronize(event_.get()), "running the kernels");
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start.event_.get(), event_.get()), "reading an event");

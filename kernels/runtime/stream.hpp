@@ -26,12 +26,12 @@ class Stream {
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };
 
-class Event {
+class TimingEvent {
  public:
-  Event();
+  TimingEvent();
   void record(cudaStream_t stream) const;
   /// Waits for this event.
-  [[nodiscard]] double seconds_since(const Event& start) const;
+  [[nodiscard]] double seconds_since(const TimingEvent& start) const;
 
  private:
   Owned<cudaEvent_t, cudaEventDestroy> event_;

@@ -128,7 +128,7 @@ TEST(DecodePlan, RefusalsNameTheCause) {
 TEST(KernelTable, EveryPortableKernelFits99KiB) {
   for (const DecodeConfig& config : kDecodeKernels) {
     const KvFormat widest =
-        config.format == KvFormat::Kind::kvarn ? KvFormat{config.format, 8, 8} : KvFormat{};
+        config.kind == DecodeKind::kvarn ? KvFormat{KvFormat::Kind::kvarn, 8, 8} : KvFormat{};
     EXPECT_LE(config.shared_bytes(widest), 99 * kKiB);
     EXPECT_GE(config.stages(widest), 2);
   }
