@@ -1,7 +1,7 @@
 # The result format, which is all that the benchmark binaries need.
 headroom_library(headroom_analysis
   SOURCES
-    text/escape.cpp text/names.cpp text/quantity.cpp text/table.cpp text/text_file.cpp
+    text/colour.cpp text/escape.cpp text/names.cpp text/quantity.cpp text/table.cpp text/text_file.cpp
     json/document.cpp
     result/output_file.cpp result/result.cpp result/write.cpp
   PUBLIC headroom_profiles nlohmann_json::nlohmann_json)

@@ -1,6 +1,6 @@
 #pragma once
 
-// GPU limits as data. Each file in profiles/gpus/ is a built-in GPU, and a user's file has the same keys.
+// GPU limits as data. Each file in profiles/gpus/ is a built-in GPU.
 
 #include <string>
 #include <string_view>
@@ -13,8 +13,7 @@ namespace headroom {
 /// "a100", "b200", ...
 std::vector<std::string_view> built_in_gpu_names();
 
-/// A built-in GPU, by its short name in any letter case or by the full name that results give, or a JSON
-/// file. Throws InputError with the file, the key and the cause.
-GpuLimits load_gpu(const std::string& name_or_file);
+/// The built-in GPU with exactly this name. Throws InputError.
+GpuLimits load_gpu(std::string_view name);
 
 }  // namespace headroom

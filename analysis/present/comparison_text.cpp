@@ -5,6 +5,7 @@
 
 #include "analysis/present/comparison.hpp"
 #include "analysis/present/digest.hpp"
+#include "analysis/text/colour.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 
@@ -33,15 +34,17 @@ void print_entry(const Digest::Entry& entry, bool all, std::ostream& out) {
   }
 }
 
-void print_section(const Digest::Section& section, bool all, std::ostream& out) {
+void print_section(const Digest::Section& section, bool all, Painter paint, std::ostream& out) {
   const std::size_t listed = section.entries.size();
-  out << fmt::format("{}: {}", to_string(section.change), counted(section.cases, "case"));
+  out << fmt::format("{}: {}",
+                     paint(section.is_regression ? Colour::red : Colour::none, to_string(section.change)),
+                     counted(section.cases, "case"));
   if (listed > 0 && listed < section.cases) out << ", " << listed << " shown";
   out << (section.advice.empty() ? "" : "; ") << section.advice << '\n';
   for (const Digest::Entry& entry : section.entries) print_entry(entry, all, out);
 }
 
-std::string text_of(const Comparison& comparison, DigestSize size, bool all) {
+std::string text_of(const Comparison& comparison, DigestSize size, bool all, Painter paint) {
   const Digest digest = digest_of(comparison, size);
   std::ostringstream out;
   out << "base: " << printable(digest.base) << "\nnew:  " << printable(digest.next) << '\n';
@@ -51,14 +54,17 @@ std::string text_of(const Comparison& comparison, DigestSize size, bool all) {
   for (const std::string& note : comparison.notes) out << printable(note) << '\n';
   bool abridged = false;
   for (const Digest::Section& section : digest.sections) {
-    print_section(section, all, out << '\n');
+    print_section(section, all, paint, out << '\n');
     abridged |= section.entries.size() < section.cases;
   }
   out << '\n';
   if (abridged) out << "--all lists every changed case.\n";
   if (!digest.closing.empty()) out << digest.closing << '\n';
   for (const std::string& objection : comparison.objections) out << printable(objection) << '\n';
-  out << "Verdict: " << to_string(comparison.verdict);
+  const Colour colour = comparison.verdict == Verdict::pass         ? Colour::green
+                        : comparison.verdict == Verdict::regression ? Colour::red
+                                                                    : Colour::yellow;
+  out << "Verdict: " << paint(colour, to_string(comparison.verdict));
   out << (digest.tally.empty() ? "" : " (" + digest.tally + ")") << '\n';
   return out.str();
 }
@@ -72,9 +78,11 @@ std::size_t lines_on_screen(const std::string& text) {
 }  // namespace
 
 void print_text(const Comparison& comparison, bool all, std::ostream& out) {
-  std::string text = text_of(comparison, all ? DigestSize{SIZE_MAX, SIZE_MAX} : DigestSize{10, 6}, all);
+  const Painter paint(out);
+  std::string text =
+      text_of(comparison, all ? DigestSize{SIZE_MAX, SIZE_MAX} : DigestSize{10, 6}, all, paint);
   for (const DigestSize size : {DigestSize{6, 3}, {4, 1}, {3, 1}, {2, 1}, {2, 0}}) {
-    if (!all && lines_on_screen(text) > kScreenLines) text = text_of(comparison, size, all);
+    if (!all && lines_on_screen(text) > kScreenLines) text = text_of(comparison, size, all, paint);
   }
   out << text;
 }

@@ -88,7 +88,8 @@ void print_result(const Result& result, std::ostream& out) {
                row.ceiling ? fmt::format("{:.0f}%", 100 * row.ceiling->share) : "",
                row.workspace_peak_bytes ? readable_bytes(*row.workspace_peak_bytes) : "",
                shared_memory_of(row), name},
-              row.status == Status::ok ? first_token_of(row) : row.message);
+              row.status == Status::ok ? first_token_of(row) : row.message,
+              is_failure(row.status) ? Colour::red : Colour::none);
   }
   out << heading_of(result.context) << "\n\n";
   table.print(out);

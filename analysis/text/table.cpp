@@ -7,17 +7,16 @@
 
 namespace headroom {
 
-void Table::add(std::vector<std::string> cells, std::string remark) {
+void Table::add(std::vector<std::string> cells, std::string remark, Colour colour) {
   cells.resize(columns_.size());
   for (std::string& cell : cells) cell = printable(cell);
-  rows_.push_back(std::move(cells));
-  remarks_.push_back(std::move(remark));
+  rows_.push_back({std::move(cells), std::move(remark), colour});
 }
 
 std::vector<std::size_t> Table::used_columns() const {
   std::vector<std::size_t> used;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    if (std::any_of(rows_.begin(), rows_.end(), [i](const auto& row) { return !row[i].empty(); }))
+    if (std::any_of(rows_.begin(), rows_.end(), [i](const auto& row) { return !row.cells[i].empty(); }))
       used.push_back(i);
   }
   return used;
@@ -30,20 +29,21 @@ void Table::print(std::ostream& out) const {
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     std::size_t& width =
         widths.emplace_back(character_count(headings.emplace_back(printable(columns_[i].heading))));
-    for (const auto& row : rows_) width = std::max(width, character_count(row[i]));
+    for (const auto& row : rows_) width = std::max(width, character_count(row.cells[i]));
   }
-  const auto print_row = [&](const std::vector<std::string>& cells) {
+  const auto line_of = [&](const std::vector<std::string>& cells) {
     std::string line;
     for (const std::size_t i : used) {
       const std::string padding(widths[i] - character_count(cells[i]), ' ');
       line += (columns_[i].align == Align::right ? padding + cells[i] : cells[i] + padding) + "  ";
     }
-    out << line.erase(line.find_last_not_of(' ') + 1) << '\n';
+    return line.erase(line.find_last_not_of(' ') + 1);
   };
-  print_row(headings);
-  for (std::size_t i = 0; i < rows_.size(); ++i) {
-    print_row(rows_[i]);
-    if (!remarks_[i].empty()) out << "    " << printable(remarks_[i]) << '\n';
+  out << line_of(headings) << '\n';
+  const Painter paint(out);
+  for (const auto& [cells, remark, colour] : rows_) {
+    out << paint(colour, line_of(cells)) << '\n';
+    if (!remark.empty()) out << "    " << printable(remark) << '\n';
   }
 }
 
@@ -55,7 +55,7 @@ void Table::print_markdown(std::ostream& out) const {
   };
   print_row([&](std::size_t i) { return markdown_text(columns_[i].heading); });
   print_row([&](std::size_t i) { return columns_[i].align == Align::right ? "--:" : "---"; });
-  for (const auto& row : rows_) print_row([&](std::size_t i) { return markdown_text(row[i]); });
+  for (const auto& row : rows_) print_row([&](std::size_t i) { return markdown_text(row.cells[i]); });
 }
 
 }  // namespace headroom

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/text/colour.hpp"
+
 namespace headroom {
 
 /// Cells of plain text, for a terminal or for Markdown. A column with nothing in it is left out.
@@ -17,18 +19,23 @@ class Table {
 
   explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
 
-  /// `remark` goes on a line of its own under the row, in a terminal.
-  void add(std::vector<std::string> cells, std::string remark = {});
+  /// In a terminal the row has the colour, and `remark` goes on a line of its own under it.
+  void add(std::vector<std::string> cells, std::string remark = {}, Colour colour = Colour::none);
 
   void print(std::ostream& out) const;
   void print_markdown(std::ostream& out) const;
 
  private:
+  struct Line {
+    std::vector<std::string> cells;
+    std::string remark;
+    Colour colour;
+  };
+
   [[nodiscard]] std::vector<std::size_t> used_columns() const;
 
   std::vector<Column> columns_;
-  std::vector<std::vector<std::string>> rows_;
-  std::vector<std::string> remarks_;
+  std::vector<Line> rows_;
 };
 
 }  // namespace headroom

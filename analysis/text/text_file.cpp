@@ -55,6 +55,11 @@ TextFile decode_text(std::string bytes) {
   return file;
 }
 
+bool names_a_file(const std::filesystem::path& word) {
+  std::error_code absent;
+  return word.has_parent_path() || word.has_extension() || std::filesystem::exists(word, absent);
+}
+
 TextFile read_text_file(const std::filesystem::path& path, std::int64_t max_bytes) {
   const auto error = [&](std::string_view cause) {
     return InputError(fmt::format("cannot read {}: {}", printable(path.string()), cause));

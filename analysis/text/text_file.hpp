@@ -14,6 +14,9 @@ struct TextFile {
 
 TextFile decode_text(std::string bytes);
 
+/// Whether a word that is no built-in name was meant as a path, and is not a misspelt name.
+bool names_a_file(const std::filesystem::path& word);
+
 /// Reads a file or a pipe. Throws InputError if it is unreadable or holds more than `max_bytes`.
 TextFile read_text_file(const std::filesystem::path& path, std::int64_t max_bytes);
 

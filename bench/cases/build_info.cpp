@@ -3,6 +3,8 @@
 #include <array>
 #include <ctime>
 
+#include <fmt/core.h>
+
 #include "build_stamp.hpp"
 
 namespace headroom {
@@ -30,6 +32,13 @@ Context base_context(Mode mode, const Defects& defects) {
     context.git = GitState{std::string(stamp::kCommit), std::string(stamp::kBranch), stamp::kDirty};
   }
   return context;
+}
+
+std::string version_line() {
+  const std::string commit = fmt::format(" ({:.10}{})", stamp::kCommit, stamp::kDirty ? ", edited" : "");
+  return fmt::format("headroom {}{}, {}{}", stamp::kVersion, stamp::kCommit.empty() ? "" : commit,
+                     stamp::kArchitectures.empty() ? "built without CUDA" : "for CUDA architectures ",
+                     stamp::kArchitectures);
 }
 
 }  // namespace headroom

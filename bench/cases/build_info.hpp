@@ -8,4 +8,7 @@ namespace headroom {
 /// What a result's context can say without a GPU: the date, the defects, and how this program was built.
 Context base_context(Mode mode, const Defects& defects);
 
+/// "headroom 0.1.0 (1a2b3c4d5e), for CUDA architectures 80,90a-real".
+std::string version_line();
+
 }  // namespace headroom

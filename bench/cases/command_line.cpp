@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "analysis/text/escape.hpp"
+#include "bench/cases/build_info.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -15,6 +16,8 @@ CommandLine::CommandLine(const std::string& name, const std::string& summary, co
     : app_(std::make_unique<CLI::App>(summary, name)) {
   constexpr std::size_t kHelpColumn = 34;
   app_->get_formatter()->column_width(kHelpColumn);
+  app_->set_version_flag("--version", version_line(), "print the version and the build");
+  app_->set_help_flag("-h,--help", "print this help");
   app_->footer("Examples:\n" + examples);
 }
 
@@ -57,6 +60,9 @@ bool CommandLine::parse(Arguments arguments) {
         std::vector<std::string>(arguments.rbegin(), arguments.rend()));  // CLI11 takes them reversed.
   } catch (const CLI::CallForHelp&) {
     std::cout << app_->help();
+    return false;
+  } catch (const CLI::CallForVersion& version) {
+    std::cout << version.what() << '\n';
     return false;
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; see {} --help", printable(error.what()), app_->get_name()));

@@ -40,7 +40,7 @@ class CommandLine {
   /// Everything after `--`, untouched.
   void command(std::vector<std::string>& target) { command_ = &target; }
 
-  /// Prints the help and returns false for --help. Throws InputError.
+  /// Answers --help and --version, and then returns false. Throws InputError.
   [[nodiscard]] bool parse(Arguments arguments);
 
  private:

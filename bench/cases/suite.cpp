@@ -7,6 +7,7 @@
 
 #include "analysis/json/document.hpp"
 #include "analysis/text/names.hpp"
+#include "analysis/text/text_file.hpp"
 #include "profiles/embedded_file.hpp"
 
 namespace headroom {
@@ -66,10 +67,7 @@ std::vector<std::string_view> built_in_suite_names() {
 
 Suite load_suite(std::string_view name_or_file) {
   const std::vector<std::string_view> names = built_in_suite_names();
-  const fs::path path = name_or_file;
-  std::error_code absent;
-  if (!find_name(name_or_file, names) &&
-      (path.has_parent_path() || path.has_extension() || fs::exists(path, absent))) {
+  if (const fs::path path = name_or_file; !find_name(name_or_file, names) && names_a_file(path)) {
     return read_suite(JsonDocument(path).root(), path.parent_path());
   }
   const EmbeddedFile& file = suite_files()[require_name("suite", name_or_file, names)];

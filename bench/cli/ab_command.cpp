@@ -7,12 +7,12 @@
 #include "analysis/text/escape.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/build_info.hpp"
+#include "bench/cases/gpu_file.hpp"
 #include "bench/cases/selection.hpp"
 #include "bench/cli/child_process.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/compare_flags.hpp"
 #include "bench/cli/revision.hpp"
-#include "profiles/gpus.hpp"
 
 namespace headroom {
 namespace {
@@ -42,7 +42,7 @@ void declare(CommandLine& line, AbSettings& settings) {
   });
   line.option("--gpu", "NAME|FILE", "compare plans for this GPU, and run nothing",
               [&](const std::string& name) {
-                load_gpu(name);
+                choose_gpu(name);
                 settings.gpu = name;
               });
   line.option("--build-cache", "FOLDER", "where worktrees and builds are kept (~/.cache/headroom)",

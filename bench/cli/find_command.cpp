@@ -7,6 +7,7 @@
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
+#include "bench/cases/gpu_file.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/probes.hpp"
 #include "bench/cli/result_output.hpp"
@@ -46,9 +47,9 @@ void declare(CommandLine& line, FindSettings& settings) {
   line.option("--step-size", "N|pow2", "try only multiples of N, or powers of two (1)", settings.step_size);
   line.option("--gpu", "NAME|FILE|all", "search plans for this GPU, and run nothing",
               [&](const std::string& name) {
-                if (lower_case(name) != "all") return settings.gpus.push_back(load_gpu(name));
+                if (lower_case(name) != "all") return settings.gpus.push_back(choose_gpu(name));
                 for (const std::string_view each : built_in_gpu_names())
-                  settings.gpus.push_back(load_gpu(std::string(each)));
+                  settings.gpus.push_back(load_gpu(each));
               });
   line.flag("--predict", "make six runs within the range, and say which limit lies beyond it",
             settings.predict);

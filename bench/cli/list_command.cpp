@@ -4,8 +4,10 @@
 
 #include "analysis/text/names.hpp"
 #include "analysis/text/table.hpp"
+#include "bench/cases/gpu_file.hpp"
 #include "bench/cases/suite.hpp"
 #include "bench/cli/commands.hpp"
+#include "bench/cli/worker.hpp"
 #include "bench/planning/defects.hpp"
 #include "bench/planning/support_matrix.hpp"
 #include "kernels/plan/errors.hpp"
@@ -49,7 +51,7 @@ Table gpus() {
   Table table(
       {{"GPU"}, {"Name"}, {"sm", kRight}, {"SMs", kRight}, {"Shared a block", kRight}, {"Memory", kRight}});
   for (const std::string_view name : built_in_gpu_names()) {
-    const GpuLimits gpu = load_gpu(std::string(name));
+    const GpuLimits gpu = load_gpu(name);
     table.add({std::string(name), gpu.name, std::to_string(gpu.sm), std::to_string(gpu.sm_count),
                with_commas(gpu.shared_opt_in_bytes) + " B", with_commas(gpu.memory_bytes / kMiB) + " MiB"});
   }
@@ -80,20 +82,31 @@ constexpr std::array kListings{
 
 int list_command(Arguments arguments) {
   CommandLine line("headroom list", "Lists what is built in.",
-                   "  headroom list models\n  headroom list kernels --gpu rtx-5090");
+                   "  headroom list models\n  headroom list gpus --probe > card.json\n  headroom list "
+                   "kernels --gpu rtx-5090");
   std::vector<std::string> kinds;
   line.words("what", "suites, models, gpus, defects, backends or kernels", kinds);
+  bool probe = false;
+  line.flag("--probe", "for gpus: print the first visible card as a file that --gpu reads", probe);
   std::optional<GpuLimits> gpu;
   Defects defects;
   line.option("--gpu", "NAME|FILE", "for kernels: the GPU",
-              [&](const std::string& name) { gpu = load_gpu(name); });
+              [&](const std::string& name) { gpu = choose_gpu(name); });
   line.option(
       "--defect", "NAME", "for kernels: an upstream fault to switch on",
       [&](const std::string& name) { defects.insert(require_entry("defect", name, kDefects).defect); });
   if (!line.parse(arguments)) return kExitOk;
   if (kinds.size() != 1)
     throw InputError("list takes one of suites, models, gpus, defects, backends and kernels");
-  if (lower_case(kinds.front()) == "kernels") {
+  const std::string kind = lower_case(kinds.front());
+  if (probe && kind != "gpus") throw InputError("--probe goes with `list gpus`");
+  if ((gpu || !defects.empty()) && kind != "kernels")
+    throw InputError("--gpu and --defect go with `list kernels`");
+  if (probe) {
+    std::cout << gpu_file_text(local_gpu({}));
+    return kExitOk;
+  }
+  if (kind == "kernels") {
     if (!gpu) throw InputError("list kernels needs --gpu; see `headroom list gpus`");
     support_matrix(*gpu, defects).print(std::cout);
     std::cout << '\n' << kSupportMatrixExample << '\n';

@@ -38,26 +38,20 @@ void print_usage(std::ostream& out) {
          "here.\n";
 }
 
-void print_version() {
-  const Context build = base_context(Mode::planned, {});
-  std::cout << "headroom " << build.versions.at("headroom");
-  if (build.git)
-    std::cout << fmt::format(" ({:.10}{})", build.git->commit, build.git->dirty ? ", edited" : "");
-  std::cout << '\n';
-}
-
 int dispatch(Arguments arguments) {
   if (arguments.empty()) {
     print_usage(std::cerr);
     return kExitBadInput;
   }
   const std::string& first = arguments.front();
+  if (first == "help" && arguments.size() == 2)
+    return dispatch(std::array<std::string, 2>{arguments[1], "--help"});
   if (first == "--help" || first == "-h" || first == "help") {
     print_usage(std::cout);
     return kExitOk;
   }
   if (first == "--version") {
-    print_version();
+    std::cout << version_line() << '\n';
     return kExitOk;
   }
   return require_entry("command", first, kCommands).run(arguments.subspan(1));

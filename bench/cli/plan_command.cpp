@@ -2,6 +2,7 @@
 
 #include "analysis/result/output_file.hpp"
 #include "bench/cases/build_info.hpp"
+#include "bench/cases/gpu_file.hpp"
 #include "bench/cases/selection.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/result_output.hpp"
@@ -18,7 +19,7 @@ int plan_command(Arguments arguments) {
                    "  headroom plan --gpu rtx-5090 --model ./my-model --context 128K,1M,2M --reduce shared");
   std::optional<GpuLimits> gpu;
   line.option("--gpu", "NAME|FILE", "the GPU to plan for; see `headroom list gpus`",
-              [&](const std::string& name) { gpu = load_gpu(name); });
+              [&](const std::string& name) { gpu = choose_gpu(name); });
   SelectionOptions options(line);
   ResultOutput output;
   output.declare(line, "save the result file");

@@ -4,6 +4,7 @@
 
 #include "analysis/tests/fixtures.hpp"
 #include "analysis/text/names.hpp"
+#include "bench/cases/gpu_file.hpp"
 #include "bench/cases/selection.hpp"
 #include "profiles/gpus.hpp"
 
@@ -161,17 +162,34 @@ TEST(Models, ConfigsAreReadAsTransformersReadsThem) {
                     "kv_lora_rank: latent attention"));
 }
 
-TEST(Gpus, LoadByNameOrFile) {
+TEST(Gpus, BuiltInOnesGoByEitherNameAndSurviveAFile) {
   EXPECT_EQ(built_in_gpu_names().size(), 10U);
-  EXPECT_EQ(load_gpu("RTX_5090").shared_opt_in_bytes, 101'376);
-  EXPECT_EQ(load_gpu(load_gpu("b200").name).sm_count, 148);
+  EXPECT_EQ(choose_gpu("RTX_5090").shared_opt_in_bytes, 101'376);
+  EXPECT_TRUE(holds(refusal_of([] { choose_gpu("rtx5090"); }), "did you mean rtx-5090?"));
   const Scratch scratch;
-  const std::string keys =
-      R"("name": "Mine", "sm": 86, "shared_opt_in_bytes": 101376, "shared_per_sm_bytes": 102400,
-                              "memory_bytes": 25000000000, "sm_count": )";
-  EXPECT_EQ(load_gpu(scratch.write("g.json", "{" + keys + "82}")).sm_count, 82);
-  EXPECT_TRUE(holds(refusal_of([&] { load_gpu(scratch.write("g.json", "{" + keys + "0}")); }),
-                    "\"sm_count\" must be"));
+  for (const std::string_view name : built_in_gpu_names()) {
+    const GpuLimits gpu = load_gpu(name);
+    EXPECT_EQ(choose_gpu(gpu.name), gpu);
+    EXPECT_EQ(choose_gpu(scratch.write("g.json", gpu_file_text(gpu))), gpu);
+  }
+}
+
+TEST(Gpus, AFileIsReadAsPeopleWriteIt) {
+  const Scratch scratch;
+  const auto with = [&](const std::string& rest) {
+    return choose_gpu(scratch.write("g.json",
+                                    "\xef\xbb\xbf{ // ours\r\n"
+                                    R"("Name": "Mine", "SM": 8.6, "shared-opt-in-bytes": "99 KiB",)"
+                                    R"("shared_per_sm_bytes": "100K", "memory_bytes": "25GB")" +
+                                        rest + "}"));
+  };
+  EXPECT_EQ(with(R"(, "sm_count": "82")"), (GpuLimits{"Mine", 86, 82, 101'376, 102'400, 25'000'000'000}));
+  for (const auto& [rest, cause] :
+       {std::pair{R"(, "sm_count": 0)", "g.json: sm_count: it must be from 1 to 4,096"},
+        {R"(, "sm_cuont": 82)", "g.json: sm_cuont: unknown key 'sm_cuont'; did you mean sm_count?"},
+        {R"(, "sm": 90)", "g.json: sm: \"sm\" is given twice"},
+        {"", "g.json: \"sm_count\" is missing"}})
+    EXPECT_TRUE(holds(refusal_of([&, rest = rest] { with(rest); }), cause));
 }
 
 }  // namespace

@@ -78,6 +78,34 @@ TEST_F(Command, BadInputIsOneLineAndExitTwo) {
   }
 }
 
+TEST_F(Command, EveryCommandHasAVersionAndHelpWithExamples) {
+  ASSERT_EQ(shell("headroom --help | awk '/^  [a-z]/ {print $1}'"), 0);
+  const std::vector<std::string> commands = split(trimmed(out), '\n');
+  ASSERT_GE(commands.size(), 8U);
+  for (const std::string& command : commands) {
+    EXPECT_EQ(shell(fmt::format("headroom {0} --version && headroom help {0}", command)), 0);
+    EXPECT_TRUE(matches(fmt::format("headroom ?.*Examples:\n  headroom {} *", command), out)) << out;
+  }
+}
+
+TEST_F(Command, OnlyATerminalGetsColourAndNotUnderNoColor) {
+  const std::string plan = "headroom plan --gpu h100 --reduce shared --context 4M";
+  const auto coloured = [&](const std::string& line) {
+    EXPECT_EQ(shell("unset NO_COLOR; export TERM=xterm; " + line), 1) << err;
+    return static_cast<bool>(holds(out, "\x1b[31mlaunch_failed"));
+  };
+  const std::string in_terminal = fmt::format("script -qec '{}' /dev/null", plan);
+  EXPECT_TRUE(coloured(in_terminal));
+  EXPECT_FALSE(coloured("NO_COLOR=1 " + in_terminal));
+  EXPECT_FALSE(coloured(plan));
+}
+
+TEST_F(Command, AProbedCardCanBePlannedFor) {
+  ASSERT_EQ(shell("MOCK_FAULTS=other-gpu headroom list gpus --probe > card.json"), 0) << err;
+  EXPECT_EQ(shell("headroom plan --gpu card.json --batch 1"), 0) << err;
+  EXPECT_TRUE(holds(out, "Planned for NVIDIA H200"));
+}
+
 TEST_F(Command, PlansGateTheUpstreamFaultsOneWayRound) {
   ASSERT_EQ(shell("headroom plan --gpu b200 --suite cliffs -o fixed.json"), 0) << err;
   for (const auto& [defect, finding] :

@@ -47,7 +47,7 @@ TEST(Diagnosis, AMarginIsExactlyTheRoomLeft) {
   std::mt19937 random(3);
   const auto up_to = [&](int64_t most) { return static_cast<int64_t>(random() % most) + 1; };
   for (const std::string_view name : built_in_gpu_names()) {
-    const GpuLimits gpu = load_gpu(std::string(name));
+    const GpuLimits gpu = load_gpu(name);
     for (int trial = 0; trial < 50; ++trial) {
       const LaunchShape shape{
           {up_to(1000), up_to(65'535), 1}, {up_to(1024), 1, 1}, up_to(9000), up_to(40'000), trial % 2 == 0};

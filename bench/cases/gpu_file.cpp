@@ -1,0 +1,86 @@
+#include "bench/cases/gpu_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "analysis/json/document.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "analysis/text/text_file.hpp"
+#include "kernels/plan/text.hpp"
+#include "profiles/gpus.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr std::array<std::string_view, 6> kKeys{
+    "name", "sm", "sm_count", "shared_opt_in_bytes", "shared_per_sm_bytes", "memory_bytes"};
+
+int64_t read_number(const JsonValue& value, int64_t (*parse)(std::string_view), int64_t low, int64_t high) {
+  const std::string text = value.spelling();
+  const int64_t number = value.blaming([&] { return parse(text); });
+  if (number < low || number > high)
+    value.fail(fmt::format("it must be from {} to {}", with_commas(low), with_commas(high)));
+  return number;
+}
+
+/// 90, "sm_90" or the compute capability, 9.0.
+int64_t parse_sm(std::string_view text) {
+  std::string digits = lower_case(trimmed(text));
+  if (digits.starts_with("sm_")) digits.erase(0, 3);
+  if (matches("?.?", digits) || matches("1?.?", digits)) std::erase(digits, '.');
+  return parse_size(digits);
+}
+
+GpuLimits read_gpu(const JsonValue& file) {
+  std::map<std::string_view, JsonValue> given;
+  for (const JsonValue& member : file.members()) {
+    const std::string_view key =
+        kKeys.at(member.blaming([&] { return require_name("key", member.key(), kKeys); }));
+    if (!given.emplace(key, member).second) member.fail(fmt::format("\"{}\" is given twice", key));
+  }
+  for (const std::string_view key : kKeys) {
+    if (!given.contains(key))
+      file.fail(fmt::format("\"{}\" is missing; `headroom list gpus --probe` writes a whole file", key));
+  }
+  const int64_t opt_in = read_number(given.at("shared_opt_in_bytes"), parse_bytes, kDefaultSharedBytes, kGiB);
+  return {.name = given.at("name").spelling(),
+          .sm = static_cast<int>(read_number(given.at("sm"), parse_sm, 30, 999)),
+          .sm_count = static_cast<int>(read_number(given.at("sm_count"), parse_size, 1, 4096)),
+          .shared_opt_in_bytes = opt_in,
+          .shared_per_sm_bytes = read_number(given.at("shared_per_sm_bytes"), parse_bytes, opt_in, kGiB),
+          .memory_bytes = read_number(given.at("memory_bytes"), parse_bytes, kMiB, kMiB * kGiB)};
+}
+
+}  // namespace
+
+GpuLimits choose_gpu(const std::string& name_or_file) {
+  const std::vector<std::string_view> names = built_in_gpu_names();
+  for (const std::string_view name : names) {
+    if (GpuLimits gpu = load_gpu(name); lower_case(gpu.name) == lower_case(name_or_file)) return gpu;
+  }
+  std::string name = name_or_file;
+  std::replace(name.begin(), name.end(), ' ', '-');
+  if (!find_name(name, names) && names_a_file(name_or_file))
+    return read_gpu(JsonDocument(name_or_file).root());
+  return load_gpu(names[require_name("GPU", name, names)]);
+}
+
+std::string gpu_file_text(const GpuLimits& gpu) {
+  return fmt::format(R"({{
+  "name": {},
+  "sm": {},
+  "sm_count": {},
+  "shared_opt_in_bytes": {},
+  "shared_per_sm_bytes": {},
+  "memory_bytes": {}
+}}
+)",
+                     json_string(gpu.name), gpu.sm, gpu.sm_count, gpu.shared_opt_in_bytes,
+                     gpu.shared_per_sm_bytes, gpu.memory_bytes);
+}
+
+}  // namespace headroom
