@@ -13,7 +13,7 @@ headroom_library(headroom_compare
     compare/side.cpp compare/statistics.cpp
     present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
     present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
-    report/report.cpp
+    merge/merge.cpp report/report.cpp
   PUBLIC headroom_analysis)
 
 headroom_library(headroom_search

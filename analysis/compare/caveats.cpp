@@ -22,20 +22,21 @@ Settings settings_of(const Context& context) {
                     {"timing method", context.timing_method}};
   if (const auto& git = context.git) {
     settings.emplace_back("commit",
-                          fmt::format("{:.10}{}", git->commit, git->dirty ? " with local edits" : ""));
+                          fmt::format("{:.10}{}{}{}", git->commit, git->dirty ? " with local edits" : "",
+                                      git->edits.empty() ? "" : " ", git->edits));
   }
   settings.insert(settings.end(), context.versions.begin(), context.versions.end());
   return settings;
 }
 
 /// Each setting's distinct values over a side's files. New settings join the end of `order`.
-std::map<std::string, std::vector<std::string>> collect_settings(const Side& side,
+std::map<std::string, std::vector<std::string>> collect_settings(std::span<const FileInfo> files,
                                                                  std::vector<std::string>& order) {
   const auto add_once = [](std::vector<std::string>& list, const std::string& item) {
     if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
   };
   std::map<std::string, std::vector<std::string>> values;
-  for (const FileInfo& file : side.files()) {
+  for (const FileInfo& file : files) {
     for (const auto& [what, value] : settings_of(file.context)) {
       add_once(order, what);
       if (!value.empty()) add_once(values[what], value);
@@ -85,7 +86,7 @@ void require_counter(const Comparison& comparison, const std::string& name) {
 
 }  // namespace
 
-std::vector<Difference> differences_between(const Side& base, const Side& next) {
+std::vector<Difference> differences_between(std::span<const FileInfo> base, std::span<const FileInfo> next) {
   std::vector<std::string> order;
   auto in_base = collect_settings(base, order);
   auto in_next = collect_settings(next, order);
@@ -108,6 +109,8 @@ void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::strin
   };
   for (const FileInfo& file : files) {
     if (!file.mended.empty()) add_once(notes, fmt::format("Mended {}: {}.", file.path, joined(file.mended)));
+    for (const std::string& note : file.context.notes)
+      add_once(notes, fmt::format("{}: {}.", file.path, note));
     if (!file.loss.empty()) {
       add_once(objections, fmt::format("{} is incomplete: {}. Only its {} could be used.", file.path,
                                        file.loss, counted(file.rows, "whole row")));

@@ -2,12 +2,14 @@
 
 // What a reader has to know before believing the cases' findings: did the comparison test anything?
 
+#include <span>
+
 #include "analysis/compare/compare.hpp"
 
 namespace headroom {
 
 /// The GPU, the kind of result, the build, the versions and the defects, where the sides differ in them.
-std::vector<Difference> differences_between(const Side& base, const Side& next);
+std::vector<Difference> differences_between(std::span<const FileInfo> base, std::span<const FileInfo> next);
 
 /// A note for each file that was mended, and an objection for each that may have lost rows.
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,

@@ -59,7 +59,8 @@ std::set<std::string> CompareOptions::needed_counters() const {
 }
 
 Comparison compare(const Side& base, const Side& next, const CompareOptions& options) {
-  Comparison result{.base = &base, .next = &next, .differences = differences_between(base, next)};
+  Comparison result{
+      .base = &base, .next = &next, .differences = differences_between(base.files(), next.files())};
   add_file_caveats(base.files(), result.notes, result.objections);
   add_file_caveats(next.files(), result.notes, result.objections);
   if (on_different_gpus(base, next) && !options.force) {

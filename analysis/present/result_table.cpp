@@ -24,6 +24,8 @@ std::string heading_of(const Context& context) {
                     readable_rate(ceilings->flops_per_second, "FLOP/s"));
   }
   if (!context.defects.empty()) heading += fmt::format(" Defects: {}.", joined(context.defects));
+  if (const auto& shard = context.shard)
+    heading += fmt::format(" Shard {} of {}.", shard->index, shard->count);
   return printable(heading);
 }
 

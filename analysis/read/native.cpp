@@ -134,6 +134,13 @@ GpuLimits read_gpu(const JsonValue& json) {
   return gpu;
 }
 
+Shard read_shard(const JsonValue& json) {
+  Shard shard{read_count(json, "index"), read_count(json, "count"), read_count(json, "cases"),
+              json.at("sweep").as<std::string>()};
+  if (shard.index < 1 || shard.index > shard.count) json.fail("its index must be from 1 to its count");
+  return shard;
+}
+
 }  // namespace
 
 Row read_native_row(const JsonValue& json) {
@@ -164,6 +171,7 @@ Context read_native_context(const JsonValue& json) {
     context.git->commit = git->get<std::string>("commit", "");
     context.git->branch = git->get<std::string>("branch", "");
     context.git->dirty = git->get("dirty", false);
+    context.git->edits = git->get<std::string>("edits", "");
   }
   if (const auto ceilings = ours.find("ceilings")) {
     context.ceilings = {ceilings->get("read_bytes_per_second", 0.0), ceilings->get("flops_per_second", 0.0)};
@@ -174,6 +182,8 @@ Context read_native_context(const JsonValue& json) {
   context.architectures = ours.get<std::string>("architectures", "");
   context.timing_method = ours.get<std::string>("timing_method", "");
   context.command = ours.get<std::string>("command", "");
+  if (const auto shard = ours.find("shard")) context.shard = read_shard(*shard);
+  context.notes = read_strings(ours, "notes");
   return context;
 }
 

@@ -30,6 +30,15 @@ const ParamValue* find_param(const Params& params, std::string_view key) {
   return nullptr;
 }
 
+bool are_rivals(const Params& a, const Params& b) {
+  const auto is_backend = [](const auto& param) { return param.first.starts_with("backend"); };
+  const auto agrees = [&](const auto& param) {
+    const ParamValue* other = find_param(b, param.first);
+    return is_backend(param) || (other != nullptr && *other == param.second);
+  };
+  return std::all_of(a.begin(), a.end(), agrees);
+}
+
 const LaunchRecord* largest_shared_launch(const Row& row) {
   return launch_with_most(row, [](const LaunchRecord& launch) { return launch.shape.shared_bytes(); });
 }

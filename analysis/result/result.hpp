@@ -54,6 +54,9 @@ std::string to_string(const ParamValue& value);
 /// The value of one axis, or null.
 const ParamValue* find_param(const Params& params, std::string_view key);
 
+/// Whether two cases differ in their backend alone. Such rivals are timed side by side, on one card.
+bool are_rivals(const Params& a, const Params& b);
+
 struct RegionUse {
   std::string name;
   int64_t bytes = 0;
@@ -125,11 +128,22 @@ struct GitState {
   std::string commit;
   std::string branch;
   bool dirty = false;
+  std::string edits;  ///< A digest of the uncommitted changes to the code, if there are any.
 };
 
 struct Ceilings {
   double read_bytes_per_second = 0;
   double flops_per_second = 0;
+};
+
+/// One of the parts into which `--shard K/N` splits a sweep.
+struct Shard {
+  int64_t index = 1;  ///< K, counted from 1.
+  int64_t count = 1;
+  int64_t cases = 0;  ///< How many this part has.
+  std::string sweep;  ///< A digest of the names of the whole sweep.
+
+  bool operator==(const Shard&) const = default;
 };
 
 struct Context {
@@ -145,6 +159,8 @@ struct Context {
   std::string architectures;
   std::string timing_method;
   std::string command;  ///< What was recorded, as a line of Bash.
+  std::optional<Shard> shard;
+  std::vector<std::string> notes;  ///< What a reader of any of the rows has to know.
 };
 
 struct Result {

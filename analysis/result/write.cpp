@@ -151,6 +151,7 @@ std::string to_json_line(const Context& context) {
   }
   if (const auto& git = context.git) {
     ours["git"] = {{"commit", git->commit}, {"branch", git->branch}, {"dirty", git->dirty}};
+    put(ours["git"], "edits", git->edits);
   }
   if (const auto& ceilings = context.ceilings) {
     ours["ceilings"] = {{"read_bytes_per_second", rounded(ceilings->read_bytes_per_second)},
@@ -161,6 +162,11 @@ std::string to_json_line(const Context& context) {
   put(ours, "architectures", context.architectures);
   put(ours, "timing_method", context.timing_method);
   put(ours, "command", context.command);
+  if (const auto& shard = context.shard) {
+    ours["shard"] = {
+        {"index", shard->index}, {"count", shard->count}, {"cases", shard->cases}, {"sweep", shard->sweep}};
+  }
+  put(ours, "notes", context.notes);
 
   Json json = object_for(2);
   put(json, "date", context.date);

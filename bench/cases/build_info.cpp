@@ -29,7 +29,8 @@ Context base_context(Mode mode, const Defects& defects) {
     if (defects.contains(info.defect)) context.defects.emplace_back(info.name);
   }
   if (!stamp::kCommit.empty()) {
-    context.git = GitState{std::string(stamp::kCommit), std::string(stamp::kBranch), stamp::kDirty};
+    context.git = GitState{std::string(stamp::kCommit), std::string(stamp::kBranch), stamp::kDirty,
+                           std::string(stamp::kEdits)};
   }
   return context;
 }

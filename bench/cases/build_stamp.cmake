@@ -1,5 +1,5 @@
 # Run at every build, with SOURCE, OUTPUT, VERSION, BUILD_TYPE and ARCHITECTURES. It rewrites OUTPUT only when
-# something in it has changed, so a new commit recompiles one small file.
+# something in it has changed, so a new commit or edit recompiles one small file.
 
 function(ask_git variable)
   execute_process(COMMAND git --no-optional-locks -C ${SOURCE} ${ARGN}
@@ -15,6 +15,11 @@ if(EXISTS ${SOURCE}/.git)  # A copy inside someone else's repository must not ta
   if(changes)
     set(dirty true)
   endif()
+  ask_git(edits diff HEAD -- kernels profiles analysis bench cmake CMakeLists.txt)
+  if(NOT edits STREQUAL "")  # Two edited builds of one commit are different builds.
+    string(SHA1 edits "${edits}")
+    string(SUBSTRING ${edits} 0 7 edits)
+  endif()
 endif()
 
 file(CONFIGURE OUTPUT ${OUTPUT} @ONLY CONTENT [[
@@ -29,6 +34,7 @@ constexpr std::string_view kBuildType{"@BUILD_TYPE@"};
 constexpr std::string_view kArchitectures{"@ARCHITECTURES@"};
 constexpr std::string_view kCommit{"@commit@"};
 constexpr std::string_view kBranch{R"branch(@branch@)branch"};
+constexpr std::string_view kEdits{"@edits@"};
 // NOLINTEND(readability-redundant-string-init)
 constexpr bool kDirty = @dirty@;
 }  // namespace headroom::stamp

@@ -55,10 +55,15 @@ SelectionOptions::SelectionOptions(CommandLine& line) {
               [this](const std::string& list) { add_defects(list, settings_.defects); });
 }
 
-void SelectionOptions::add_device_options(CommandLine& line) {
+void SelectionOptions::add_device_options(CommandLine& line, bool* all_devices) {
   line.section("Device");
-  line.option("--device", "N", "which GPU to use (0)",
-              [this](const std::string& text) { settings_.device = parse_device(text); });
+  line.option("--device", all_devices != nullptr ? "N|all" : "N", "which of the visible GPUs to use (0)",
+              [this, all_devices](const std::string& text) {
+                const bool all = lower_case(text) == "all";
+                if (all && all_devices == nullptr) throw InputError("only `headroom run` takes all");
+                if (all_devices != nullptr) *all_devices = all;
+                if (!all) settings_.device = parse_device(text);
+              });
   line.flag("--no-cupti", "leave the hooks off, and record no launches or memory", settings_.no_cupti);
 }
 

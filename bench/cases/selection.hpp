@@ -30,8 +30,8 @@ class SelectionOptions {
   SelectionOptions& operator=(const SelectionOptions&) = delete;
   ~SelectionOptions() = default;
 
-  /// Declares --device and --no-cupti too.
-  void add_device_options(CommandLine& line);
+  /// Declares --device and --no-cupti too. `--device all` is taken only if there is an `all_devices` to set.
+  void add_device_options(CommandLine& line, bool* all_devices = nullptr);
 
   [[nodiscard]] bool gives(std::size_t axis) const { return flags_.contains(axis); }
   [[nodiscard]] bool gives_any() const {

@@ -39,13 +39,14 @@ int out_of_the_way(int number) {
 /// Opens a pipe. Returns the end to write to.
 int open_pipe(std::optional<Descriptor>& reading_end) {
   std::array<int, 2> ends{};
-  if (pipe(ends.data()) != 0) throw_errno("open a pipe");
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("open a pipe");
   reading_end.emplace(out_of_the_way(ends[0]), "open a pipe");
   return out_of_the_way(ends[1]);
 }
 
 Descriptor open_to_append(const std::filesystem::path& path) {
-  return {out_of_the_way(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666)), "open " + path.string()};
+  return {out_of_the_way(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)),
+          "open " + path.string()};
 }
 
 }  // namespace
@@ -64,7 +65,7 @@ std::string ExitStatus::describe() const {
 ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildStreams& streams)
     : has_group_(streams.own_group) {
   // The input is a file in memory: a pipe would fill while the child waits for us to read its answers.
-  const Descriptor input(out_of_the_way(memfd_create("input", 0)), "make a child's input");
+  const Descriptor input(out_of_the_way(memfd_create("input", MFD_CLOEXEC)), "make a child's input");
   if (pwrite(input.get(), streams.input.data(), streams.input.size(), 0) != std::ssize(streams.input)) {
     throw_errno("write a child's input");
   }
@@ -85,7 +86,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (streams.own_group) setpgid(0, 0);
     for (const auto& [name, value] : streams.environment)
-      setenv(name.c_str(), value.c_str(), 1);  // We have one thread.
+      setenv(name.c_str(), value.c_str(), 1);  // Whoever sets any has one thread.
     if (!streams.shares_ours) {
       dup2(input.get(), STDIN_FILENO);
       dup2(output.get(), STDOUT_FILENO);

@@ -35,6 +35,10 @@ std::string folder_name(const std::string& gpu) {
   return name;
 }
 
+std::string describe(const std::optional<Shard>& shard) {
+  return shard ? fmt::format("{}/{} of sweep {}", shard->index, shard->count, shard->sweep) : "none";
+}
+
 }  // namespace
 
 Journal::Journal(fs::path path, Context context, bool resume)
@@ -47,21 +51,23 @@ Journal::Journal(fs::path path, Context context, bool resume)
 }
 
 void Journal::resume_from(const fs::path& path) {
-  Side saved;
-  Side now;
-  saved.end_file(read_rows(path, [this](Row row) {
+  const FileInfo saved = read_rows(path, [this](Row row) {
     if (names_.insert(row.name).second) result_.rows.push_back(std::move(row));
-  }));
-  now.end_file({.context = result_.context});
-  for (const auto& [what, before, after] : differences_between(saved, now)) {
+  });
+  const FileInfo now{.context = result_.context};
+  std::vector<Difference> differences = differences_between({&saved, 1}, {&now, 1});
+  if (saved.context.shard != now.context.shard)
+    differences.push_back({"shard", describe(saved.context.shard), describe(now.context.shard)});
+  if (!differences.empty()) {
+    const auto& [what, before, after] = differences.front();
     throw InputError(
         fmt::format("cannot resume {}: it has {} {}, and this run has {}; choose another file with -o",
                     path.string(), what, before, after));
   }
-  result_.context = saved.files().front().context;
+  result_.context = saved.context;
   result_.context.complete = false;
   // An unfinished file is this run's own, and grows in place. A finished one is an earlier result.
-  if (!saved.files().front().loss.empty()) working_path_ = path;
+  if (!saved.loss.empty()) working_path_ = path;
 }
 
 void Journal::add(Row row) {

@@ -14,7 +14,7 @@ namespace headroom {
 class Journal {
  public:
   /// With `resume` it starts from the rows already saved. Throws InputError if those are from another build,
-  /// GPU or set of defects.
+  /// GPU, shard or set of defects.
   Journal(std::filesystem::path path, Context context, bool resume);
 
   [[nodiscard]] const std::filesystem::path& working_path() const { return working_path_; }

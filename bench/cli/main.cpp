@@ -3,11 +3,10 @@
 
 #include <fmt/core.h>
 
-#include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/cases/build_info.hpp"
 #include "bench/cli/commands.hpp"
-#include "bench/cli/worker.hpp"
+#include "bench/cli/result_output.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -27,6 +26,7 @@ constexpr std::array kCommands{
     Command{"compare", "say what broke, grew or slowed between two results", compare_command},
     Command{"ab", "build two git revisions, run them in turn and compare them", ab_command},
     Command{"report", "draw results as one HTML page", report_command},
+    Command{"merge", "join the parts of a split run", merge_command},
     Command{"list", "list the built-in suites, models, GPUs, defects or backends", list_command},
 };
 
@@ -57,25 +57,14 @@ int dispatch(Arguments arguments) {
   return require_entry("command", first, kCommands).run(arguments.subspan(1));
 }
 
-int fail(const std::exception& error, int code) {
-  std::cerr << "headroom: " << printable(error.what()) << '\n';
-  return code;
-}
-
 }  // namespace
 }  // namespace headroom
 
 int main(int argc, char** argv) {
   using namespace headroom;
-  try {
+  return exit_code_after("headroom", [&] {
     const int code = dispatch(std::vector<std::string>(argv + 1, argv + argc));
     if (!std::cout.flush()) throw InputError("cannot write to standard output");
     return code;
-  } catch (const WorkerRefusal& refusal) {
-    return refusal.exit_code;
-  } catch (const InputError& error) {
-    return fail(error, kExitBadInput);
-  } catch (const std::exception& error) {
-    return fail(error, kExitUnavailable);
-  }
+  });
 }

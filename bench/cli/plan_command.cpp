@@ -4,6 +4,7 @@
 #include "bench/cases/build_info.hpp"
 #include "bench/cases/gpu_file.hpp"
 #include "bench/cases/selection.hpp"
+#include "bench/cases/shard.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/result_output.hpp"
 #include "bench/planning/planned_row.hpp"
@@ -21,11 +22,14 @@ int plan_command(Arguments arguments) {
   line.option("--gpu", "NAME|FILE", "the GPU to plan for; see `headroom list gpus`",
               [&](const std::string& name) { gpu = choose_gpu(name); });
   SelectionOptions options(line);
+  std::optional<Shard> shard;
+  declare_shard(line, shard);
   ResultOutput output;
   output.declare(line, "save the result file");
   if (!line.parse(arguments)) return kExitOk;
 
-  const Selection selection = options.selection();
+  Selection selection = options.selection();
+  if (shard) keep_shard(*shard, selection.cases);
   if (!gpu)
     throw InputError(
         fmt::format("plan needs --gpu: a file, or one of {}", fmt::join(built_in_gpu_names(), ", ")));
@@ -33,6 +37,7 @@ int plan_command(Arguments arguments) {
 
   Result result{.context = base_context(Mode::planned, selection.defects)};
   result.context.gpu = gpu;
+  result.context.shard = shard;
   result.context.complete = true;
   result.rows.reserve(selection.cases.size());
   for (const Case& c : selection.cases) result.rows.push_back(planned_row(c, *gpu, selection.defects));

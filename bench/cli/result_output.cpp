@@ -5,9 +5,11 @@
 
 #include "analysis/present/result_table.hpp"
 #include "analysis/result/write.hpp"
+#include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cli/commands.hpp"
+#include "bench/cli/worker.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -29,6 +31,17 @@ void declare_timeout(CommandLine& line, const std::string& help,
 int exit_code_of(const Result& result) {
   const auto failed = [](const Row& row) { return is_failure(row.status); };
   return std::any_of(result.rows.begin(), result.rows.end(), failed) ? kExitFinding : kExitOk;
+}
+
+int exit_code_after(const std::string& speaker, const std::function<int()>& action) {
+  try {
+    return action();
+  } catch (const WorkerRefusal& refusal) {
+    return refusal.exit_code;
+  } catch (const std::exception& error) {
+    std::cerr << speaker << ": " << printable(error.what()) << '\n';
+    return dynamic_cast<const InputError*>(&error) != nullptr ? kExitBadInput : kExitUnavailable;
+  }
 }
 
 void ResultOutput::declare(CommandLine& line, const std::string& path_help) {

@@ -14,6 +14,9 @@ void declare_timeout(CommandLine& line, const std::string& help, const std::func
 /// A finding if any case failed.
 int exit_code_of(const Result& result);
 
+/// What `action` returns; or if it throws, the exit code for that, once `speaker` has said why.
+int exit_code_after(const std::string& speaker, const std::function<int()>& action);
+
 /// The options with which `run`, `plan` and `record` deliver a result.
 struct ResultOutput {
   std::string path;

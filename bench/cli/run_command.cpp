@@ -1,112 +1,49 @@
 #include <algorithm>
-#include <cmath>
+#include <future>
 #include <iostream>
 
 #include <fmt/core.h>
 
 #include "analysis/result/output_file.hpp"
-#include "analysis/text/escape.hpp"
-#include "analysis/text/names.hpp"
-#include "analysis/text/quantity.hpp"
+#include "bench/cases/shard.hpp"
 #include "bench/cli/commands.hpp"
-#include "bench/cli/journal.hpp"
 #include "bench/cli/result_output.hpp"
-#include "bench/cli/worker.hpp"
+#include "bench/cli/run.hpp"
+#include "bench/cli/visible_gpus.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
 namespace {
 
-struct RunSettings {
-  Selection selection;
-  std::string label;
-  std::string path;  ///< Empty for the default.
-  bool resume = false;
-  Seconds timeout{120};
-};
+RunSettings on_device(RunSettings settings, int device) {
+  const std::string tag = fmt::format("-gpu{}", device);
+  settings.selection.device = device;
+  settings.label += tag;
+  settings.prefix = fmt::format("GPU {}: ", device);
+  if (const std::filesystem::path path = settings.path; !path.empty())
+    settings.path = path.parent_path() / (path.stem().string() + tag + path.extension().string());
+  return settings;
+}
 
-/// A line on standard error as each case ends.
-class Progress {
- public:
-  Progress(std::size_t done, std::size_t total) : done_at_start_(done), done_(done), total_(total) {}
+/// Every card runs all the cases at the same time, and one that gives up does not stop the others.
+int run_on_every_card(const RunSettings& settings, const ResultOutput& output) {
+  if (output.as_json || is_stream(output.path))
+    throw InputError("--device all writes a file for each card, so it cannot print one");
+  std::vector<std::future<Result>> runs(visible_gpus());
+  for (int device = 0; device < std::ssize(runs); ++device)
+    runs[device] = std::async(std::launch::async, run_cases, on_device(settings, device));
+  for (const std::future<Result>& run : runs) run.wait();
 
-  void report(const Row& row) {
-    ++done_;
-    const double per_case =
-        Seconds(Clock::now() - start_).count() / static_cast<double>(done_ - done_at_start_);
-    const long left = std::lround(per_case * static_cast<double>(total_ - done_));
-    std::cerr << fmt::format("[{:>{}}/{}, {}:{:02} left] {:>9}  {}\n", done_, std::to_string(total_).size(),
-                             total_, left / 60, left % 60,
-                             row.timing ? readable_seconds(row.timing->seconds) : to_string(row.status),
-                             printable(row.name));
+  int code = kExitOk;
+  for (int device = 0; device < std::ssize(runs); ++device) {
+    code = std::max(code, exit_code_after(fmt::format("headroom: GPU {}", device), [&] {
+                      const Result result = runs[device].get();
+                      std::cout << fmt::format("\nGPU {}: ", device);
+                      return output.print(result);
+                    }));
   }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  std::size_t done_at_start_;
-  std::size_t done_;
-  std::size_t total_;
-  Clock::time_point start_ = Clock::now();
-};
-
-/// Starts workers, one operation at a time, until every case has a row.
-class Run {
- public:
-  explicit Run(const RunSettings& settings) : settings_(settings) {
-    for (const Case& c : settings.selection.cases) names_.push_back(name_of(c));
-  }
-
-  Result to_the_end() {
-    for (std::vector<Case> cases = next_cases(); !cases.empty(); cases = next_cases()) {
-      Worker worker(settings_.selection, std::move(cases), settings_.timeout);
-      // Only a worker can say which GPU this is. If the file has rows already, it was given too many cases.
-      if (!journal_ && open_journal(worker.context()) > 0) continue;
-      while (std::optional<Row> row = worker.next_row()) {
-        journal_->add(*row);
-        progress_->report(*row);
-      }
-    }
-    Result result = journal_->finish(names_);
-    std::cerr << "Saved " << printable(path_.string()) << "\n\n";
-    return result;
-  }
-
- private:
-  /// The cases still to do of the first operation that has any.
-  [[nodiscard]] std::vector<Case> next_cases() const {
-    std::vector<Case> cases;
-    for (std::size_t i = 0; i < names_.size(); ++i) {
-      const Case& c = settings_.selection.cases[i];
-      if ((!journal_ || !journal_->has(names_[i])) && (cases.empty() || cases.front().op == c.op))
-        cases.push_back(c);
-    }
-    return cases;
-  }
-
-  /// Returns how many cases were done before.
-  std::size_t open_journal(const Context& context) {
-    path_ = settings_.path;
-    if (path_.empty()) path_ = default_result_path(context, settings_.label, settings_.resume);
-    require_writable(path_);
-    journal_.emplace(path_, context, settings_.resume);
-    const std::size_t done =
-        std::count_if(names_.begin(), names_.end(), [&](const auto& name) { return journal_->has(name); });
-    progress_.emplace(done, names_.size());
-    std::cerr << printable(
-                     fmt::format("Running {}, each saved to {} as it ends; --resume continues a stopped run.",
-                                 counted(names_.size() - done, done > 0 ? "more case" : "case"),
-                                 journal_->working_path().string()))
-              << '\n';
-    return done;
-  }
-
-  const RunSettings& settings_;
-  std::vector<std::string> names_;
-  std::filesystem::path path_;
-  std::optional<Journal> journal_;
-  std::optional<Progress> progress_;
-};
+  return code;
+}
 
 }  // namespace
 
@@ -114,22 +51,32 @@ int run_command(Arguments arguments) {
   CommandLine line("headroom run", "Checks, profiles and times cases on the GPU.",
                    "  headroom run --suite quick -o main.json\n"
                    "  headroom run --op decode --model qwen3-8b --context 8K,128K --batch 1,16 --beams 1,4\n"
-                   "  headroom run --suite cliffs --defect combine-no-opt-in");
+                   "  headroom run --suite cliffs --defect combine-no-opt-in\n"
+                   "  headroom run --suite full --shard 2/8 --resume -o parts/2.json");
   RunSettings settings;
   line.flag("--resume", "keep the cases that the result file has, and run the rest", settings.resume);
   declare_timeout(line, "give up on a case after this long (120s)",
                   [&](Seconds timeout) { settings.timeout = timeout; });
   SelectionOptions options(line);
-  options.add_device_options(line);
+  declare_shard(line, settings.shard);
+  bool all_devices = false;
+  options.add_device_options(line, &all_devices);
   ResultOutput output;
   output.declare(line, "the result file (a new one under results/<gpu>/)");
   if (!line.parse(arguments)) return kExitOk;
 
   settings.selection = options.selection();
   settings.label = options.label();
+  if (auto& shard = settings.shard) {
+    keep_shard(*shard, settings.selection.cases);
+    settings.label += fmt::format("-{}of{}", shard->index, shard->count);
+  }
   settings.path = output.path;
   if (!settings.path.empty()) require_writable(settings.path);
-  return output.print(Run(settings).to_the_end());
+  if (all_devices) return run_on_every_card(settings, output);
+  const Result result = run_cases(settings);
+  std::cerr << '\n';
+  return output.print(result);
 }
 
 }  // namespace headroom

@@ -4,15 +4,18 @@ endif()
 
 headroom_program(mock_worker SOURCES mock_worker.cpp LIBRARIES headroom_planning)
 headroom_program(mock_program SOURCES mock_program.cpp LIBRARIES headroom_profiles)
-set_target_properties(mock_worker mock_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_library(mock_driver MODULE mock_driver.cpp)
+set_target_properties(mock_worker mock_program mock_driver PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 headroom_test(command_tests
-  SOURCES cases_test.cpp command_test.cpp find_test.cpp record_test.cpp
+  SOURCES cases_test.cpp cluster_test.cpp command_test.cpp find_test.cpp record_test.cpp
   LIBRARIES headroom_cli)
-add_dependencies(command_tests headroom mock_program mock_worker)
+add_dependencies(command_tests headroom mock_driver mock_program mock_worker)
 target_compile_definitions(command_tests PRIVATE
   HEADROOM_PROGRAM="$<TARGET_FILE:headroom>" MOCK_WORKER="$<TARGET_FILE:mock_worker>"
-  MOCK_PROGRAM="$<TARGET_FILE:mock_program>" EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+  MOCK_PROGRAM="$<TARGET_FILE:mock_program>" MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
+  EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
 if(HEADROOM_CUDA)
   headroom_program(cuda_program SOURCES cuda_program.cu LIBRARIES toolkit::cudart)

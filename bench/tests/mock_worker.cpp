@@ -1,5 +1,6 @@
 // Stands in for a benchmark binary where there is no GPU. It is installed under each one's name, and answers
 // with planned rows. $MOCK_FAULTS makes it misbehave: "crash:2,hang:3" says how, and at which batch.
+// Device 1 is an H200, and the others are H100s.
 
 #include <csignal>
 #include <cstdlib>
@@ -23,13 +24,13 @@ bool has_fault(const std::string& fault) {
 }
 
 int serve(const Selection& selection) {
-  if (has_fault("no-gpu")) {
+  if (has_fault("no-gpu") || has_fault("no-gpu:" + std::to_string(selection.device))) {
     std::cerr << "no GPU; try `headroom plan`\n";
     return kWorkerNoGpu;
   }
   const WorkerChannel channel;
   Context context = base_context(Mode::measured, selection.defects);
-  context.gpu = load_gpu(has_fault("other-gpu") ? "h200" : "h100");
+  context.gpu = load_gpu(has_fault("other-gpu") || selection.device == 1 ? "h200" : "h100");
   channel.send_context(context);
   for (const Case& c : selection.cases) {
     const std::string at = ":" + std::to_string(c.batch);
@@ -37,6 +38,8 @@ int serve(const Selection& selection) {
     channel.send_begin(name_of(c));
     std::cout << "noise on standard output" << std::endl;
     if (has_fault("crash" + at)) std::raise(SIGKILL);
+    if (has_fault("stop" + at)) std::raise(SIGTERM);
+    if (has_fault("slow")) usleep(2000);
     if (has_fault("hang" + at)) pause();
     Row row = planned_row(c, *context.gpu, selection.defects);
     if (has_fault("poison" + at)) row.status = Status::crashed;

@@ -1,0 +1,159 @@
+#include "analysis/merge/merge.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include <fmt/core.h>
+
+#include "analysis/compare/caveats.hpp"
+#include "analysis/read/read.hpp"
+#include "analysis/text/names.hpp"
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+constexpr std::size_t kNamesShown = 5;
+
+struct Part {
+  FileInfo file;
+  std::vector<Row> rows;
+
+  [[nodiscard]] const std::optional<Shard>& shard() const { return file.context.shard; }
+};
+
+Part read_part(const std::filesystem::path& path) {
+  Part part;
+  part.file = read_rows(path, [&](Row row) { part.rows.push_back(std::move(row)); });
+  if (part.file.producer != Producer::headroom) {
+    throw InputError(fmt::format(
+        "{} is another tool's file; `headroom compare` takes a folder of those as one side", path.string()));
+  }
+  return part;
+}
+
+/// "a, b, c, d, e and 7 more".
+std::string first_few(std::span<const std::string> names, std::size_t total) {
+  const std::size_t shown = std::min(names.size(), kNamesShown);
+  return joined(names.first(shown)) + (total > shown ? fmt::format(" and {} more", total - shown) : "");
+}
+
+std::vector<std::string> mixes_in(const std::vector<Part>& parts) {
+  std::map<std::string, std::string> by_setting;  // One example of each.
+  const Part& first = parts.front();
+  for (const Part& part : parts) {
+    std::vector<Difference> differences = differences_between({&first.file, 1}, {&part.file, 1});
+    if (first.shard() && part.shard()) {
+      if (first.shard()->sweep != part.shard()->sweep)
+        differences.push_back({"sweep", first.shard()->sweep, part.shard()->sweep});
+      if (first.shard()->count != part.shard()->count)
+        differences.push_back(
+            {"shard count", with_commas(first.shard()->count), with_commas(part.shard()->count)});
+    }
+    for (const auto& [what, one, other] : differences) {
+      by_setting.try_emplace(what, fmt::format("{} has {} {}, and {} has {}", first.file.path, what, one,
+                                               part.file.path, other));
+    }
+  }
+  std::vector<std::string> mixes;
+  mixes.reserve(by_setting.size());
+  for (auto& [what, mix] : by_setting) mixes.push_back(std::move(mix));
+  return mixes;
+}
+
+std::vector<std::string> gaps_in(const std::vector<Part>& parts) {
+  std::vector<std::string> gaps;
+  std::map<std::pair<std::string, int64_t>, std::set<int64_t>> shards_seen;  // By sweep and count.
+  for (const Part& part : parts) {
+    const auto& shard = part.shard();
+    if (shard) shards_seen[{shard->sweep, shard->count}].insert(shard->index);
+    if (shard && std::ssize(part.rows) < shard->cases) {
+      gaps.push_back(fmt::format("shard {}/{} has {} of its {} in {}", shard->index, shard->count,
+                                 with_commas(std::ssize(part.rows)), counted(shard->cases, "case"),
+                                 part.file.path));
+    } else if (!part.file.loss.empty()) {
+      gaps.push_back(fmt::format("{} is incomplete: {}", part.file.path, part.file.loss));
+    }
+  }
+  for (const auto& [split, seen] : shards_seen) {
+    const int64_t count = split.second;
+    std::vector<std::string> absent;
+    for (int64_t index = 1; index <= count && absent.size() < kNamesShown; ++index) {
+      if (!seen.contains(index)) absent.push_back(fmt::format("{}/{}", index, count));
+    }
+    if (!absent.empty()) gaps.push_back("no file holds shard " + first_few(absent, count - seen.size()));
+  }
+  return gaps;
+}
+
+/// A row, and where it goes.
+struct Dealt {
+  std::size_t round = 0;
+  const Part* part = nullptr;
+  Row* row = nullptr;
+};
+
+/// Undoes the deal of `--shard`, which gave each shard one set of rivals a round. Other files come first,
+/// whole.
+std::vector<Dealt> in_sweep_order(std::vector<Part>& parts) {
+  std::vector<Dealt> rows;
+  for (Part& part : parts) {
+    std::size_t round = 0;
+    for (Row& row : part.rows) {
+      if (part.shard() && (round == 0 || !are_rivals(rows.back().row->params, row.params))) ++round;
+      rows.push_back({round, &part, &row});
+    }
+  }
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const Dealt& a, const Dealt& b) { return a.round < b.round; });
+  return rows;
+}
+
+void join_rows(std::vector<Part>& parts, Merged& merged) {
+  std::vector<Row>& rows = merged.result.rows;
+  std::unordered_map<std::string, std::pair<std::size_t, const Part*>> places;
+  std::map<std::pair<const Part*, const Part*>, std::vector<std::string>> repeated;
+  for (const auto& [round, part, row] : in_sweep_order(parts)) {
+    const auto [entry, is_new] =
+        places.try_emplace(fmt::format("{} {}", row->repetition.value_or(0), row->name), rows.size(), part);
+    if (is_new) {
+      rows.push_back(std::move(*row));
+      continue;
+    }
+    const auto [place, first_part] = entry->second;
+    repeated[{first_part, part}].push_back(row->name);
+    if (is_failure(row->status) && !is_failure(rows[place].status)) rows[place] = std::move(*row);
+  }
+  for (const auto& [pair, names] : repeated) {
+    merged.repeats.push_back(fmt::format("{} repeats {} of {}: {}", pair.second->file.path,
+                                         counted(names.size(), "case"), pair.first->file.path,
+                                         first_few(names, names.size())));
+  }
+}
+
+}  // namespace
+
+Merged merge(std::span<const std::filesystem::path> paths) {
+  std::vector<Part> parts;
+  for (const std::filesystem::path& path : paths) parts.push_back(read_part(path));
+  std::stable_sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) {
+    return (a.shard() ? a.shard()->index : INT64_MAX) < (b.shard() ? b.shard()->index : INT64_MAX);
+  });
+
+  Merged merged{.gaps = gaps_in(parts), .mixes = mixes_in(parts)};
+  join_rows(parts, merged);
+
+  Context& context = merged.result.context = parts.front().file.context;
+  context.shard.reset();
+  context.complete = merged.gaps.empty();
+  std::set<std::string> notes;
+  for (const Part& part : parts) notes.insert(part.file.context.notes.begin(), part.file.context.notes.end());
+  for (const auto* list : {&merged.gaps, &merged.repeats, &merged.mixes}) {
+    for (const std::string& note : *list) notes.insert("when it was merged, " + note);
+  }
+  context.notes.assign(notes.begin(), notes.end());
+  return merged;
+}
+
+}  // namespace headroom

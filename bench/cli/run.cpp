@@ -1,0 +1,109 @@
+#include "bench/cli/run.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "analysis/result/output_file.hpp"
+#include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
+#include "bench/cli/journal.hpp"
+#include "bench/cli/worker.hpp"
+
+namespace headroom {
+namespace {
+
+/// The line to show as each case ends.
+class Progress {
+ public:
+  Progress(std::size_t done, std::size_t total) : done_at_start_(done), done_(done), total_(total) {}
+
+  std::string line_after(const Row& row) {
+    ++done_;
+    const double per_case =
+        Seconds(Clock::now() - start_).count() / static_cast<double>(done_ - done_at_start_);
+    const long left = std::lround(per_case * static_cast<double>(total_ - done_));
+    return fmt::format("[{:>{}}/{}, {}:{:02} left] {:>9}  {}", done_, std::to_string(total_).size(), total_,
+                       left / 60, left % 60,
+                       row.timing ? readable_seconds(row.timing->seconds) : to_string(row.status), row.name);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::size_t done_at_start_;
+  std::size_t done_;
+  std::size_t total_;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// Starts workers, one operation at a time, until every case has a row.
+class Run {
+ public:
+  explicit Run(const RunSettings& settings) : settings_(settings) {
+    for (const Case& c : settings.selection.cases) names_.push_back(name_of(c));
+  }
+
+  Result to_the_end() {
+    for (std::vector<Case> cases = next_cases(); !cases.empty(); cases = next_cases()) {
+      Worker worker(settings_.selection, std::move(cases), settings_.timeout);
+      // Only a worker can say which GPU this is. If the file has rows already, it was given too many cases.
+      if (!journal_ && open_journal(worker.context()) > 0) continue;
+      while (std::optional<Row> row = worker.next_row()) {
+        journal_->add(*row);
+        say(progress_->line_after(*row));
+      }
+    }
+    Result result = journal_->finish(names_);
+    say("Saved " + path_.string());
+    return result;
+  }
+
+ private:
+  /// In one write, since other cards' runs share the stream.
+  void say(const std::string& line) const {
+    std::fputs((settings_.prefix + printable(line) + '\n').c_str(), stderr);
+  }
+
+  /// The cases still to do of the first operation that has any.
+  [[nodiscard]] std::vector<Case> next_cases() const {
+    std::vector<Case> cases;
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      const Case& c = settings_.selection.cases[i];
+      if ((!journal_ || !journal_->has(names_[i])) && (cases.empty() || cases.front().op == c.op))
+        cases.push_back(c);
+    }
+    return cases;
+  }
+
+  /// Returns how many cases were done before.
+  std::size_t open_journal(Context context) {
+    context.shard = settings_.shard;
+    path_ = settings_.path;
+    if (path_.empty()) path_ = default_result_path(context, settings_.label, settings_.resume);
+    require_writable(path_);
+    journal_.emplace(path_, context, settings_.resume);
+    const std::size_t done =
+        std::count_if(names_.begin(), names_.end(), [&](const auto& name) { return journal_->has(name); });
+    progress_.emplace(done, names_.size());
+    say(fmt::format("Running {}, each saved to {} as it ends; --resume continues a stopped run.",
+                    counted(names_.size() - done, done > 0 ? "more case" : "case"),
+                    journal_->working_path().string()));
+    return done;
+  }
+
+  const RunSettings& settings_;
+  std::vector<std::string> names_;
+  std::filesystem::path path_;
+  std::optional<Journal> journal_;
+  std::optional<Progress> progress_;
+};
+
+}  // namespace
+
+Result run_cases(const RunSettings& settings) { return Run(settings).to_the_end(); }
+
+}  // namespace headroom
