@@ -27,6 +27,6 @@ headroom_library(headroom_search
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 headroom_embed(headroom_compare page_files ${page}/page.html ${page}/style.css)
 headroom_embed(headroom_compare page_scripts ${page}/elements.js ${page}/cases.js ${page}/chart.js
-               ${page}/findings.js ${page}/sweeps.js ${page}/table.js ${page}/main.js)
+               ${page}/findings.js ${page}/sweeps.js ${page}/skip.js ${page}/table.js ${page}/main.js)
 
 add_subdirectory(tests)

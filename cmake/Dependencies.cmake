@@ -22,6 +22,7 @@ if(HEADROOM_TESTS)
   set(INSTALL_GTEST OFF)
   headroom_require(GTest 1.12 google/googletest v1.14.0)
   include(GoogleTest)
+  headroom_require(valijson "" tristanpenman/valijson v1.0.3)
 endif()
 
 if(HEADROOM_CUDA)

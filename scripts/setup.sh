@@ -54,7 +54,7 @@ install_what_is_missing() {
 
   local pair missing=()
   local libraries=(fmt/core.h:libfmt-dev nlohmann/json_fwd.hpp:nlohmann-json3-dev CLI/Version.hpp:libcli11-dev
-    gtest/gtest.h:libgtest-dev)
+    gtest/gtest.h:libgtest-dev valijson/schema.hpp:libvalijson-dev)
   if have nvcc; then libraries+=(benchmark/benchmark.h:libbenchmark-dev); fi
   for pair in "${libraries[@]}"; do have_header "${pair%:*}" || missing+=("${pair#*:}"); done
   apt_install "${missing[@]}" || say "Could not install ${missing[*]}; CMake will download pinned copies"

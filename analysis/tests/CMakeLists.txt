@@ -2,10 +2,16 @@ if(NOT HEADROOM_TESTS)
   return()
 endif()
 
+headroom_library(headroom_schema_check SOURCES schema_check.cpp PRIVATE nlohmann_json::nlohmann_json valijson)
+target_compile_definitions(headroom_schema_check PRIVATE
+  RESULT_SCHEMA="${PROJECT_SOURCE_DIR}/analysis/result/result.schema.json")
+target_compile_options(headroom_schema_check PRIVATE -O0)
+
 headroom_test(analysis_tests
-  SOURCES compare_test.cpp present_test.cpp read_test.cpp recording_test.cpp search_test.cpp statistics_test.cpp
-          text_test.cpp fuzz_reader.cpp
-  LIBRARIES headroom_compare headroom_search)
+  SOURCES compare_test.cpp present_test.cpp read_test.cpp recording_test.cpp report_test.cpp search_test.cpp
+          statistics_test.cpp text_test.cpp fuzz_reader.cpp
+  LIBRARIES headroom_compare headroom_schema_check headroom_search)
+target_compile_definitions(analysis_tests PRIVATE PUBLISHED_RESULTS="${PROJECT_SOURCE_DIR}/results")
 
 # `cmake --preset fuzz` builds everything for libFuzzer.
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")

@@ -96,6 +96,12 @@ inline Row failed_row(const std::string& name, Status status = Status::launch_fa
   return {.name = name, .status = status, .message = "the cause"};
 }
 
+inline Row hostile_failure() {
+  Row row = failed_row(kHostileName);
+  row.message = kHostileName;
+  return row;
+}
+
 inline Result result_of(std::vector<Row> rows, const std::string& gpu = "Card") {
   return {.context = {.complete = true, .gpu = GpuLimits{.name = gpu}}, .rows = std::move(rows)};
 }

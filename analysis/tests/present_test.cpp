@@ -3,9 +3,7 @@
 #include "analysis/present/comparison.hpp"
 #include "analysis/present/rerun.hpp"
 #include "analysis/present/result_table.hpp"
-#include "analysis/report/report.hpp"
 #include "analysis/tests/fixtures.hpp"
-#include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 
 namespace headroom {
@@ -26,12 +24,6 @@ Shown shown(std::vector<Row> before, std::vector<Row> after) {
   print_markdown(comparison, false, out[1]);
   print_json(comparison, out[2]);
   return {out[0].str(), out[1].str(), out[2].str()};
-}
-
-Row hostile_failure() {
-  Row row = failed_row(kHostileName);
-  row.message = kHostileName;
-  return row;
 }
 
 TEST(Text, WorstComesFirstAndUnchangedCasesFold) {
@@ -97,74 +89,6 @@ TEST(Rerun, EachToolGetsItsOwnFlags) {
                          {.producer = Producer::nvbench, .executable = "./b"})
                 .rerun,
             "./b --benchmark copy --devices 1 --axis T=I8 --axis 'N[pow2]=20'");
-}
-
-/// The page's body once Chromium has run it and then `probe`, which may call `say(...)`. Nothing without
-/// Chromium.
-std::optional<std::string> in_browser(const Scratch& scratch, const std::string& page,
-                                      const std::string& probe) {
-  if (std::system("command -v chromium > /dev/null") != 0) return std::nullopt;
-  scratch.write("page.html",
-                page +
-                    "<script>const say = (...words) => document.body.append(`[${words.join(' ')}]`);"
-                    "const all = selector => [...document.querySelectorAll(selector)];" +
-                    probe + ";all('script').forEach(script => script.remove())</script>");
-  // The sandbox cannot start as root, which CI often is.
-  const std::string command = fmt::format(
-      "cd {} && chromium --headless --no-sandbox --disable-background-networking --user-data-dir=profile "
-      "--dump-dom file://$PWD/page.html > dom.html 2> log",
-      shell_word(scratch / ""));
-  EXPECT_EQ(std::system(command.c_str()), 0) << scratch.read("log");
-  return scratch.read("dom.html");
-}
-
-Result sweep(bool with_failure) {
-  Result result = result_of({with_failure ? hostile_failure() : timed_row(kHostileName)});
-  result.context.ceilings = {3e12, 8e14};
-  for (const int64_t batch : {1, 2, 4}) {
-    for (const int64_t beams : {1, 2}) {
-      const std::string name = fmt::format("decode/batch:{}/beams:{}", batch, beams);
-      Row row = with_failure && batch * beams == 8 ? failed_row(name)
-                                                   : timed_row(name, static_cast<double>(batch * 10 + beams));
-      row.params = {{"op", "decode"}, {"batch", batch}, {"beams", beams}};
-      row.workspace = {{"partials", 4096}};
-      row.counters = {{"bytes_per_second", 1e12}, {"flops_per_second", 4e12}};
-      result.rows.push_back(row);
-    }
-  }
-  return result;
-}
-
-TEST(Report, DrawsEveryPartInChromiumAndKeepsNamesText) {
-  const Scratch scratch;
-  const std::string page = report_page(
-      {scratch.write("base.json", text_of(sweep(false))), scratch.write("new.json", text_of(sweep(true)))});
-  const auto dom = in_browser(scratch, page, R"(
-    say('cards', all('section').map(card => card.id));
-    say('charts', all('#sweeps .chart').length, 'failed cells', all('#map td.bad').length, 'images', all('img').length);
-    const [filter] = all('#cases input');
-    filter.value = 'BATCH:2 new';
-    filter.dispatchEvent(new Event('input'));
-    all('#cases th button').find(button => button.textContent === 'Time').click();
-    say('rows', all('tr.case code').map(name => name.textContent));
-    all('tr.case')[0].click();
-    say('opened', all('td.detail pre')[0].textContent))");
-  if (!dom) GTEST_SKIP() << "chromium is not installed";
-  EXPECT_TRUE(holds(*dom, "[cards comparison-1,sweeps,map,workspaces,roofline,cases]"));
-  EXPECT_TRUE(holds(*dom, "[charts 4 failed cells 1 images 0]"));
-  EXPECT_TRUE(holds(*dom, "[rows decode/batch:2/beams:2,decode/batch:2/beams:1]"));
-  EXPECT_TRUE(holds(*dom, "[opened headroom run --op decode --batch 2 --beams 2]"));
-  EXPECT_TRUE(holds(*dom, "<code>x&lt;/script&gt;&lt;img src=y"));
-  EXPECT_FALSE(holds(*dom, "NaN"));
-}
-
-TEST(Report, RefusesMoreCasesThanAPageHolds) {
-  const Scratch scratch;
-  std::string text = R"({"benchmarks": [)";
-  for (std::size_t i = 0; i <= kMaxReportCases; ++i)
-    text += fmt::format(R"({{"name": "{}", "real_time": 1}},)", i);
-  EXPECT_TRUE(holds(refusal_of([&] { report_page({scratch.write("many.json", text + "]}")}); }),
-                    "at most 20,000 cases"));
 }
 
 }  // namespace

@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "analysis/tests/fixtures.hpp"
+#include "analysis/tests/schema_check.hpp"
 #include "analysis/text/names.hpp"
+#include "analysis/text/text_file.hpp"
 
 namespace headroom {
 
@@ -103,7 +105,9 @@ Result full_result() {
   row.timing->throttle_reasons = {"power"};
   Result result = result_of({row, failed_row("b", Status::wrong_result), failed_row("c", Status::skipped)});
   result.context.defects = {"combine-no-opt-in"};
-  result.context.git = {"abc", "main", true};
+  result.context.git = {"abc", "main", true, "1a2b3c4"};
+  result.context.shard = {2, 3, 3, "5e"};
+  result.context.notes = {"another note"};
   result.context.ceilings = {3e12, 8e14};
   result.context.versions = {{"driver", "580.1"}};
   return result;
@@ -118,6 +122,35 @@ TEST(Native, WhatIsWrittenReadsBackTheSame) {
   EXPECT_EQ(reading.rows[0].launches->back().diagnosis, result.rows[0].launches->back().diagnosis);
   EXPECT_TRUE(reading.file.mended.empty());
   EXPECT_EQ(reading.file.loss, "");
+}
+
+TEST(Schema, HoldsEveryKeyAndStatusThatCanBeWritten) {
+  Result result = full_result();
+  for (std::size_t i = 0; i < kStatusNames.size(); ++i)
+    result.rows.push_back(failed_row("a", static_cast<Status>(i)));
+  for (std::size_t i = 0; i < kModeNames.size(); ++i) {
+    result.context.mode = static_cast<Mode>(i);
+    EXPECT_EQ(schema_faults(text_of(result)), "");
+  }
+}
+
+TEST(Schema, RefusesWhatAScriptWouldTripOver) {
+  for (const auto& [right, wrong] : {std::pair<std::string, std::string>{"\"wrong_result\"", "\"odd\""},
+                                     {"\"sm_clock_mhz\"", "\"clock\""},
+                                     {"\"real_time\"", "\"time\""},
+                                     {"\"measured\"", "\"planned\""},
+                                     {"[16,1,1]", "[16,1]"}}) {
+    std::string text = text_of(full_result());
+    EXPECT_NE(schema_faults(text.replace(text.find(right), right.size(), wrong)), "") << wrong;
+  }
+}
+
+TEST(Schema, HoldsThePublishedResults) {
+  if (!std::filesystem::exists(PUBLISHED_RESULTS)) GTEST_SKIP() << "this checkout has no results";
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(PUBLISHED_RESULTS)) {
+    if (entry.path().extension() != ".json") continue;
+    EXPECT_EQ(schema_faults(read_text_file(entry.path(), kMaxResultFileBytes).text), "") << entry.path();
+  }
 }
 
 TEST(Native, RowsHaveGoogleBenchmarksKeysAndOmitTheUnknown) {

@@ -10,7 +10,7 @@ set_target_properties(mock_worker mock_program mock_driver PROPERTIES
 
 headroom_test(command_tests
   SOURCES cases_test.cpp cluster_test.cpp command_test.cpp find_test.cpp record_test.cpp
-  LIBRARIES headroom_cli)
+  LIBRARIES headroom_cli headroom_schema_check)
 add_dependencies(command_tests headroom mock_driver mock_program mock_worker)
 target_compile_definitions(command_tests PRIVATE
   HEADROOM_PROGRAM="$<TARGET_FILE:headroom>" MOCK_WORKER="$<TARGET_FILE:mock_worker>"

@@ -4,6 +4,7 @@
 
 #include "analysis/json/document.hpp"
 #include "analysis/tests/fixtures.hpp"
+#include "analysis/tests/schema_check.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/cases/case.hpp"
@@ -22,6 +23,16 @@ class Command : public testing::Test {
       fs::create_symlink(MOCK_WORKER, scratch / fmt::format("bin/headroom-{}", op));
     fs::create_symlink(MOCK_PROGRAM, scratch / "bin/mock");
     scratch.write("lib/libheadroom-inject.so", "");
+  }
+
+  /// Whatever result a test made, it must fit the schema.
+  void TearDown() override {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch / "")) {
+      if (entry.path().extension() != ".json" && entry.path().extension() != ".partial") continue;
+      if (const std::string text = scratch.read(entry.path()); text.starts_with("{\"context\"")) {
+        EXPECT_EQ(schema_faults(text), "") << entry.path();
+      }
+    }
   }
 
   /// Runs a line of Bash in the scratch folder, and returns its exit code.

@@ -75,6 +75,7 @@ const bytes = prefixed('B');
 const byteRate = prefixed('B/s');
 const flopRate = prefixed('FLOP/s');
 const duration = microseconds => scaled(microseconds * 1000, ['ns', 'µs', 'ms', 's']);
+const percent = share => `${share < 0.1 ? Number((100 * share).toPrecision(2)) : Math.round(100 * share)}%`;
 
 function size(value) {
   for (const [unit, suffix] of [[2 ** 20, 'M'], [2 ** 10, 'K']]) {

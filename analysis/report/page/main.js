@@ -1,2 +1,2 @@
 fill(document.querySelector('main'),
-    header(), findingCards(), sweepCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());
+    header(), findingCards(), kernelsCard(), tpotCard(), skipCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());

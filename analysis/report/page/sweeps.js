@@ -40,7 +40,8 @@ function sharedMemoryChart(lines, x) {
   });
 }
 
-function sweepCharts(members, axis) {
+/** `chartsOf` gets `plot`, which draws one figure of a case along the axis. */
+function sweepCharts(members, axis, chartsOf) {
   const all = linesOf(members, axis);
   const lines = all.slice(0, MAX_LINES);
   const x = {title: axis, log: true, ticks: valuesOf(members, axis), format: size};
@@ -52,29 +53,42 @@ function sweepCharts(members, axis) {
     const pointsOf = line => line.members.filter(c => c.failed || c[figure] !== undefined).map(pointOf);
     return chart({title, x, y: {format, log, labelWidth}, lines: lines.map(line => ({...line, points: pointsOf(line)}))});
   };
-  const computeBound = members.some(c => c.ceiling?.bound === 'compute');
   return [
-    html('div', {class: 'grid'},
-        plot('Time', 'time', duration, true),
-        computeBound ? plot('Compute rate', 'flops', flopRate, false, 78) : plot('Bandwidth', 'bandwidth', byteRate, false),
-        plot('Workspace peak', 'workspace', bytes, true),
-        sharedMemoryChart(lines, x)),
+    html('div', {class: 'grid'}, chartsOf({plot, members, lines, x})),
     legend(lines, anyFails(members)),
     all.length > lines.length && faint(`The first ${lines.length} of ${all.length} lines. The table has every case.`),
   ];
 }
 
-function sweepCard() {
-  const sweeps = families(cases.filter(c => c.axes.length > 0), c => c.axes).flatMap(([name, members]) =>
+/** A menu of each family of `among` and each axis along which it varies. */
+function sweepCard(id, title, among, chartsOf) {
+  const sweeps = families(among.filter(c => c.axes.length > 0), c => c.axes).flatMap(([name, members]) =>
       members[0].axes.filter(axis => members.every(c => c.axes.includes(axis)))
           .map(axis => ({name, members, axis, steps: valuesOf(members, axis).length}))
           .filter(({steps}) => steps > 1))
       .sort((a, b) => anyFails(b.members) - anyFails(a.members) || b.steps - a.steps);
   if (!sweeps.length) return null;
   const body = html('div');
-  const show = index => fill(body, sweepCharts(sweeps[index].members, sweeps[index].axis));
+  const show = index => fill(body, sweepCharts(sweeps[index].members, sweeps[index].axis, chartsOf));
   show(0);
-  return card('sweeps', 'Sweeps', menu('Show', sweeps.map(({name, axis}) => `${name}, by ${axis}`), show), body);
+  return card(id, title, menu('Show', sweeps.map(({name, axis}) => `${name}, by ${axis}`), show), body);
+}
+
+const kernelsCard = () => sweepCard('sweeps', 'Sweeps', cases, ({plot, members, lines, x}) => [
+  plot('Time', 'time', duration, true),
+  members.some(c => c.ceiling?.bound === 'compute') ? plot('Compute rate', 'flops', flopRate, false, 78)
+                                                    : plot('Bandwidth', 'bandwidth', byteRate, false),
+  plot('Workspace peak', 'workspace', bytes, true),
+  sharedMemoryChart(lines, x),
+]);
+
+function tpotCard() {
+  const tokens = cases.filter(c => c.params.op === 'tpot' && c.input.facts.mode === 'measured');
+  return sweepCard('tpot', 'Time per output token', tokens, ({plot}) => [
+    plot('TPOT', 'tpot', duration, true),
+    plot('Attention\'s share of it', 'attentionShare', percent, false),
+    plot('Time to first token', 'firstToken', duration, true),
+  ]);
 }
 
 function outcomeMap(input, members) {

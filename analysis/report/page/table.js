@@ -34,7 +34,6 @@ const caseDetail = c => [
   c.notes.map(faint), c.launches.map(describeLaunch), regionBar(c), commandLines(c.commands),
 ];
 
-const percent = share => `${Math.round(100 * share)}%`;
 const COLUMNS = [
   {title: 'Case', kind: 'name', value: c => c.name, show: name => html('code', {}, name)},
   {title: 'Input', value: c => overlaid ? c.input.label : undefined, show: (_, c) => inputLabel(c.input)},
