@@ -123,6 +123,8 @@ struct KvarnCache : FormatDefaults<kKvarn> {
             -1 - keys.first % kSide / kvarn::kSlabTokens};
   }
 
+  __device__ static void prefetch(const DecodeParams&, const Unit&, int, int) {}
+
   __device__ __forceinline__ static void copy_run(const DecodeParams& p, const Run& run, int, int,
                                                   uint32_t stage) {
     if (run.tokens >= 0) {
@@ -131,7 +133,6 @@ struct KvarnCache : FormatDefaults<kKvarn> {
                                   p.kv.unpacked_k, p.kv.unpacked_v, run.tokens,
                                   [&](int token) { return run.first_row + token; });
     }
-    const EvictFirst read_once;
     const int byte = threadIdx.x * kChunkBytes;
     const auto copy_records = [&](const void* tensor, int bits) {
       const int code_bytes = kSlabs * kvarn::slab_bytes(bits);
@@ -142,11 +143,11 @@ struct KvarnCache : FormatDefaults<kKvarn> {
         const std::byte* codes = source + (-1 - run.tokens) * kvarn::slab_bytes(bits);
 #pragma unroll
         for (int offset = 0; offset < kSlabs * kvarn::slab_bytes(8); offset += kDecodeThreads * kChunkBytes) {
-          if (offset + byte < code_bytes) copy_chunk(stage + byte + offset, codes + offset, true, read_once);
+          if (offset + byte < code_bytes) StreamingCopy(stage + byte).chunk(offset, codes + offset);
         }
         if (byte < kvarn::kScaleBytes)
-          copy_chunk(stage + byte + code_bytes, source + kvarn::record_bytes(bits) - kvarn::kScaleBytes, true,
-                     read_once);
+          StreamingCopy(stage + byte + code_bytes)
+              .chunk(0, source + kvarn::record_bytes(bits) - kvarn::kScaleBytes);
         stage += staged_record_bytes(bits);
       }
     };

@@ -25,6 +25,9 @@
 namespace headroom {
 
 inline constexpr int kDecodeThreads = DecodeConfig::kWarps * kWarpThreads;
+/// How many tiles from its end a block lets the next kernel start, whose prefetch then fills the gap in which
+/// this one merges and memory would be idle.
+inline constexpr int kLeadTiles = 2;
 
 /// Fills the ring. Each lane finds one of its warp's next 32 runs, and a shuffle hands each out when its turn
 /// comes.
@@ -76,6 +79,14 @@ __device__ __forceinline__ void wait_for_oldest_tile(int stages) {
   }
 }
 
+/// Four threads take a row.
+__device__ __forceinline__ void prefetch_queries(const DecodeParams& p, const Unit& unit) {
+  const QueryRow row = p.rows.row(unit, threadIdx.x / 4);
+  const int channel = threadIdx.x % 4 * 64;
+  if (row.exists && channel < p.head_size)
+    prefetch_line(static_cast<const uint16_t*>(p.q) + row.offset * p.head_size + channel);
+}
+
 template <typename Format>
 __device__ __forceinline__ void decode_share(const DecodeParams& p) {
   extern __shared__ __align__(128) std::byte shared[];
@@ -83,8 +94,13 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
   const auto stage_at = [&, bytes = Format::stage_bytes(p)](int stage) { return shared + stage * bytes; };
   const int share_begin = p.schedule.share_begin(blockIdx.x);
   const int share_end = p.schedule.share_begin(blockIdx.x + 1);
+  // An even batch's schedule is arithmetic, so it is known before memory may be read.
+  if (p.schedule.tiles_before == nullptr) {
+    const Unit first = p.schedule.unit_at(share_begin);
+    prefetch_queries(p, first);
+    Format::prefetch(p, first, share_begin, share_end);
+  }
   wait_for_previous_kernel();
-  let_next_kernel_start();
 
   LookAhead<Format> loader(share_begin, share_end);
 #pragma unroll 1
@@ -100,6 +116,7 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
     Format::load_query(p, queries, state);
 
     for (const int piece_end = min(next.end_tile(), share_end); tile < piece_end; ++tile) {
+      if (tile + kLeadTiles >= share_end) let_next_kernel_start();
       wait_for_oldest_tile(stages);
       __syncthreads();
       loader.load_next(p, shared_address(stage_at(stage)));

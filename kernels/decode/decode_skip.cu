@@ -16,14 +16,13 @@ __device__ __forceinline__ void copy_rows(SharedTile<kStageColumns> target, cons
                                           int stride_bytes, int present) {
   const int first = threadIdx.x % kWarpThreads / 8;
   const int chunk = threadIdx.x % 8;
-  const EvictFirst read_once;
 #pragma unroll
   for (int i = 0; i < kTokens; i += 4) {
-    const uint32_t address = (target.address(first, chunk) ^ i % 8 * kChunkBytes) + i * target.kRowBytes;
+    const StreamingCopy copy(target.address(first, chunk) ^ i % 8 * kChunkBytes);
     const std::byte* row = source + (first + i) * stride_bytes + chunk * kChunkBytes;
 #pragma unroll
     for (int line = 0; line < kBytes; line += 128)
-      copy_chunk(address + line, row + line, first + i < present, read_once);
+      copy.chunk(i * target.kRowBytes + line, row + line, first + i < present);
   }
 }
 
@@ -72,10 +71,11 @@ struct SkippingCache : PlainFormat<kSkipping> {
     state.hide_unseen(p, unit, keys, newest.scores[0]);
 
     const int first = keys.first + state.token_warp() * kTokens;
-    const bool skips =
-        __all_sync(kAllLanes, state.test.negligible(row_maxima(newest.scores[0], p.score_scale)));
+    const RowMaxima maxima = lane_maxima(newest.scores[0], p.score_scale);
+    const bool skips = __all_sync(kAllLanes, state.test.negligible(maxima));
     state.tally.count(first < keys.end, skips);
     if (skips) return;
+    state.test.keep(row_maxima(maxima));
     const int first_byte = 2 * state.first_channel();
     const Stage values = mine.from_byte(kRowBytes + first_byte);
     newest.values = values.base;

@@ -25,17 +25,16 @@ __device__ __forceinline__ void copy_tokens(SharedTile<kRowBytes> target, const 
   // Eight lanes take a line of 128 bytes, so a lane's targets are one XOR and an immediate apart.
   const int first = threadIdx.x % kWarpThreads / 8;
   const int chunk = threadIdx.x % 8;
-  const EvictFirst read_once;
 #pragma unroll
   for (int i = 0; i < kTokens; i += 4) {
     const uint64_t offset = uint64_t{row(first + i)} * kRowBytes;
-    const uint32_t address = (target.address(first, chunk) ^ i % 8 * kChunkBytes) + i * 2 * kRowBytes;
+    const StreamingCopy copy(target.address(first, chunk) ^ i % 8 * kChunkBytes);
 #pragma unroll
     for (int line = 0; line < 2 * kRowBytes; line += 128) {
       const bool is_key = kRowBytes < 128 ? chunk * kChunkBytes < kRowBytes : line < kRowBytes;
       const auto* source =
           static_cast<const std::byte*>(is_key ? k : v) + offset + chunk * kChunkBytes % kRowBytes;
-      copy_chunk(address + line, source + line % kRowBytes, first + i < present, read_once);
+      copy.chunk(i * 2 * kRowBytes + line, source + line % kRowBytes, first + i < present);
     }
   }
 }
@@ -47,6 +46,7 @@ struct TokenLoader {
   static constexpr int kWarpTokens = kConfig.tile_tokens / DecodeConfig::kWarps;
   static constexpr int kTokens = std::min(kWarpTokens, kRunTokens);
   static constexpr int kRuns = kWarpTokens / kTokens;
+  static constexpr int kPrefetchTiles = 2;
 
   __device__ static int offset_of(int run) {
     return threadIdx.x / kWarpThreads * kWarpTokens + run * kTokens;
@@ -68,6 +68,29 @@ struct TokenLoader {
     if (found.tokens == Run::kGathered) return gather(p, tile, run, target);
     copy_tokens<kTokens>(target, p.kv.k, p.kv.v, found.tokens,
                          [&](int token) { return found.first_row + token * p.kv.token_stride; });
+  }
+
+  /// Asks the L2 for the first keys and values of a share while the previous kernel is still running. That
+  /// kernel may yet write the cache and its tables, so this is only a guess: it reads no lengths, and leaves
+  /// nothing in the L1.
+  __device__ __forceinline__ static void prefetch(const DecodeParams& p, const Unit& unit, int begin,
+                                                  int end) {
+    if (p.window > 0) return;
+    const int first = (begin - unit.first_tile) * kConfig.tile_tokens;
+    const int last = min(min(end, unit.end_tile()) - begin, kPrefetchTiles) * kConfig.tile_tokens + first;
+    const int sequence = unit.request * (p.cache_per_beam ? p.rows.beams : 1);
+    for (int token = first + threadIdx.x; token < last; token += blockDim.x) {
+      const int page = token / p.kv.page_tokens;
+      if (page >= p.kv.pages_per_sequence) return;
+      const int* table = p.kv.page_table + int64_t{sequence} * p.kv.pages_per_sequence;
+      const int64_t row = (p.kv.page_table != nullptr ? __ldcg(table + page) : sequence) * p.kv.page_stride +
+                          p.kv.row_in_page(p.rows.kv_head(unit), token);
+#pragma unroll
+      for (int line = 0; line < kRowBytes; line += 128) {
+        prefetch_line(static_cast<const std::byte*>(p.kv.k) + row * kRowBytes + line);
+        prefetch_line(static_cast<const std::byte*>(p.kv.v) + row * kRowBytes + line);
+      }
+    }
   }
 
  private:

@@ -33,20 +33,27 @@ class Mbarrier {
   }
 
   /// Waits for the end of a phase, named by its parity. The phase before the first counts as ended. A build
-  /// with assertions traps where a release build would hang.
+  /// with assertions faults where a release build would hang.
   template <bool kPublished = false>
   __device__ __forceinline__ void wait(uint32_t parity) {
 #ifdef NDEBUG
     while (!has_ended<kPublished>(parity)) continue;
 #else
-    constexpr uint32_t kPatienceCycles = 1U << 31;
-    for (const uint32_t start = clock(); !has_ended<kPublished>(parity);) {
-      if (static_cast<uint32_t>(clock()) - start > kPatienceCycles) __trap();
+    constexpr uint32_t kPatienceNs = 1U << 31;
+    for (const uint32_t start = nanoseconds(); !has_ended<kPublished>(parity);) {
+      // A write to address 0 and not a trap, whose branch makes ptxas ignore setmaxnreg.
+      if (nanoseconds() - start > kPatienceNs) asm volatile("st.global.u32 [%0], 0;" ::"l"(0L));
     }
 #endif
   }
 
  private:
+  __device__ static uint32_t nanoseconds() {
+    uint32_t now;
+    asm volatile("mov.u32 %0, %%globaltimer_lo;" : "=r"(now));
+    return now;
+  }
+
   template <bool kPublished>
   __device__ __forceinline__ bool has_ended(uint32_t parity) {
     uint32_t ended;
@@ -106,18 +113,6 @@ struct NamedBarrier {
     asm volatile("bar.arrive %0, %1;" ::"r"(number), "n"(kThreads) : "memory");
   }
   __device__ void sync() const { asm volatile("bar.sync %0, %1;" ::"r"(number), "n"(kThreads) : "memory"); }
-
-  /// Whether every thread's vote is yes.
-  __device__ bool all(bool vote) const {
-    uint32_t result;
-    asm volatile(
-        "{\n .reg .pred p;\n setp.ne.b32 p, %1, 0;\n bar.red.and.pred p, %2, %3, p;\n selp.b32 %0, 1, 0, "
-        "p;\n}"
-        : "=r"(result)
-        : "r"(uint32_t{vote}), "r"(number), "n"(kThreads)
-        : "memory");
-    return result != 0;
-  }
 };
 
 }  // namespace headroom

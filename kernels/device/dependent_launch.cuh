@@ -5,7 +5,7 @@
 
 namespace headroom {
 
-/// Returns once the previous kernel has finished and its writes are visible. Touch no memory before this.
+/// Returns once the previous kernel has finished and its writes are visible. Until then, only prefetch.
 __device__ __forceinline__ void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

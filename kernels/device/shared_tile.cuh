@@ -19,16 +19,31 @@ __device__ __forceinline__ void copy_chunk(uint32_t target, const void* source, 
                : "memory");
 }
 
-/// An L2 policy for data that is read once: it makes way for everything else.
-struct EvictFirst {
-  uint64_t policy;
-  __device__ EvictFirst() { asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy)); }
+/// Copies of data that is read once, and so makes way in the L2 for everything else. Their targets are
+/// constant offsets from one address.
+class StreamingCopy {
+ public:
+  /// The mask changes no address. It keeps ptxas 13.0 from holding part of one in a uniform register, where
+  /// with a cache hint it emits an illegal instruction for sm_90.
+  __device__ explicit StreamingCopy(uint32_t target) : target_(target & 0x7fff'ffff) {
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy_));
+  }
+
+  __device__ __forceinline__ void chunk(int offset, const void* source, bool valid = true) const {
+    asm volatile(
+        "cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(target_ + offset),
+        "l"(source), "r"(valid ? kChunkBytes : 0), "l"(policy_)
+        : "memory");
+  }
+
+ private:
+  uint32_t target_;
+  uint64_t policy_;
 };
 
-__device__ __forceinline__ void copy_chunk(uint32_t target, const void* source, bool valid, EvictFirst hint) {
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(target),
-               "l"(source), "r"(valid ? kChunkBytes : 0), "l"(hint.policy)
-               : "memory");
+/// Asks for the line at `address` to be brought into the L2. A bad address is ignored.
+__device__ __forceinline__ void prefetch_line(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 __device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }

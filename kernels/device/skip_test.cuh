@@ -26,11 +26,15 @@ struct SkipTest {
     for (int half = 0; half < 2; ++half) running[half] = exists[half] ? kNoMax : INFINITY;
   }
 
-  __device__ __forceinline__ bool negligible(const RowMaxima& tile) {
-    const bool both = tile.x[0] - running[0] < limit && tile.x[1] - running[1] < limit;
+  /// A lane's maxima serve as well as its rows', since the whole group must agree.
+  __device__ __forceinline__ bool negligible(const RowMaxima& tile) const {
+    return tile.x[0] - running[0] < limit && tile.x[1] - running[1] < limit;
+  }
+
+  /// For a tile that is not skipped, with the maxima of whole rows.
+  __device__ __forceinline__ void keep(const RowMaxima& tile) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) running[half] = fmaxf(running[half], tile.x[half]);
-    return both;
   }
 };
 

@@ -51,8 +51,9 @@ struct RowMaxima {
   float x[2];
 };
 
+/// Over this lane's own columns.
 template <int kTokens>
-__device__ __forceinline__ RowMaxima row_maxima(Accumulator<kTokens>& scores, float scale) {
+__device__ __forceinline__ RowMaxima lane_maxima(Accumulator<kTokens>& scores, float scale) {
   RowMaxima maxima;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
@@ -61,11 +62,24 @@ __device__ __forceinline__ RowMaxima row_maxima(Accumulator<kTokens>& scores, fl
 #pragma unroll
     for (int i = 2; i < 2 * scores.kBlocks; ++i)
       max[i % 2] = fmaxf(max[i % 2], scores.x[i / 2][2 * half + i % 2]);
-    float row = fmaxf(max[0], max[1]);
-    row = fmaxf(row, __shfl_xor_sync(kAllLanes, row, 1));
-    maxima.x[half] = fmaxf(row, __shfl_xor_sync(kAllLanes, row, 2)) * scale;
+    maxima.x[half] = fmaxf(max[0], max[1]) * scale;
   }
   return maxima;
+}
+
+/// Over the four lanes that share a row.
+__device__ __forceinline__ RowMaxima row_maxima(RowMaxima maxima) {
+#pragma unroll
+  for (float& max : maxima.x) {
+    max = fmaxf(max, __shfl_xor_sync(kAllLanes, max, 1));
+    max = fmaxf(max, __shfl_xor_sync(kAllLanes, max, 2));
+  }
+  return maxima;
+}
+
+template <int kTokens>
+__device__ __forceinline__ RowMaxima row_maxima(Accumulator<kTokens>& scores, float scale) {
+  return row_maxima(lane_maxima(scores, scale));
 }
 
 /// The running softmax of a lane's two rows. Until `finish`, a sum covers only this lane's columns.

@@ -14,22 +14,20 @@ __device__ __forceinline__ void load_box(uint32_t target, const RowMap& map, int
                                          int line, Mbarrier& landed, int blocks = 1) {
   present = min(max(present, 0), map.box_rows);
   const int channel = line * RowMap::kLineChannels;
-  const int gap = map.box_rows - present;
+  const int gap = RowMap::kFar - present;
   const int end_row = first_row + present * map.row_stride;
+#define HEADROOM_LOAD_BOX(form, last_operand)                                                     \
+  asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" form \
+               " [%0], [%1, {%2, %3, %4, %5}], [%6]" last_operand ";" ::"r"(target),              \
+               "l"(&map.descriptor), "r"(channel), "r"(gap), "r"(end_row), "r"(RowMap::kFar),     \
+               "r"(landed.address()), "h"(static_cast<uint16_t>((1 << blocks) - 1))               \
+               : "memory")
   if (blocks == 1) {
-    asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, "
-        "%4}], [%5];" ::"r"(target),
-        "l"(&map.descriptor), "r"(channel), "r"(gap), "r"(end_row), "r"(landed.address())
-        : "memory");
+    HEADROOM_LOAD_BOX("", "");
   } else {
-    asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
-        "[%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(target),
-        "l"(&map.descriptor), "r"(channel), "r"(gap), "r"(end_row), "r"(landed.address()),
-        "h"(static_cast<uint16_t>((1 << blocks) - 1))
-        : "memory");
+    HEADROOM_LOAD_BOX(".multicast::cluster", ", %7");
   }
+#undef HEADROOM_LOAD_BOX
 }
 
 }  // namespace headroom

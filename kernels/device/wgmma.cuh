@@ -89,13 +89,13 @@ __device__ __forceinline__ void wgmma(float (*d)[4], uint64_t a, uint64_t b) {
   HEADROOM_WGMMA(128, "%64, %65, %66, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
 }
 
-/// The same with `a` in registers. With `kAlongColumns` it is a b, and not a b^T.
-template <typename T, int kColumns, bool kAdd, bool kAlongColumns>
+/// d += a b, with `a` in registers.
+template <typename T, int kColumns>
 __device__ __forceinline__ void wgmma(float (*d)[4], const Fragment& a, uint64_t b) {
   static_assert(kColumns == 64 || kColumns == 128);
-#define HEADROOM_INPUTS "r"(a.x[0]), "r"(a.x[1]), "r"(a.x[2]), "r"(a.x[3]), "l"(b), "n"(int{kAdd}), "n"(int{kAlongColumns})
-  HEADROOM_WGMMA(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38;", HEADROOM_INPUTS);
-  HEADROOM_WGMMA(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70;", HEADROOM_INPUTS);
+#define HEADROOM_INPUTS "r"(a.x[0]), "r"(a.x[1]), "r"(a.x[2]), "r"(a.x[3]), "l"(b)
+  HEADROOM_WGMMA(64, "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;", HEADROOM_INPUTS);
+  HEADROOM_WGMMA(128, "{%64, %65, %66, %67}, %68, 1, 1, 1, 1;", HEADROOM_INPUTS);
 }
 // clang-format on
 
@@ -113,20 +113,6 @@ __device__ __forceinline__ void start_scores(Accumulator<kTokens>& scores,
   commit_products();
 }
 
-/// The same with Q in registers, which spares shared memory a third of the reads.
-template <typename T, int kTokens, int kHeadSize>
-__device__ __forceinline__ void start_scores(Accumulator<kTokens>& scores,
-                                             const Fragment (&queries)[kHeadSize / 16],
-                                             const PanelTile<kTokens, kHeadSize>& keys) {
-  const auto k = keys.descriptor();
-  begin_products();
-  wgmma<T, kTokens, false, false>(scores.x, queries[0], k.at(0, 0));
-#pragma unroll
-  for (int j = 1; j < kHeadSize / 16; ++j)
-    wgmma<T, kTokens, true, false>(scores.x, queries[j], k.at(0, 16 * j));
-  commit_products();
-}
-
 /// Starts output += P V, as one batch.
 template <typename T, int kTokens, int kHeadSize>
 __device__ __forceinline__ void start_accumulating(Accumulator<kHeadSize>& output,
@@ -140,7 +126,7 @@ __device__ __forceinline__ void start_accumulating(Accumulator<kHeadSize>& outpu
   for (int i = 0; i < kTokens / 16; ++i) {
 #pragma unroll
     for (int j = 0; j < kHeadSize; j += kWidth)
-      wgmma<T, kWidth, true, true>(output.x + j / 8, weights[i], v.at(16 * i, j));
+      wgmma<T, kWidth>(output.x + j / 8, weights[i], v.at(16 * i, j));
   }
   commit_products();
 }

@@ -103,7 +103,6 @@ struct FmhaConfig {
   int warps;
   int stages = 1;  ///< Of K, and of V.
   int query_stages = 1;
-  bool queries_in_registers = false;
 
   static constexpr int kWarpgroupRows = 64;
 
@@ -125,7 +124,7 @@ struct FmhaConfig {
 
 /// Fastest first.
 inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
-    // path, head size, rows, tokens, warps, stages, query stages, Q in registers
+    // path, head size, rows, tokens, warps, stages, query stages
     {Path::hopper, 64, 192, 128, 16, 4, 2},
     {Path::hopper, 128, 128, 128, 12, 2, 2},
     {Path::hopper, 256, 128, 80, 12, 2, 1},

@@ -1,7 +1,6 @@
 #include "kernels/runtime/row_map.hpp"
 
 #include <array>
-#include <bit>
 
 #include <fmt/core.h>
 
@@ -27,11 +26,14 @@ RowMap make_row_map(const void* tensor, int row_channels, int64_t row_stride, in
   static const auto encode = find_encoder();
   const auto rows = static_cast<cuuint32_t>(box_rows);
   const cuuint64_t row_bytes = row_channels * kElementBytes;
-  const std::array<cuuint64_t, 3> sizes{static_cast<cuuint64_t>(row_channels), rows, cuuint64_t{1} << 31};
-  const std::array<cuuint64_t, 2> strides{row_stride * row_bytes, row_bytes};
-  const std::array<cuuint32_t, 3> box{RowMap::kLineChannels, rows, 1};
-  const std::array<cuuint32_t, 3> steps{1, 1, 1};
-  void* base = std::bit_cast<void*>(std::bit_cast<uintptr_t>(tensor) - rows * strides[0]);
+  const cuuint64_t stride_bytes = row_stride * row_bytes;
+  constexpr cuuint64_t kAny = cuuint64_t{1} << 31;
+  constexpr cuuint64_t kWraps = cuuint64_t{1} << 34;  // Times kFar, it is 2^64.
+  const std::array<cuuint64_t, 4> sizes{static_cast<cuuint64_t>(row_channels), RowMap::kFar, kAny, kAny};
+  const std::array<cuuint64_t, 3> strides{stride_bytes, row_bytes, kWraps - stride_bytes};
+  const std::array<cuuint32_t, 4> box{RowMap::kLineChannels, rows, 1, 1};
+  const std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
+  void* base = const_cast<void*>(tensor);  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
 
   RowMap map{.box_rows = box_rows, .row_stride = static_cast<int>(row_stride)};
   const CUresult result = encode(&map.descriptor, CU_TENSOR_MAP_DATA_TYPE_UINT16, sizes.size(), base,

@@ -11,13 +11,15 @@ namespace headroom {
 ///
 /// A box may start at any row and *end* at any row: the rest of it is filled with zeros and not read. What
 /// lies past a sequence's end may be NaN, which a weight of 0 would let through, or not be memory at all. TMA
-/// checks bounds only against a whole dimension, so the rows are given two:
+/// checks bounds only against a whole dimension, so a row is found through three:
 ///
-///     row = base + gap * row_stride + end_row          base = -box_rows * row_stride, 0 <= gap < box_rows
+///     row = kFar * (-row_stride) + gap * row_stride + end_row          0 <= gap < kFar
 ///
-/// A box of `present` rows starts at gap = box_rows - present, and so leaves that dimension after just as
-/// many.
+/// A box of `present` rows starts at gap = kFar - present, and so leaves that dimension after just as many.
+/// The first term is a product that wraps round 2^64. Lowering the base address by as much would not do: TMA
+/// faults on a box with rows to fill if the base is not mapped.
 struct RowMap {
+  static constexpr int kFar = 1 << 30;
   static constexpr int kLineChannels = 64;
 
   CUtensorMap descriptor{};

@@ -80,7 +80,7 @@ TEST_F(Skip, ALargerFactorSkipsMoreAndErrsMore) {
   const Outcome least = prefill(problem);
   problem.skip = 4000;
   const Outcome most = prefill(problem);
-  EXPECT_EQ(least.counted_share, 0);
+  EXPECT_LT(least.counted_share, 0.01);
   EXPECT_EQ(least.failure_against_exact, std::nullopt);
   EXPECT_GT(most.counted_share, 0.85);
   EXPECT_GT(most.error, 100 * least.error);

@@ -52,16 +52,12 @@ class Consumer {
     Accumulator<kTokens> scores;
     const bool has_last_tile = !kOpensItem || tiles_ > 0;
     if constexpr (kOpensItem) {
-      take_queries();
+      shared_.query_rings[number_].wait_until_full(items_);
       shared_.key_ring.wait_until_full(tiles_);
     }
 
     await_turn();
-    if constexpr (kConfig.queries_in_registers) {
-      start_scores<T>(scores, queries_, shared_.keys[shared_.key_ring.stage(tiles_)]);
-    } else {
-      start_scores<T>(scores, shared_queries(), shared_.keys[shared_.key_ring.stage(tiles_)]);
-    }
+    start_scores<T>(scores, shared_queries(), shared_.keys[shared_.key_ring.stage(tiles_)]);
     if (has_last_tile) shared_.value_ring.wait_until_full(tiles_ - 1);
     if constexpr (kOwesProduct) {
       start_accumulating<T, kTokens>(output_, weights_, shared_.values[shared_.value_ring.stage(tiles_ - 1)]);
@@ -73,16 +69,22 @@ class Consumer {
       normalisers = close_softmax();
       open_item(item);
     }
+    const bool needs_mask = item.needs_mask(tile);
+    const bool sees_tile = kSkips && item.rows_see(p_, number_ * kRows, kRows, tile);
     wait_for_products<kOwesProduct ? 1 : 0>(scores);
     release(shared_.key_ring, tiles_);
-    if (!kConfig.queries_in_registers && tile == last) release_queries();
+    if (tile == last) release_queries();
 
-    if (item.needs_mask(tile)) item.apply_mask(p_, scores, first_row(), tile);
-    const RowMaxima maxima = row_maxima(scores, p_.score_scale);
-    owes_product_ = !skips(item, tile, maxima);
+    if (needs_mask) item.apply_mask(p_, scores, first_row(), tile);
+    RowMaxima maxima = lane_maxima(scores, p_.score_scale);
+    owes_product_ = !kSkips || !all_agree(skip_test_.negligible(maxima));
+    tally_.count(sees_tile, !owes_product_);
     RowFactors rescale{1.f, 1.f};
-    if (!kSkips || owes_product_)
+    if (!kSkips || owes_product_) {
+      maxima = row_maxima(maxima);
+      skip_test_.keep(maxima);
       rescale = softmax_.template update<kRescaleSlack>(scores, maxima, p_.score_scale);
+    }
     pin(scores);
     // Here, this loop also stops ptxas from moving the wait for P V above the softmax.
     if (tile != last) shared_.key_ring.wait_until_full(tiles_ + 1);
@@ -94,22 +96,12 @@ class Consumer {
       for (int i = 0; i < kTokens / 16; ++i) weights_[i] = scores.template as_operand<T>(i);
     }
     if constexpr (!kOpensItem) {
-      rescale_output(output_, rescale);
+      if (!kSkips || owes_product_) rescale_output(output_, rescale);
     } else if (has_last_tile) {
       store_output(normalisers);
       output_.clear();
     }
     ++tiles_;
-  }
-
-  __device__ __forceinline__ void take_queries() {
-    shared_.query_rings[number_].wait_until_full(items_);
-    if constexpr (kConfig.queries_in_registers) {
-#pragma unroll
-      for (int j = 0; j < kHeadSize / 16; ++j)
-        queries_[j] = shared_queries().panel(j / 4).from_row(first_row() % kRows).read_a(0, j % 4);
-      release_queries();
-    }
   }
 
   __device__ __forceinline__ void open_item(const Item& item) {
@@ -119,12 +111,18 @@ class Consumer {
       skip_test_.begin(p_.skip, item.length, {output_.row(0) < rows, output_.row(1) < rows});
   }
 
-  __device__ __forceinline__ bool skips(const Item& item, int tile, const RowMaxima& maxima) {
-    if constexpr (!kSkips) return false;
+  /// Whether the whole warpgroup votes yes. A warp that votes no knows the outcome and does not wait for it.
+  /// It cannot run a whole vote ahead, because the warps take their turn together.
+  __device__ __forceinline__ bool all_agree(bool vote) const {
     const NamedBarrier<kWarpgroupThreads> ballot{1 + Storage::kConsumers + number_};
-    const bool unanimous = uniform(ballot.all(skip_test_.negligible(maxima)));
-    tally_.count(item.rows_see(p_, number_ * kRows, kRows, tile), unanimous);
-    return unanimous;
+    volatile uint32_t& vetoed_tile = shared_.vetoed_tiles[number_];
+    if (!__all_sync(kAllLanes, vote)) {
+      vetoed_tile = tiles_;
+      ballot.arrive();
+      return false;
+    }
+    ballot.sync();
+    return __all_sync(kAllLanes, vetoed_tile != tiles_);
   }
 
   __device__ __forceinline__ RowFactors close_softmax() {
@@ -168,7 +166,6 @@ class Consumer {
   uint32_t tiles_ = 0;
   bool owes_product_ = false;  ///< Whether `weights_` are yet to be multiplied with the last tile's V.
 
-  Fragment queries_[kHeadSize / 16];
   Fragment weights_[kTokens / 16];
   Accumulator<kHeadSize> output_;
   OnlineSoftmax softmax_;

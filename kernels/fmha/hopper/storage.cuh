@@ -21,6 +21,7 @@ struct HopperStorage {
   Keys keys[kConfig.stages];
   Keys values[kConfig.stages];
   Item items[kItemStages];
+  uint32_t vetoed_tiles[kConsumers];  ///< The last that a consumer would not skip.
   Ring<kConfig.query_stages> query_rings[kConsumers];
   Ring<kConfig.stages> key_ring;
   Ring<kConfig.stages> value_ring;
@@ -29,6 +30,7 @@ struct HopperStorage {
   /// A stage is emptied by one arrival from each warp that reads it, in any block that shares it.
   __device__ void init(int cluster_blocks) {
     for (auto& ring : query_rings) ring.init(4);
+    for (uint32_t& tile : vetoed_tiles) tile = ~0U;
     key_ring.init(kConsumerWarps * cluster_blocks);
     value_ring.init(kConsumerWarps * cluster_blocks);
     item_ring.init((kConsumerWarps + kLoaderWarps) * cluster_blocks);
