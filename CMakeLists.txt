@@ -12,3 +12,5 @@ add_subdirectory(kernels)
 add_subdirectory(profiles)
 add_subdirectory(analysis)
 add_subdirectory(bench)
+
+include(Install)
