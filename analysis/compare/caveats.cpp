@@ -129,10 +129,11 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
                                                   : different);
   }
   if (same > 0) {
-    comparison.notes.push_back(
-        fmt::format("Both sides ran the same kernels in {} the {} that passed on both.",
-                    different + half_recorded == 0 ? "all" : fmt::format("{} of", same),
-                    counted(same + different + half_recorded, "case")));
+    comparison.notes.push_back(fmt::format("Both sides ran the same kernels in {}the {} that passed on both.",
+                                           different + half_recorded > 0 ? fmt::format("{} of ", same)
+                                           : same > 1                    ? "all "
+                                                                         : "",
+                                           counted(same + different + half_recorded, "case")));
   }
   if (half_recorded > 0) {
     comparison.notes.push_back(

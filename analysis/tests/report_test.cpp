@@ -89,6 +89,23 @@ TEST(Report, PlotsWhatSkippingBuysAndWhatATokenTakes) {
   EXPECT_TRUE(holds(*dom, "[5 ms,10 ms,20%,40%]"));
 }
 
+TEST(Report, WarnsOfAKernelThatGrowsTowardItsLimitAndNotOfOneThatIsAlwaysFull) {
+  Result result = result_of({});
+  for (const int64_t context : {1, 2}) {
+    for (const auto& [kernel, bytes] :
+         {std::pair<std::string, int64_t>{"fixed", 49'000}, {"growing", 24'000 * context}}) {
+      Row& row = result.rows.emplace_back(timed_row(fmt::format("{}/context:{}", kernel, context)));
+      row.params = {{"context", context}};
+      row.launches = {launch_of(kernel, bytes)};
+    }
+  }
+  const Scratch scratch;
+  const auto dom = in_browser(scratch, report_page({scratch.write("r.json", text_of(result))}),
+                              "say(all('#findings-0 .entry code').map(name => name.textContent))");
+  if (!dom) GTEST_SKIP() << "chromium is not installed";
+  EXPECT_TRUE(holds(*dom, "[growing/context:2]"));
+}
+
 TEST(Report, RefusesMoreCasesThanAPageHolds) {
   const Scratch scratch;
   std::string text = R"({"benchmarks": [)";

@@ -46,8 +46,10 @@ GpuLimits read_gpu(const JsonValue& file) {
     if (!given.contains(key))
       file.fail(fmt::format("\"{}\" is missing; `headroom list gpus --probe` writes a whole file", key));
   }
+  const std::string name(trimmed(given.at("name").as<std::string>()));
+  if (name.empty()) given.at("name").fail("it is empty");
   const int64_t opt_in = read_number(given.at("shared_opt_in_bytes"), parse_bytes, kDefaultSharedBytes, kGiB);
-  return {.name = given.at("name").spelling(),
+  return {.name = name,
           .sm = static_cast<int>(read_number(given.at("sm"), parse_sm, 30, 999)),
           .sm_count = static_cast<int>(read_number(given.at("sm_count"), parse_size, 1, 4096)),
           .shared_opt_in_bytes = opt_in,

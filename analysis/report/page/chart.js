@@ -7,7 +7,7 @@ function scaleOf(values, {log, ticks}) {
   let low = values.reduce((a, b) => Math.min(a, b));
   let high = values.reduce((a, b) => Math.max(a, b));
   if (!log || low <= 0) {
-    const rough = (high || 1) / 4;
+    const rough = (high || 1) / 5;
     const decade = 10 ** Math.floor(Math.log10(rough));
     const step = decade * [1, 2, 5, 10].find(multiple => multiple * decade >= rough);
     const top = Math.max(high * 1.1, step);

@@ -40,6 +40,13 @@ function comparisonCard(comparison, index) {
       faint([...notes, closing].join(' ')), sections.map(group));
 }
 
+/** A kernel that asks for the same at every context is full by design, and no nearer to failing for it. */
+function nearTheLimit(members) {
+  const byKernel = groupBy(members.filter(c => c.fullest), c => c.fullest.kernel);
+  const isFixed = own => valuesOf(own, 'context').length > 1 && distinct(own.map(c => sharedBytes(c.fullest))).length === 1;
+  return [...byKernel.values()].filter(own => !isFixed(own)).flat().filter(c => !c.failed && sharedShare(c.fullest) >= TIGHT_SHARE);
+}
+
 /** For an input that no comparison speaks for: its failures, and what is close to failing. */
 function standingCard(input) {
   const section = (title, bad, members, detailOf) => members.length > 0 && group({
@@ -47,7 +54,7 @@ function standingCard(input) {
     entries: members.map(c => ({name: c.name, details: [detailOf(c)], commands: c.commands})),
   });
   const failed = input.cases.filter(c => c.failed);
-  const tight = input.cases.filter(c => !c.failed && c.fullest && sharedShare(c.fullest) >= TIGHT_SHARE);
+  const tight = nearTheLimit(input.cases);
   return card(`findings-${input.index}`, overlaid ? `Findings in ${input.label}` : 'Findings',
       failed.length ? tag(`${commas(failed.length)} failed`, 'bad') : tag('no case failed', 'good'),
       input.caveats.map(text => html('p', {class: 'objection'}, text)),

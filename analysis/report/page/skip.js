@@ -10,7 +10,7 @@ function skipLines() {
     label: overlaid ? `${input.label}, ${name}` : name,
     colour: overlaid ? input.index : index,
     dash: overlaid ? index : 0,
-  }))).slice(0, MAX_LINES);
+  }))).filter(line => line.members.some(skips)).slice(0, MAX_LINES);
 }
 
 function skipCard() {

@@ -2,12 +2,15 @@
 
 const MAX_LINES = 16;
 
-/** One line for each input and each setting of the axes that are not along x. */
+/** One line for each input and each setting of the axes that are not along x. Lone points that pass are left out. */
 function linesOf(members, axis) {
   const others = members[0].axes.filter(other => other !== axis && valuesOf(members, other).length > 1);
   const settingOf = c => others.map(other => `${other} ${size(c.params[other] ?? 0)}`).join(', ');
-  const settings = distinct(members.map(settingOf));
-  const lines = [...groupBy(members, c => `${settings.indexOf(settingOf(c))} ${c.input.index}`).values()].map(own => {
+  const all = [...groupBy(members, settingOf).values()];
+  const isLine = own => valuesOf(own, axis).length > 1;
+  const shown = all.some(isLine) ? all.filter(own => isLine(own) || anyFails(own)).flat() : members;
+  const settings = distinct(shown.map(settingOf));
+  const lines = [...groupBy(shown, c => `${settings.indexOf(settingOf(c))} ${c.input.index}`).values()].map(own => {
     const {input} = own[0];
     const setting = settings.indexOf(settingOf(own[0]));
     return {
@@ -44,7 +47,7 @@ function sharedMemoryChart(lines, x) {
 function sweepCharts(members, axis, chartsOf) {
   const all = linesOf(members, axis);
   const lines = all.slice(0, MAX_LINES);
-  const x = {title: axis, log: true, ticks: valuesOf(members, axis), format: size};
+  const x = {title: axis, log: true, ticks: valuesOf(lines.flatMap(line => line.members), axis), format: size};
   const plot = (title, figure, format, log, labelWidth) => {
     const pointOf = c => ({
       x: c.params[axis], y: c[figure], failed: c.failed,
