@@ -8,8 +8,7 @@ namespace headroom {
 
 LaunchLog::Totals& LaunchLog::totals(std::string_view symbol, const LaunchShape& shape,
                                      std::string_view error) {
-  const auto found =
-      totals_.find(std::tuple(shape, symbol, error));  // No string is built for a launch seen before.
+  const auto found = totals_.find(std::tuple(shape, symbol, error));
   return found != totals_.end() ? found->second : totals_[{shape, std::string(symbol), std::string(error)}];
 }
 

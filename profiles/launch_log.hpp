@@ -48,10 +48,19 @@ class LaunchLog {
     KernelFacts facts;
   };
 
+  /// The shape, the symbol and the error.
+  template <typename Text>
+  using Key = std::tuple<LaunchShape, Text, Text>;
+
+  /// No string is built for a launch seen before.
+  struct ByViews {
+    using is_transparent = void;
+    bool operator()(const Key<std::string_view>& a, const Key<std::string_view>& b) const { return a < b; }
+  };
+
   Totals& totals(std::string_view symbol, const LaunchShape& shape, std::string_view error);
 
-  std::map<std::tuple<LaunchShape, std::string, std::string>, Totals, std::less<>>
-      totals_;  // Shape, symbol, error.
+  std::map<Key<std::string>, Totals, ByViews> totals_;
 };
 
 }  // namespace headroom

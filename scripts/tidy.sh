@@ -7,10 +7,16 @@
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
-export build
+
+# A file that several programs compile would be checked once for each, so keep only its first command.
+export commands=$build/tidy
+mkdir -p "$commands"
+awk '/^{/ {entry = ""} {entry = entry $0 "\n"} /^  "file":/ {is_new = !seen[$0]++}
+     /^}/ && is_new {sub(/,?\n$/, "", entry); print (count++ ? "," : "[") entry} END {print "]"}' \
+  "$build/compile_commands.json" >"$commands/compile_commands.json"
 
 check() {
-  local options=(-p "$build" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error)
+  local options=(-p "$commands" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error)
   local file report together=()
   for file in "${@:2}"; do together+=(--extra-arg=-include "--extra-arg=$file"); done
   if report=$(clang-tidy-14 "${options[@]}" "${together[@]}" "$1" 2>&1); then return 0; fi
@@ -25,7 +31,7 @@ export -f check
 
 # One line of files for each target and folder, the longest lines first so that the cores finish together.
 # shellcheck disable=SC2016 # The inner Bash expands it.
-sed -nE 's|.*"command": .*CMakeFiles/([^/]+)\.dir/.* -c (.*\.cpp)",$|\1 \2|p' "$build/compile_commands.json" |
+sed -nE 's|.*"command": .*CMakeFiles/([^/]+)\.dir/.* -c (.*\.cpp)",$|\1 \2|p' "$commands/compile_commands.json" |
   sed "s| [\\\"]*$root/| |" | grep -E ' (kernels|profiles|analysis|bench|examples)/' |
   awk '{folder = $2; sub(/[^\/]*$/, "", folder); batch[$1 folder] = batch[$1 folder] " " $2}
        END {for (key in batch) print length(batch[key]), batch[key]}' | sort -rn | cut -d' ' -f2- |
