@@ -7,14 +7,15 @@ headroom_test(plan_test SOURCES tests/plan_test.cpp LIBRARIES headroom_plan)
 if(HEADROOM_CUDA)
   headroom_library(headroom_kernels
     SOURCES runtime/buffer.cpp runtime/cublas.cpp runtime/cuda_error.cpp runtime/device.cpp runtime/launcher.cpp
-            runtime/row_map.cpp runtime/stream.cpp
+            runtime/projector.cpp runtime/row_map.cpp runtime/stream.cpp
             combine/combine_counter.cu combine/combine_shared.cu combine/combine_streaming.cu
             decode/decode.cpp decode/decode_fp8.cu decode/decode_kvarn.cu decode/decode_skip.cu
             decode/decode_split.cu
             fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
             kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
+            model/layer_ops.cu model/token_choice.cu
     PUBLIC headroom_plan toolkit::cudart
-    PRIVATE toolkit::cublas)
+    PRIVATE toolkit::cublas toolkit::cublas_lt)
 
   # wgmma exists on sm_90a alone, and the planner chooses it on any Hopper card, whatever else was built for.
   add_library(headroom_hopper OBJECT fmha/hopper/fmha_hopper.cu)

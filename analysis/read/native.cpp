@@ -148,6 +148,7 @@ Row read_native_row(const JsonValue& json) {
   const JsonValue details = json.at("headroom");
   if (const auto status = details.find("status")) row.status = read_enum<Status>(*status, kStatusNames);
   row.params = read_params(details);
+  row.phase = details.get<std::string>("phase", "");
   row.notes = read_strings(details, "notes");
   read_profile(details, row);
   read_measurement(details, row);

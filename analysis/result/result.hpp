@@ -97,6 +97,7 @@ struct Row {
   Params params;
   Status status = Status::ok;
   std::string message;                ///< Why the status is not `ok`.
+  std::string phase;                  ///< Where a case that prefills and then generates failed.
   std::vector<std::string> notes;     ///< Fallback warnings, what a figure covers, why a profile is missing.
   std::optional<int64_t> repetition;  ///< Set only when the user asked for repetitions.
 

@@ -73,6 +73,7 @@ Json details_of(const Row& row) {
   Json json = object_for(12);
   json["params"] = to_json(row.params);
   json["status"] = to_string(row.status);
+  put(json, "phase", row.phase);
   put(json, "notes", row.notes);
   if (row.launches) json["launches"] = to_json(*row.launches);
   if (row.workspace_peak_bytes || !row.workspace.empty()) json["workspace"] = to_json(row.workspace);

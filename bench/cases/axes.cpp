@@ -26,8 +26,16 @@ constexpr Reach kNotTpot{"decode, combine and fmha", [](const Case& c) { return 
 constexpr Reach kSelfCall{"self-attention in decode, combine and fmha", is_self_call};
 constexpr Reach kCausalCall{"causal self-attention in decode, combine and fmha",
                             [](const Case& c) { return is_self_call(c) && c.mask == Mask::causal; }};
-constexpr Reach kBeamSearch{"self-attention with 2 or more beams",
-                            [](const Case& c) { return c.op != Op::fmha && c.beams > 1 && !is_cross(c); }};
+constexpr Reach kGenerates{
+    "self-attention with 2 or more beams, and scopes block and model",
+    [](const Case& c) { return c.serves() || (c.op != Op::fmha && c.beams > 1 && !is_cross(c)); }};
+constexpr Reach kDecodeAndTpot{"decode and tpot",
+                               [](const Case& c) { return c.op == Op::decode || c.op == Op::tpot; }};
+constexpr Reach kNotScopeKernels{"decode, combine, fmha, and scopes block and model",
+                                 [](const Case& c) { return c.op != Op::tpot || c.serves(); }};
+constexpr Reach kServes{"tpot at scope block or model", [](const Case& c) { return c.serves(); }};
+constexpr Reach kPrefills{"a prefilled prompt at scope block or model",
+                          [](const Case& c) { return c.serves() && c.prompt == Prompt::prefilled; }};
 constexpr Reach kPaged{"the paged layout in decode, fmha and tpot", [](const Case& c) {
                          return c.op != Op::combine && c.layout.value_or(default_layout(c)) == Layout::paged;
                        }};
@@ -132,9 +140,9 @@ std::vector<Axis> make_axes() {
       always_named(axis("context", &Case::context, size(), "tokens per sequence (4096)")),
       always_named(axis("batch", &Case::batch, size(), "requests (1)")),
       always_named(axis("beams", &Case::beams, size(), "beams per request (1)", kNotFmha)),
-      axis("generated", &Case::generated, size(), "tokens that are a beam's own (64, at most half)",
-           kBeamSearch, default_generated),
-      axis("q_len", &Case::q_len, size(), "new tokens per sequence (1; all for fmha)", kNotTpot,
+      axis("generated", &Case::generated, size(), "tokens to generate, or a beam's own (64, at most half)",
+           kGenerates, default_generated),
+      axis("q_len", &Case::q_len, size(), "new tokens per sequence (1; all for fmha)", kNotScopeKernels,
            default_q_len),
       axis("lengths", &Case::lengths, one_of<Lengths>({"equal", "ragged"}),
            "ragged lengths are seeded, from an eighth of the context to all of it"),
@@ -144,7 +152,7 @@ std::vector<Axis> make_axes() {
            default_mask),
       axis("window", &Case::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
       axis("dtype", &Case::dtype, one_of<DType>({"bf16", "fp16"}), "the type of the inputs and the output"),
-      axis("kv", &Case::kv, kv_format(), "how the cache stores a value", kDecode),
+      axis("kv", &Case::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),
            "how K and V are stored (paged; packed for fmha)", kNotCombine, default_layout),
       axis("page", &Case::page, size(), "tokens per page (64)", kPaged),
@@ -155,7 +163,13 @@ std::vector<Axis> make_axes() {
            "sparse is synthetic: a sink, a local band and a few heavy keys", kDecodeAndFmha),
       axis("path", &Case::path, one_of<Path>({"auto", "hopper", "portable", "unfused"}),
            "which kernels to use", kNotCombine),
-      axis("scope", &Case::scope, one_of<Scope>({"kernels"}), "what a token's time covers", kTpot),
+      axis("scope", &Case::scope, one_of<Scope>({"kernels", "block", "model"}), "what a token's time covers",
+           kTpot),
+      axis("prompt", &Case::prompt, one_of<Prompt>({"prefilled", "filled"}),
+           "filled seeds the caches directly, for long contexts", kServes),
+      axis("chunk", &Case::chunk, size(), "the most prompt tokens in one pass (8192)", kPrefills),
+      axis("launch", &Case::launch, one_of<Launch>({"graph", "eager"}),
+           "eager launches each token kernel by kernel", kTpot),
       axis("needle", &Case::needle, size(), "plant a key at this token and retrieve it (0, none)", kDecode),
       axis("backend", &Case::backend, backend_name(), "whose kernels to run (headroom)"),
       axis("cache", &Case::cache, one_of<Cache>({"cold", "warm"}), "whether the inputs may stay in L2",

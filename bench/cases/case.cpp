@@ -54,7 +54,8 @@ void require_at_most(const char* axis, int64_t value, const char* limit_name, in
 }  // namespace
 
 int64_t default_generated(const Case& c) {
-  return c.beams > 1 && c.attention == Attention::self ? std::min(kDefaultGenerated, c.context / 2) : 0;
+  const bool generates = c.serves() || (c.beams > 1 && c.attention == Attention::self);
+  return generates ? std::min(kDefaultGenerated, c.context / 2) : 0;
 }
 
 int64_t default_q_len(const Case& c) { return c.op == Op::fmha ? c.context : 1; }
@@ -64,6 +65,8 @@ Layout default_layout(const Case& c) { return c.op == Op::fmha ? Layout::packed 
 void validate(const Case& c) {
   validate(with_equal_lengths(c));
   require_at_most("generated", c.generated.value_or(0), "half the context", c.context / 2);
+  require_at_most("chunk", c.chunk, "a server's usual limit", kMostChunkTokens);
+  if (c.chunk < 1) throw InputError("chunk is 0; it must be at least 1");
   require_at_most("needle", c.needle, "the context", c.context);
   if (c.lengths == Lengths::ragged) require_at_most("batch", c.batch, "the ragged limit", kMaxRaggedBatch);
   if (c.layout == Layout::packed && c.op != Op::fmha) {

@@ -17,8 +17,12 @@ inline const char* to_string(Op op) { return kOpNames.at(static_cast<std::size_t
 
 enum class Lengths { equal, ragged };
 enum class Inputs { random, sparse };
-enum class Scope { kernels };
+enum class Scope { kernels, block, model };
+enum class Prompt { prefilled, filled };
+enum class Launch { graph, eager };
 enum class Cache { cold, warm };
+
+inline constexpr int64_t kMostChunkTokens = 8192;
 
 /// An operation and a value for every axis. An empty optional takes a default that depends on the rest.
 struct Case {
@@ -42,9 +46,16 @@ struct Case {
   Inputs inputs = Inputs::random;
   Path path = Path::automatic;
   Scope scope = Scope::kernels;
+  Prompt prompt = Prompt::prefilled;
+  int64_t chunk = kMostChunkTokens;
+  Launch launch = Launch::graph;
   int64_t needle = 0;  ///< For `decode`: which token, counted from 1, holds a planted key. 0 plants none.
   std::string backend = "headroom";
   Cache cache = Cache::cold;
+
+  /// Whether it is `tpot` with more than attention's kernels: a prompt of `context` tokens, and `generated`
+  /// more.
+  [[nodiscard]] bool serves() const { return op == Op::tpot && scope != Scope::kernels; }
 };
 
 /// What the optional axes are when they are not given.

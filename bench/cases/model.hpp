@@ -17,12 +17,16 @@ struct LayerGroup {
   bool operator==(const LayerGroup&) const = default;
 };
 
-/// As much of a model as attention needs. A bare geometry is a nameless model of one layer.
+/// As much of a model as the fixtures need. A bare geometry is a nameless model of one layer.
 struct Model {
   std::string name;
   Heads heads;
   int64_t layers = 1;  ///< All of them, with or without attention.
   std::vector<LayerGroup> attention_layers{{.count = 1}};
+  int64_t hidden = 0;  ///< 0 for each of these that the config leaves out.
+  int64_t mlp = 0;
+  int64_t vocabulary = 0;
+  int64_t experts = 0;
   std::string config;  ///< The file that it was read from. Empty for a built-in model.
 };
 

@@ -119,6 +119,11 @@ Model read_model_config(const JsonValue& file) {
 
   Model model{.heads = read_heads(config), .attention_layers = {}};
   model.layers = require_count(config, {"decoder_layers", "num_hidden_layers", "n_layer"}, kMaxLayers);
+  model.hidden = find_count(config, {"hidden_size", "d_model", "n_embd"}).value_or(0);
+  model.mlp = find_count(config, {"intermediate_size"}).value_or(0);
+  model.vocabulary = find_count(config, {"vocab_size"}).value_or(0);
+  for (const char* key : {"num_experts", "num_local_experts", "n_routed_experts"})
+    model.experts = std::max(model.experts, config.get<int64_t>(key, 0));
   const bool has_window =
       config.get("use_sliding_window", true) && config.get<int64_t>("sliding_window", 0) != 0;
   const LayerCounts counts = count_layers(config, model.layers, has_window);

@@ -1,6 +1,7 @@
 headroom_library(headroom_measure
   SOURCES backends/built_in.cpp call_fixture.cpp card.cpp ceilings.cpp fixture.cpp measurement.cpp nvml.cpp
-          read_memory.cu session.cpp timer.cpp tpot_fixture.cpp
+          read_memory.cu session.cpp timer.cpp
+          tpot/network.cpp tpot/prompt_tables.cpp tpot/serving_fixture.cpp tpot/tpot_fixture.cpp
   PUBLIC headroom_planning headroom_recorder headroom_reference benchmark::benchmark)
 
 if(HEADROOM_CUDNN_FRONTEND)
@@ -19,4 +20,5 @@ foreach(op decode combine fmha tpot)
   target_compile_definitions(headroom-${op} PRIVATE HEADROOM_OP=${op})
 endforeach()
 
-headroom_test(measure_gpu_test GPU SOURCES tests/measure_test.cpp LIBRARIES headroom_measure)
+headroom_test(measure_gpu_test GPU SOURCES tests/cpu_decoder.cpp tests/measure_test.cpp tests/serving_test.cpp
+  LIBRARIES headroom_measure)

@@ -27,7 +27,7 @@ class CallFixture final : public Fixture {
     add_tensors();
   }
 
-  void run_once() override { run(0); }
+  void run_once(Row& /*row*/) override { run(0); }
 
   void verify(Row& row) override {
     const SeededTensors& first = rig().tensors.front();
@@ -38,7 +38,7 @@ class CallFixture final : public Fixture {
     if (rig().tensors.size() > 1) accept(reference_->check(rig().tensors.back(), card().stream), row);
     if (const auto error = reference_->approximation_error())
       row.counters[walker ? "skip_error" : "quantisation_error"] = *error;
-    if (walker) row.counters["skipped_share"] = skipped_share(rig().workspaces.front().view(), card().stream);
+    if (walker) row.counters["skipped_share"] = skipped_share(rig().workspaces.front(), card().stream);
     if (const int64_t needle = measured_case().needle; needle > 0) {
       row.counters["needle_retrieved"] = first.needle_retrieved(needle - 1, card().stream) ? 1 : 0;
     }
@@ -54,10 +54,10 @@ class CallFixture final : public Fixture {
       const int64_t copy_bytes =
           is_combine() ? rig().call->workspace().total_bytes() : rig().tensors.front().bytes();
       calls = std::min(calls, 1 + free_bytes() / 2 / copy_bytes);
-      for (int64_t copy = 1; copy < calls; ++copy) is_combine() ? add_workspace(rig()) : add_tensors();
+      for (int64_t copy = 1; copy < calls; ++copy) is_combine() ? prepare_workspace() : add_tensors();
     }
     rig().tensors.front().poison_output(card().stream);
-    rig().workspaces.front().poison_scratch(card().stream);
+    workspaces().front().poison_scratch(card().stream);
     graph_.emplace(card().stream, [&] {
       for (int64_t call = 0; call < calls; ++call) run(call);
     });
@@ -98,7 +98,7 @@ class CallFixture final : public Fixture {
   void run(std::size_t call) {
     const LayerRig& layer = rig();
     layer.call->run(layer.tensors[call % layer.tensors.size()].view(),
-                    layer.workspaces[call % layer.workspaces.size()].view(), card().stream);
+                    layer.workspaces[call % layer.workspaces.size()], card().stream);
   }
 
   std::optional<Reference> reference_;

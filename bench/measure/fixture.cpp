@@ -4,8 +4,9 @@
 
 namespace headroom {
 
-LayerRig::LayerRig(Layers description, Op op, Backend& backend) : layers(std::move(description)) {
-  Planned<std::unique_ptr<Call>> planned = backend.plan(op, layers.problem);
+BoundCall::BoundCall(Backend& backend, Op op, const Problem& problem, std::string region_prefix)
+    : prefix(std::move(region_prefix)) {
+  Planned<std::unique_ptr<Call>> planned = backend.plan(op, problem);
   if (const auto* refusal = std::get_if<Refusal>(&planned)) throw CaseEnded(Status::skipped, refusal->reason);
   call = std::get<std::unique_ptr<Call>>(std::move(planned));
 }
@@ -13,28 +14,40 @@ LayerRig::LayerRig(Layers description, Op op, Backend& backend) : layers(std::mo
 Fixture::Fixture(Card& card, Backend& backend, const Case& c)
     : card_(&card), case_(c), workload_(workload_of(c)) {
   for (Layers& layers : workload_.groups) layers.problem.layout = backend.layout_for(layers.problem.layout);
-  if (const auto reason = workload_.too_large_for(card.gpu.memory_bytes))
+  if (const auto reason = workload_.reason_to_skip(card.gpu.memory_bytes))
     throw CaseEnded(Status::skipped, *reason);
-  for (const Layers& layers : workload_.groups) rigs_.emplace_back(layers, c.op, backend);
+  layout_ = workload_.own_workspace();
+  for (const Layers& layers : workload_.groups)
+    enrol(rigs_.emplace_back(layers, c.op, backend), layers.count);
 }
 
-void Fixture::add_workspace(LayerRig& rig) const {
-  const GuardedWorkspace& workspace = rig.workspaces.emplace_back(rig.call->workspace(), card_->stream);
-  rig.call->prepare(rig.tensors.front().view(), workspace.view(), card_->stream);
+void Fixture::enrol(BoundCall& call, int64_t layers) {
+  calls_.push_back(&call);
+  layout_.share_with(call.call->workspace(), call.prefix);
+  if (const auto warning = call.call->fallback()) fallbacks_.emplace_back(*warning, layers);
 }
 
-void Fixture::prepare_workspaces() {
+void Fixture::add_workspace() {
+  const Workspace& whole = workspaces_.emplace_back(layout_, card_->stream).view();
+  for (BoundCall* call : calls_)
+    call->workspaces.push_back({whole.base, whole.layout.seen_by(call->call->workspace(), call->prefix)});
+}
+
+void Fixture::prepare_rigs() {
   for (LayerRig& rig : rigs_) {
-    add_workspace(rig);
+    rig.call->prepare(rig.tensors.front().view(), rig.workspaces.back(), card_->stream);
     rig.tensors.front().poison_output(card_->stream);  // Preparing may have tried the call out.
   }
 }
 
+void Fixture::prepare_workspace() {
+  add_workspace();
+  prepare_rigs();
+}
+
 void Fixture::verify_guards() const {
-  for (const LayerRig& rig : rigs_) {
-    if (const auto overrun = rig.workspaces.front().overrun(card_->stream))
-      throw CaseEnded(Status::workspace_too_small, *overrun);
-  }
+  if (const auto overrun = workspaces_.front().overrun(card_->stream))
+    throw CaseEnded(Status::workspace_too_small, *overrun);
 }
 
 void Fixture::accept(const Verdict& verdict, Row& row) {

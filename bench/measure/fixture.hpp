@@ -19,15 +19,24 @@ class CaseEnded : public std::runtime_error {
   Status status_;
 };
 
+/// A call, and its own view of each copy of the case's workspace.
+struct BoundCall {
+  /// Throws CaseEnded if the backend refuses it.
+  BoundCall(Backend& backend, Op op, const Problem& problem, std::string region_prefix);
+
+  std::unique_ptr<Call> call;
+  std::string prefix;
+  std::vector<Workspace> workspaces;
+};
+
 /// A group of alike layers on the GPU: one call, one set of tables, and for each layer its tensors.
-struct LayerRig {
-  LayerRig(Layers description, Op op, Backend& backend);
+struct LayerRig : BoundCall {
+  LayerRig(const Layers& description, Op op, Backend& backend)
+      : BoundCall(backend, op, description.problem, description.prefix), layers(description) {}
 
   Layers layers;
-  std::unique_ptr<Call> call;
   std::optional<BatchTables> tables;
   std::deque<SeededTensors> tensors;
-  std::deque<GuardedWorkspace> workspaces;  ///< The first is the one that all its layers use.
 };
 
 /// A case's memory and calls. `measure` takes it through these steps, in this order.
@@ -40,27 +49,40 @@ class Fixture {
   virtual ~Fixture() = default;
 
   virtual void seed_inputs() = 0;
-  void prepare_workspaces();
-  /// The case once, launch by launch: one call, or one token.
-  virtual void run_once() = 0;
+  /// Allocates the one workspace that all the case's calls share.
+  virtual void prepare_workspace();
+  /// The case once, launch by launch: one call, or any prefill and one token. Keeps the row's phase up to
+  /// date.
+  virtual void run_once(Row& row) = 0;
   /// Holds the outputs against the reference and the guard bytes against their pattern. Throws CaseEnded.
   virtual void verify(Row& row) = 0;
   /// Poisons the outputs again and captures the graph. Returns how many calls a replay makes.
   virtual int64_t capture() = 0;
   /// Seconds for one replay.
   virtual double sample() = 0;
+  [[nodiscard]] virtual int64_t fewest_samples() const { return 1; }
   /// Adds the rates that follow from the row's time.
   virtual void add_rates(Row& row) const;
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
-  [[nodiscard]] const std::deque<LayerRig>& rigs() const { return rigs_; }
+  [[nodiscard]] const WorkspaceLayout& layout() const { return layout_; }
+  /// The first is the case's own; a cold combine has copies.
+  [[nodiscard]] const std::deque<GuardedWorkspace>& workspaces() const { return workspaces_; }
+  /// Each fallback's warning, and how many layers take it.
+  [[nodiscard]] const std::vector<std::pair<std::string, int64_t>>& fallbacks() const { return fallbacks_; }
 
  protected:
+  [[nodiscard]] const std::deque<LayerRig>& rigs() const { return rigs_; }
   [[nodiscard]] Card& card() const { return *card_; }
   [[nodiscard]] const Case& measured_case() const { return case_; }
   [[nodiscard]] std::deque<LayerRig>& mutable_rigs() { return rigs_; }
 
-  void add_workspace(LayerRig& rig) const;
+  /// Makes room in the workspace for a call of `layers` layers. It must stay where it is.
+  void enrol(BoundCall& call, int64_t layers);
+  /// Allocates a copy of the workspace, and gives each enrolled call its view of it.
+  void add_workspace();
+  /// Has each rig's call prepare the newest copy.
+  void prepare_rigs();
   void verify_guards() const;
   /// Keeps the row's accuracy at the worst seen. Throws CaseEnded for a failed verdict.
   static void accept(const Verdict& verdict, Row& row);
@@ -77,11 +99,13 @@ class Fixture {
   Case case_;
   Workload workload_;
   std::deque<LayerRig> rigs_;
+  std::vector<BoundCall*> calls_;
+  std::vector<std::pair<std::string, int64_t>> fallbacks_;
+  WorkspaceLayout layout_;
+  std::deque<GuardedWorkspace> workspaces_;
 };
 
 /// Decode, combine or FMHA: one call.
 std::unique_ptr<Fixture> make_call_fixture(Card& card, Backend& backend, const Case& c);
-/// Tokens one after another, through every attention layer.
-std::unique_ptr<Fixture> make_tpot_fixture(Card& card, Backend& backend, const Case& c);
 
 }  // namespace headroom

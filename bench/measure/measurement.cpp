@@ -4,7 +4,7 @@
 #include <exception>
 
 #include "analysis/statistics/median.hpp"
-#include "bench/measure/fixture.hpp"
+#include "bench/measure/tpot/serving_fixture.hpp"
 #include "bench/planning/planned_row.hpp"
 #include "bench/planning/sampling.hpp"
 #include "profiles/cupti/recorder.hpp"
@@ -31,21 +31,17 @@ void seed(Card& card, Fixture& fixture, Row& row) {
 
   row.other_memory_bytes = fixture.workload().tensor_bytes();
   row.fallbacks = 0;
-  for (const LayerRig& rig : fixture.rigs()) {
-    for (const Region& region : rig.call->workspace().regions())
-      row.workspace.push_back({rig.layers.prefix + region.name, region.bytes});
-    if (const auto fallback = rig.call->fallback()) {
-      *row.fallbacks += rig.layers.count;
-      row.notes.push_back(*fallback);
-    }
+  for (const auto& [warning, layers] : fixture.fallbacks()) {
+    *row.fallbacks += layers;
+    row.notes.push_back(warning);
   }
+  for (const Region& region : fixture.layout().regions())
+    row.workspace.push_back({region.name, region.bytes});
 }
 
 void record(const Profile& profile, const Fixture& fixture, Row& row) {
   int64_t guard_bytes = 0;
-  for (const LayerRig& rig : fixture.rigs()) {
-    for (const GuardedWorkspace& workspace : rig.workspaces) guard_bytes += workspace.guard_bytes();
-  }
+  for (const GuardedWorkspace& workspace : fixture.workspaces()) guard_bytes += workspace.guard_bytes();
   row.workspace_peak_bytes = profile.peak_bytes - guard_bytes;
   row.other_memory_bytes["guards"] = guard_bytes;
   if (profile.dropped_records == 0) {
@@ -70,10 +66,10 @@ void profile(Card& card, Fixture& fixture, Row& row) {
 
   std::exception_ptr failure;
   try {
-    fixture.prepare_workspaces();
+    fixture.prepare_workspace();
     card.stream.synchronize();
     if (recorder) recorder->forget_launches();
-    fixture.run_once();
+    fixture.run_once(row);
   } catch (...) {
     failure = std::current_exception();  // A failed run's profile is the one that matters most.
   }
@@ -89,13 +85,11 @@ void check_first_run(Card& card, Fixture& fixture, const Case& c, Row& row) {
   const NvtxRange range("check");
   fixture.verify(row);
   auto use = row.workspace.begin();
-  for (const LayerRig& rig : fixture.rigs()) {
-    const GuardedWorkspace& workspace = rig.workspaces.front();
-    for (const Region& region : workspace.view().layout.regions()) {
-      if (region.contents == Contents::scratch)
-        use->written_bytes = workspace.written_bytes(region, card.stream);
-      ++use;
-    }
+  const GuardedWorkspace& workspace = fixture.workspaces().front();
+  for (const Region& region : workspace.view().layout.regions()) {
+    if (region.contents == Contents::scratch)
+      use->written_bytes = workspace.written_bytes(region, card.stream);
+    ++use;
   }
   if (c.backend != kBuiltInBackend) return;
   if (const auto mismatch = plan_mismatch(c, card.gpu, card.defects, row))
@@ -113,7 +107,7 @@ Timing time(Card& card, Fixture& fixture, const SampleLoop& loop) {
     const double cost = wall_seconds([&] {
       for (double& sample : pilot) sample = fixture.sample();
     });
-    count = samples_wanted(pilot, cost / kPilotSamples);
+    count = std::max(samples_wanted(pilot, cost / kPilotSamples), fixture.fewest_samples());
   }
 
   const NvtxRange range("time");
@@ -127,8 +121,14 @@ Timing time(Card& card, Fixture& fixture, const SampleLoop& loop) {
   return timing;
 }
 
+std::unique_ptr<Fixture> make_fixture(Card& card, Backend& backend, const Case& c) {
+  if (c.serves()) return std::make_unique<ServingFixture>(card, backend, c);
+  if (c.op == Op::tpot) return std::make_unique<TpotFixture>(card, backend, c);
+  return make_call_fixture(card, backend, c);
+}
+
 void run_phases(Card& card, Backend& backend, const Case& c, const SampleLoop& loop, Row& row) {
-  const auto fixture = (c.op == Op::tpot ? make_tpot_fixture : make_call_fixture)(card, backend, c);
+  const auto fixture = make_fixture(card, backend, c);
   if (fixture->workload().groups.front().problem.layout != c.layout.value_or(default_layout(c))) {
     row.notes.push_back(c.backend + " was given K and V in its own best layout");
   }
@@ -140,6 +140,7 @@ void run_phases(Card& card, Backend& backend, const Case& c, const SampleLoop& l
   fixture->verify(row);
   row.timing = std::move(timing);
   fixture->add_rates(row);
+  row.phase.clear();
 }
 
 /// The driver says only "invalid argument". The profile's diagnosis says which limit, or failing that the
@@ -162,6 +163,7 @@ Row measure(Card& card, Backend& backend, const Case& c, const SampleLoop& loop)
     row.status = status;
     row.message =
         status == Status::launch_failed ? explain_refusal(card, c, row, error.what()) : error.what();
+    mention_phase(c, row);
   };
   try {
     run_phases(card, backend, c, loop, row);

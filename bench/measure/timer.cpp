@@ -25,13 +25,17 @@ Timer::Timer() : broom_(kBroomL2s * l2_bytes()) {
 }
 
 double Timer::seconds(const Graph& graph, Cache cache, cudaStream_t stream) const {
+  return seconds([&] { graph.replay(stream); }, cache, stream);
+}
+
+double Timer::seconds(const std::function<void()>& enqueue, Cache cache, cudaStream_t stream) const {
   if (cache == Cache::cold) {
     read_memory(broom_, stream);  // Reading leaves clean lines, so the case pays for no write-back of ours.
   } else {
-    graph.replay(stream);
+    enqueue();
   }
   start_.record(stream);
-  graph.replay(stream);
+  enqueue();
   stop_.record(stream);
   return stop_.seconds_since(start_);
 }

@@ -16,6 +16,9 @@ class Timer {
   /// One replay. Something always runs just before it, so the GPU is not waiting for the host when the span
   /// begins: for a cold cache a sweep that evicts the L2, and for a warm one the graph itself.
   [[nodiscard]] double seconds(const Graph& graph, Cache cache, cudaStream_t stream) const;
+  /// The same for whatever `enqueue` launches, and so with any time that the GPU waits for the host in
+  /// between.
+  [[nodiscard]] double seconds(const std::function<void()>& enqueue, Cache cache, cudaStream_t stream) const;
 
  private:
   Buffer broom_;

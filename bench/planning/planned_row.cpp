@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "bench/planning/call_plan.hpp"
+#include "bench/planning/prefill.hpp"
 #include "bench/planning/workload.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -43,49 +44,98 @@ void add_launch(Row& row, const Step& step, int64_t count, const GpuLimits& gpu)
   if (launches.back().failed()) fail(row, Status::launch_failed, launches.back().diagnosis.reason);
 }
 
-void add_workspace(Row& row, const Layers& layers, const CallPlan& call) {
-  for (const Region& region : call.provided.regions())
-    row.workspace.push_back({layers.prefix + region.name, region.bytes});
-  row.workspace_peak_bytes = checked_sum({row.workspace_peak_bytes.value_or(0), call.provided.total_bytes()});
-  row.fallbacks = row.fallbacks.value_or(0) + (call.plan().fallback ? layers.count : 0);
-  if (call.plan().fallback) row.notes.push_back(*call.plan().fallback);
+/// The calls of one group of layers in one phase.
+struct Calls {
+  const Layers* layers;
+  bool is_prefill;
+  CallPlan call;
+};
+
+Planned<CallPlan> plan_prefill(const Workload& workload, const Layers& layers, const GpuLimits& gpu,
+                               const Defects& defects) {
+  const auto plan = [&](bool whole_batch) {
+    return plan_call(
+        Op::fmha,
+        prefill_problem(workload.prompts, layers.problem, workload.network->chunk_rows, whole_batch), gpu,
+        defects);
+  };
+  const Planned<CallPlan> planned = plan(layers.problem.path == Path::unfused);
+  const auto* call = std::get_if<CallPlan>(&planned);
+  return call != nullptr && call->plan().fallback ? plan(true) : planned;
 }
 
-/// Sets `calls_library` if some launches are left out of the row.
-Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool& calls_library) {
+/// In the order in which the fixture lays out their regions.
+Planned<std::vector<Calls>> plan_calls(const Workload& workload, const GpuLimits& gpu,
+                                       const Defects& defects) {
+  std::vector<Calls> calls;
+  for (const bool is_prefill : {false, true}) {
+    for (const Layers& layers : workload.groups) {
+      if (is_prefill && !workload.prefills()) break;
+      Planned<CallPlan> planned = is_prefill ? plan_prefill(workload, layers, gpu, defects)
+                                             : plan_call(workload.op, layers.problem, gpu, defects);
+      if (const auto* refusal = std::get_if<Refusal>(&planned)) return *refusal;
+      calls.push_back({&layers, is_prefill, std::get<CallPlan>(std::move(planned))});
+    }
+  }
+  return calls;
+}
+
+void add_workspace(Row& row, const Workload& workload, const std::vector<Calls>& calls,
+                   const GpuLimits& gpu) {
+  WorkspaceLayout shared = workload.own_workspace();
+  row.fallbacks = 0;
+  for (const auto& [layers, is_prefill, call] : calls) {
+    shared.share_with(call.provided, layers->prefix + (is_prefill ? kPrefillPrefix : ""));
+    if (!call.plan().fallback) continue;
+    *row.fallbacks += layers->count;
+    row.notes.push_back(*call.plan().fallback);
+  }
+  for (const Region& region : shared.regions()) row.workspace.push_back({region.name, region.bytes});
+  row.workspace_peak_bytes = shared.total_bytes();
+  const int64_t free_bytes = gpu.memory_bytes - workload.total_tensor_bytes();
+  if (shared.total_bytes() > free_bytes) {
+    fail(row, Status::out_of_memory,
+         fmt::format("the workspace takes {}; the inputs leave {}", readable_bytes(shared.total_bytes()),
+                     readable_bytes(free_bytes)));
+  }
+}
+
+void add_launches(Row& row, const Workload& workload, const Calls& calls, const GpuLimits& gpu) {
+  const Layers& layers = *calls.layers;
+  if (layers.appends && !calls.is_prefill) {
+    add_launch(row, plan_advance(layers.problem), 1, gpu);
+    if (!workload.network) add_launch(row, plan_append(layers.problem), layers.count, gpu);
+  }
+  const int64_t passes =
+      calls.is_prefill ? std::ssize(cut_into_chunks(workload.prompts, workload.network->chunk_rows)) : 1;
+  fail(row, Status::workspace_too_small, calls.call.provided.shortfall(calls.call.plan().workspace));
+  for (const Step& step : calls.call.plan().steps) add_launch(row, step, layers.count * passes, gpu);
+}
+
+/// Sets `partial` if some launches are left out of the row: a library's, a quantiser's or the network's.
+Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool& partial) {
   Row row{.name = name_of(c), .params = params_of(c)};
   if (c.backend != kBuiltInBackend)
     return skipped(std::move(row), "only the built-in backend has plans; measure this one with run");
   const Workload workload = workload_of(c);
-  if (auto reason = workload.too_large_for(gpu.memory_bytes)) return skipped(std::move(row), *reason);
+  if (auto reason = workload.reason_to_skip(gpu.memory_bytes)) return skipped(std::move(row), *reason);
   row.other_memory_bytes = workload.tensor_bytes();
 
-  std::vector<CallPlan> calls;
-  for (const Layers& layers : workload.groups) {
-    Planned<CallPlan> planned = plan_call(c.op, layers.problem, gpu, defects);
-    if (const auto* refusal = std::get_if<Refusal>(&planned)) return skipped(std::move(row), refusal->reason);
-    add_workspace(row, layers, calls.emplace_back(std::get<CallPlan>(std::move(planned))));
-  }
-  const int64_t free_bytes = gpu.memory_bytes - workload.total_tensor_bytes();
-  if (row.workspace_peak_bytes > free_bytes) {
-    fail(row, Status::out_of_memory,
-         fmt::format("the workspace takes {}; the inputs leave {}", readable_bytes(*row.workspace_peak_bytes),
-                     readable_bytes(free_bytes)));
-  }
+  Planned<std::vector<Calls>> planned = plan_calls(workload, gpu, defects);
+  if (const auto* refusal = std::get_if<Refusal>(&planned)) return skipped(std::move(row), refusal->reason);
+  auto& all_calls = std::get<std::vector<Calls>>(planned);
+  add_workspace(row, workload, all_calls, gpu);
+  std::stable_partition(all_calls.begin(), all_calls.end(),
+                        [](const Calls& calls) { return calls.is_prefill; });
 
+  partial = c.serves() || (c.op == Op::tpot && c.kv.quantised());
   row.launches.emplace();
-  for (std::size_t group = 0; group < calls.size(); ++group) {
-    const Layers& layers = workload.groups[group];
-    const Plan& plan = calls[group].plan();
-    if (layers.appends) {
-      add_launch(row, plan_advance(layers.problem), 1, gpu);
-      add_launch(row, plan_append(layers.problem), layers.count, gpu);
-    }
-    fail(row, Status::workspace_too_small, calls[group].provided.shortfall(plan.workspace));
-    for (const Step& step : plan.steps) {
-      add_launch(row, step, layers.count, gpu);
-      calls_library |= step.library;
-    }
+  for (const Calls& calls : all_calls) {
+    if (row.status != Status::ok) break;
+    add_launches(row, workload, calls, gpu);
+    if (row.status != Status::ok && c.serves())
+      row.phase = calls.is_prefill ? kPrefillPhase : kFirstStepPhase;
+    for (const Step& step : calls.call.plan().steps) partial |= step.library;
   }
   return row;
 }
@@ -110,14 +160,16 @@ std::optional<std::string> unmatched(const std::vector<LaunchRecord>& these,
 }  // namespace
 
 Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects) {
-  bool calls_library = false;
-  return plan_case(c, gpu, defects, calls_library);
+  bool partial = false;
+  Row row = plan_case(c, gpu, defects, partial);
+  mention_phase(c, row);
+  return row;
 }
 
 std::optional<std::string> plan_mismatch(const Case& c, const GpuLimits& gpu, const Defects& defects,
                                          const Row& measured) {
-  bool calls_library = false;
-  const Row planned = plan_case(c, gpu, defects, calls_library);
+  bool partial = false;
+  const Row planned = plan_case(c, gpu, defects, partial);
   if (planned.status != Status::ok)
     return fmt::format("it ran, but its plan is {}: {}", to_string(planned.status), planned.message);
   if (measured.workspace_peak_bytes && measured.workspace_peak_bytes != planned.workspace_peak_bytes) {
@@ -129,7 +181,7 @@ std::optional<std::string> plan_mismatch(const Case& c, const GpuLimits& gpu, co
   const auto unseen =
       unmatched(*planned.launches, *measured.launches, [](const LaunchRecord&) { return false; });
   const auto unplanned = unmatched(*measured.launches, *planned.launches, [&](const LaunchRecord& launch) {
-    return calls_library && missing_kernel({.kernel = launch.kernel});
+    return partial && missing_kernel({.kernel = launch.kernel});
   });
   if (!unseen && !unplanned) return std::nullopt;
   return fmt::format("the plan has {}, and CUPTI saw {}", unseen.value_or("no such launch"),

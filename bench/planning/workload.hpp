@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "bench/cases/case.hpp"
+#include "bench/planning/network_shape.hpp"
+#include "kernels/plan/workspace_layout.hpp"
 
 namespace headroom {
 
 /// `count` attention calls that are alike, each with tensors of its own.
 struct Layers {
-  std::string prefix;  ///< Of its workspace regions' names. Empty for a case's first group.
+  std::string prefix;  ///< Of the names of its prepared regions. Empty for a case's first group.
   int64_t count = 1;
   Problem problem;
   bool appends = false;  ///< Each call first writes its new tokens to its cache.
@@ -23,19 +24,38 @@ struct Layers {
 struct Workload {
   Op op = Op::decode;
   std::vector<Layers> groups;
+  int64_t steps = 0;  ///< For `tpot`: the decode steps that bring the caches to full length.
+  std::optional<NetworkShape> network;  ///< At scopes `block` and `model`,
+  Problem prompts;                      ///< which start from these.
+  std::optional<std::string> unsupported;
 
-  /// Device bytes of the inputs and outputs, as "kv_cache" and "activations".
+  [[nodiscard]] bool prefills() const { return network && network->chunk_rows > 0; }
+  /// The regions of the workspace that the fixture itself uses.
+  [[nodiscard]] WorkspaceLayout own_workspace() const;
+
+  /// Device bytes of the inputs and outputs, as "kv_cache", "activations" and "weights".
   [[nodiscard]] std::map<std::string, int64_t> tensor_bytes() const;
   [[nodiscard]] int64_t total_tensor_bytes() const;
-  /// Why the tensors do not fit in `memory_bytes`, if they do not.
-  [[nodiscard]] std::optional<std::string> too_large_for(int64_t memory_bytes) const;
+  /// Why the case is skipped on a GPU of `memory_bytes`, whatever the backend, if it is.
+  [[nodiscard]] std::optional<std::string> reason_to_skip(int64_t memory_bytes) const;
 
-  /// The fewest bytes that must move: each visible key and value once, however many beams read it, and Q and
-  /// O.
+  /// The fewest bytes that must move: Q, O, the weights, and each visible key and value once, however many
+  /// beams read it.
   [[nodiscard]] double unique_bytes() const;
-  /// Two multiply-adds for each channel of each visible pair of a query and a key.
+  /// Two multiply-adds for each channel of each visible pair of a query and a key, and one for each weight.
   [[nodiscard]] double flops() const;
 };
+
+inline constexpr const char* kStagedQueriesRegion = "staged_q";
+inline constexpr const char* kPrefillPrefix = "prefill/";
+
+/// Where a case at scope `block` or `model` failed.
+inline constexpr const char* kPrefillPhase = "prefill";
+inline constexpr const char* kFirstStepPhase = "first decode step";
+inline constexpr const char* kDecodePhase = "decode";
+
+/// Starts a failed row's message with its phase, if it has one.
+void mention_phase(const Case& c, Row& row);
 
 Workload workload_of(const Case& c);
 

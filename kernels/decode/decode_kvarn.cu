@@ -1,9 +1,9 @@
 // Decode straight from KVarN's packed records (kv/kvarn_layout.hpp). decode_share.cuh has the design.
 //
 // The query is rotated as it is loaded and each piece's output is rotated back, so partials and reductions
-// know nothing of the format. A warp takes one slab of a tile. A pair of codes costs a shift, one logic
-// operation that also makes it the fp16 number 1024 + code, a subtraction, and one multiply-add with its
-// rows' s and z. K's o scales the scores in fp32, and V's o is one more multiplication.
+// know nothing of the format. A warp takes one slab of a tile. A pair of codes costs one logic operation,
+// which also makes each an fp16 number with a bias, a subtraction, and one multiply-add with its rows' s and
+// z. K's o scales the scores in fp32, and V's o is one more multiplication.
 //
 // The bit widths are run-time values: one switch for K and one for V choose among six unrolled bodies each,
 // where kernels for every combination would be 36.
@@ -28,6 +28,12 @@ __device__ __forceinline__ void with_bits(int bits, Body body) {
   }
 }
 
+/// One instruction. Left to itself the compiler spends one on each constant.
+__device__ __forceinline__ uint32_t mask_then_or(uint32_t word, uint32_t mask, uint32_t other) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xEA;" : "+r"(word) : "r"(mask), "r"(other));
+  return word;
+}
+
 /// One slab of a record in shared memory, and the record's scales.
 template <int kBits>
 struct Slab {
@@ -44,30 +50,38 @@ struct Slab {
   __device__ const __half* z() const { return s + kSide; }
   __device__ const __half* o() const { return s + 2 * kSide; }
 
-  /// A pair's fields of the plane that starts at bit `kFirst` of a code, moved to that bit.
+  /// The word that holds a pair's fields of the plane that starts at bit `kFirst` of a code, shifted so that
+  /// they start at bit `to` of each half.
   template <int kFirst, int kWidth>
-  __device__ __forceinline__ uint32_t plane(int pair) const {
+  __device__ __forceinline__ uint32_t plane(int pair, int to) const {
     const kvarn::Field field = kvarn::field_of(kWidth, 0, pair);
     const uint4 vector = codes[kFirst * kWarpThreads + field.word / 4];
     const uint32_t words[4] = {vector.x, vector.y, vector.z, vector.w};
     const uint32_t word = words[field.word % 4];
-    const uint32_t moved =
-        field.shift >= kFirst ? word >> (field.shift - kFirst) : word << (kFirst - field.shift);
-    return moved & ((1U << kWidth) - 1) * 0x1'0001 << kFirst;
+    return field.shift >= to ? word >> (field.shift - to) : word << (to - field.shift);
+  }
+
+  /// A pair's codes in fp16. Under an exponent of 10 - n, bit n of the mantissa counts ones, so a field needs
+  /// no shift but the one that a whole byte of fields shares.
+  __device__ __forceinline__ __half2 pair_codes(int pair) const {
+    constexpr uint32_t kHalves = 0x1'0001;
+    const int bit = kBits == kLow ? kvarn::field_of(kLow, 0, pair).shift % 8 : 0;
+    const uint32_t bias = (15 + 10 - bit) * kHalves << 10;
+    uint32_t bits = mask_then_or(plane<0, kLow>(pair, bit), ((1U << kLow) - 1) * kHalves << bit, bias);
+    if constexpr (kBits > kLow)
+      bits =
+          mask_then_or(plane<kLow, kBits - kLow>(pair, kLow), ((1U << kBits) - (1U << kLow)) * kHalves, bits);
+    return __hsub2(reinterpret_cast<const __half2&>(bits), reinterpret_cast<const __half2&>(bias));
   }
 
   /// code * s + z for a block whose first row is `first_row` of the record, times `o` if kScaleColumns.
   template <bool kScaleColumns>
   __device__ __forceinline__ Fragment block(int number, int first_row, int first_column) const {
-    constexpr uint32_t k1024 = 0x6400'6400;
     Fragment fragment;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      uint32_t bits = k1024 | plane<0, kLow>(4 * number + i);
-      if constexpr (kBits > kLow) bits |= plane<kLow, kBits - kLow>(4 * number + i);
       const int row = first_row + i % 2 * 8 + threadIdx.x % 4 * 2;
-      const __half2 code = __hsub2(reinterpret_cast<const __half2&>(bits), __float2half2_rn(1024.f));
-      __half2 value = __hfma2(code, *reinterpret_cast<const __half2*>(s + row),
+      __half2 value = __hfma2(pair_codes(4 * number + i), *reinterpret_cast<const __half2*>(s + row),
                               *reinterpret_cast<const __half2*>(z() + row));
       if constexpr (kScaleColumns)
         value = __hmul2(value, __half2half2(o()[first_column + i / 2 * 8 + threadIdx.x % kWarpThreads / 4]));

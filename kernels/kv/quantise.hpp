@@ -7,11 +7,18 @@
 
 namespace headroom {
 
-/// Stores the 16-bit cache `source` in `target` as E4M3, with `target`'s scales. The two have one layout.
-void quantise_fp8(const Problem& problem, const KvCache& source, const KvCache& target, cudaStream_t stream);
+enum class Tokens {
+  all,
+  newest,  ///< Each sequence's last `q_len`. The target holds all the others already.
+};
 
-/// Stores every token of the 16-bit cache `source` in the KVarN cache `target`, at the problem's bit widths.
-void quantise_kvarn(const Problem& problem, const KvCache& source, const KvCache& target,
+/// Stores tokens of the 16-bit cache `source` in `target` as E4M3, with `target`'s scales. The two have one
+/// layout.
+void quantise_fp8(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
+                  cudaStream_t stream);
+
+/// The same for a KVarN cache, at the problem's bit widths. A group is packed when its last token arrives.
+void quantise_kvarn(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
                     cudaStream_t stream);
 
 }  // namespace headroom

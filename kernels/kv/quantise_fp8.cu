@@ -9,34 +9,51 @@
 namespace headroom {
 
 struct Fp8Params {
-  const uint32_t* source;
-  uint16_t* target;
+  KvCache source;
+  KvCache target;
   int64_t pairs;
-  float scale;
+  int newest;  ///< 0 converts every row of the cache.
+  int beams;
+  int kv_heads;
+  int row_pairs;
   DType dtype;
 };
 
+/// A thread takes two values of K and two of V.
 __global__ void fp8_quantise(const Fp8Params p) {
-  const int64_t pair = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  int64_t pair = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (pair >= p.pairs) return;
-  const uint32_t bits = p.source[pair];
-  p.target[pair] =
-      __nv_cvt_float2_to_fp8x2({to_float(p.dtype, bits) / p.scale, to_float(p.dtype, bits >> 16) / p.scale},
-                               __NV_SATFINITE, __NV_E4M3);
+  if (p.newest > 0) {
+    const int64_t row = pair / p.row_pairs;
+    const int sequence = row / p.kv_heads / p.newest;
+    const int token = p.source.lengths[sequence / p.beams] - 1 - row / p.kv_heads % p.newest;
+    pair = p.source.row_of(sequence, row % p.kv_heads, token) * p.row_pairs + pair % p.row_pairs;
+  }
+  const auto convert = [&](const void* from, void* to, float scale) {
+    const uint32_t bits = static_cast<const uint32_t*>(from)[pair];
+    static_cast<uint16_t*>(to)[pair] = __nv_cvt_float2_to_fp8x2(
+        {to_float(p.dtype, bits) / scale, to_float(p.dtype, bits >> 16) / scale}, __NV_SATFINITE, __NV_E4M3);
+  };
+  convert(p.source.k, p.target.k, p.target.k_scale);
+  convert(p.source.v, p.target.v, p.target.v_scale);
 }
 
-void quantise_fp8(const Problem& problem, const KvCache& source, const KvCache& target, cudaStream_t stream) {
+void quantise_fp8(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
+                  cudaStream_t stream) {
   static const Kernels kernels{{"fp8_quantise", fp8_quantise}};
-  const int64_t pairs = cache_rows(problem) * problem.heads.size / 2;
-  const Step step =
-      launch_step(kernels.front().name, ceil_div<int64_t>(pairs, kElementwiseThreads), kElementwiseThreads);
-  const auto convert = [&](const void* from, void* to, float scale) {
-    const Fp8Params params{static_cast<const uint32_t*>(from), static_cast<uint16_t*>(to), pairs, scale,
-                           problem.dtype};
-    launch(step, kernels, &params, stream);
-  };
-  convert(source.k, target.k, target.k_scale);
-  convert(source.v, target.v, target.v_scale);
+  const int64_t newest = tokens == Tokens::newest ? problem.q_len : 0;
+  const int64_t rows = newest > 0 ? problem.sequences() * newest * problem.heads.kv : cache_rows(problem);
+  const Fp8Params params{source,
+                         target,
+                         rows * problem.heads.size / 2,
+                         static_cast<int>(newest),
+                         static_cast<int>(problem.beams),
+                         static_cast<int>(problem.heads.kv),
+                         static_cast<int>(problem.heads.size / 2),
+                         problem.dtype};
+  launch(launch_step(kernels.front().name, ceil_div<int64_t>(params.pairs, kElementwiseThreads),
+                     kElementwiseThreads),
+         kernels, &params, stream);
 }
 
 }  // namespace headroom

@@ -15,7 +15,8 @@ struct KvarnParams {
   DType dtype;
   int kv_heads;
   int head_size;
-  int groups;  ///< Of the longest sequence, the unpacked ones included.
+  int newest;  ///< How many of a sequence's last tokens to store.
+  int groups;  ///< The most that those touch, the unpacked ones included.
 };
 
 namespace {
@@ -58,11 +59,12 @@ __device__ void load_rotated(const KvarnParams& p, const void* tensor, int seque
     }
     shared.values[token][threadIdx.x] = sum * rsqrtf(p.head_size);
   }
-  __syncthreads();
-  float* channels = shared.values[threadIdx.x];
-  for (int step = 1; step < kSide && threadIdx.x < tokens; step *= 2) {
-    for (int pair = 0; pair < kSide / 2; ++pair) {
-      const int low = 2 * pair - (pair & (step - 1));
+  for (int step = 1; step < kSide; step *= 2) {
+    __syncthreads();
+    const int pair = threadIdx.x % (kSide / 2);
+    const int low = 2 * pair - (pair & (step - 1));
+    for (int token = threadIdx.x / (kSide / 2); token < tokens; token += 2) {
+      float* channels = shared.values[token];
       const float difference = channels[low] - channels[low + step];
       channels[low] += channels[low + step];
       channels[low + step] = difference;
@@ -177,16 +179,19 @@ __global__ __launch_bounds__(kSide) void kvarn_quantise(const KvarnParams p) {
   extern __shared__ Shared shared[];
   const bool is_value = blockIdx.z == 1;
   const int head = blockIdx.x % p.kv_heads;
-  const int group = blockIdx.x / p.kv_heads % p.groups;
   const int sequence = blockIdx.x / p.kv_heads / p.groups;
-  const int tokens = min(p.source.lengths[sequence] - group * kSide, kSide);
+  const int length = p.source.lengths[sequence];
+  const int oldest = max(length - p.newest, 0);
+  const int group = oldest / kSide + blockIdx.x / p.kv_heads % p.groups;
+  const bool packs = group > 0 && (group + 1) * kSide <= length;
+  const int first = max(group * kSide, packs ? 0 : oldest);
+  const int tokens = min(length, (group + 1) * kSide) - first;
   if (tokens <= 0) return;
-  load_rotated(p, is_value ? p.source.v : p.source.k, sequence, head, group * kSide, tokens, blockIdx.y,
-               *shared);
+  load_rotated(p, is_value ? p.source.v : p.source.k, sequence, head, first, tokens, blockIdx.y, *shared);
 
-  if (group == 0 || tokens < kSide) {
-    const int64_t first_slot =
-        (int64_t{sequence} * p.kv_heads + head) * kvarn::kUnpackedSlots + (group == 0 ? 0 : kSide);
+  if (!packs) {
+    const int64_t first_slot = (int64_t{sequence} * p.kv_heads + head) * kvarn::kUnpackedSlots +
+                               (group == 0 ? 0 : kSide) + first % kSide;
     auto* slots = static_cast<__half*>(is_value ? p.target.unpacked_v : p.target.unpacked_k) +
                   blockIdx.y * kSide + threadIdx.x;
     for (int token = 0; token < tokens; ++token)
@@ -211,16 +216,18 @@ __global__ __launch_bounds__(kSide) void kvarn_quantise(const KvarnParams p) {
                reinterpret_cast<uint32_t*>(slab + kvarn::slab_bytes(low_bits)));
 }
 
-void quantise_kvarn(const Problem& problem, const KvCache& source, const KvCache& target,
+void quantise_kvarn(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
                     cudaStream_t stream) {
   static const Kernels kernels{{"kvarn_quantise", kvarn_quantise}};
+  const int64_t newest = tokens == Tokens::newest ? problem.q_len : problem.context;
   const KvarnParams params{source,
                            target,
                            problem.kv,
                            problem.dtype,
                            static_cast<int>(problem.heads.kv),
                            static_cast<int>(problem.heads.size),
-                           static_cast<int>(ceil_div<int64_t>(problem.context, kSide))};
+                           static_cast<int>(newest),
+                           static_cast<int>(ceil_div<int64_t>(newest - 1, kSide) + 1)};
   Step step = launch_step(kernels.front().name, problem.batch * params.groups * params.kv_heads, kSide,
                           sizeof(Shared));
   step.shape.grid.y = params.head_size / kSide;

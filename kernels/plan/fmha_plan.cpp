@@ -14,8 +14,7 @@ namespace {
 
 constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max() / 2;
 constexpr int64_t kSectionBytes = 16 * kMiB;  // Keys and values that stay in the L2 while their queries pass.
-constexpr int64_t kCublasWorkspaceBytes = 32 * kMiB;  // What cuBLAS recommends for Hopper.
-constexpr int64_t kUnfusedPadding = 8;                // Keeps cuBLAS on its 16-byte-aligned kernels.
+constexpr int64_t kUnfusedPadding = 8;        // Keeps cuBLAS on its 16-byte-aligned kernels.
 constexpr int64_t kUnfusedBlocksPerSm = 8;
 
 Mask mask_of(const Problem& problem) { return problem.causal() ? Mask::causal : Mask::full; }

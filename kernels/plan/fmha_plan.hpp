@@ -31,6 +31,8 @@ struct FmhaPlan : Plan {
   std::optional<FmhaConfig> fused;  ///< Empty on the unfused path.
 };
 
+inline constexpr int64_t kCublasWorkspaceBytes = 32 * kMiB;  ///< What cuBLAS recommends for Hopper.
+
 inline constexpr const char* kClaimsRegion = "claims";
 
 /// The unfused path's library steps and regions.

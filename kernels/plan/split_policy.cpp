@@ -15,7 +15,8 @@ int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const Gp
   const int units = schedule.units();
   // Memory is the limit, and a block draws well over its SM's share of it, so a few idle places cost nothing.
   // Shares that keep to the units' edges spare each block a second piece, and often the merge.
-  const auto fills_the_gpu = [&](int shares) { return 10 * shares >= 7 * places; };
+  // Split units have a merge to pay for anyway, and so less to gain.
+  const auto fills_the_gpu = [&](int shares) { return 10 * shares >= (shares > units ? 9 : 7) * places; };
   if (schedule.tiles_per_unit > 0 && units <= places) {
     const int pieces = std::min(places / units, schedule.tiles_per_unit);
     if (pieces == schedule.tiles_per_unit || fills_the_gpu(units * pieces)) return units * pieces;

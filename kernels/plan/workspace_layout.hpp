@@ -35,6 +35,12 @@ class WorkspaceLayout {
   [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
   [[nodiscard]] const Region* find(std::string_view name) const;
 
+  /// Makes room for a call that takes turns with the others here. Scratch regions of one name are one region.
+  /// Prepared ones stay the call's own, with `prefix` before their names.
+  void share_with(const WorkspaceLayout& call, const std::string& prefix);
+  /// That call's own layout, at this one's offsets.
+  [[nodiscard]] WorkspaceLayout seen_by(WorkspaceLayout call, const std::string& prefix) const;
+
   /// The same regions with at least `gap_bytes` free before and after each.
   [[nodiscard]] WorkspaceLayout with_gaps(int64_t gap_bytes) const;
 

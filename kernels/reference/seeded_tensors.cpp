@@ -4,7 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/kv/quantise.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/inspect.hpp"
 #include "kernels/reference/random_fill.hpp"
@@ -56,10 +55,18 @@ SeededTensors::SeededTensors(const BatchTables& tables, const Seeding& seeding, 
   }
   poison_output(stream);
   unquantised_ = view_;
-  if (problem.kv.quantised()) quantise(stream);
+  if (problem.kv.quantised()) lay_out_quantised_cache(stream);
+  quantise(Tokens::all, stream);
 }
 
-void SeededTensors::quantise(cudaStream_t stream) {
+void SeededTensors::quantise(Tokens tokens, cudaStream_t stream) const {
+  const Problem& problem = tables_->problem();
+  if (!problem.kv.quantised()) return;
+  (problem.kv.kind == KvFormat::Kind::fp8 ? quantise_fp8 : quantise_kvarn)(problem, tokens, unquantised_.kv,
+                                                                           view_.kv, stream);
+}
+
+void SeededTensors::lay_out_quantised_cache(cudaStream_t stream) {
   const Problem& problem = tables_->problem();
   quantised_cache_ = Buffer(cache_bytes(problem));
   quantised_cache_.fill(kNanByte, stream);
@@ -71,14 +78,13 @@ void SeededTensors::quantise(cudaStream_t stream) {
     kv.v = next;
     kv.k_scale = kLargestKey / kLargestFp8;
     kv.v_scale = kLargestValue / kLargestFp8;
-    return quantise_fp8(problem, unquantised_.kv, kv, stream);
+    return;
   }
   kv = tables_->kvarn_on_device();
   kv.k = take(kvarn_record_bytes(problem, problem.kv.k_bits));
   kv.v = take(kvarn_record_bytes(problem, problem.kv.v_bits));
   kv.unpacked_k = take(kvarn_unpacked_bytes(problem));
   kv.unpacked_v = next;
-  quantise_kvarn(problem, unquantised_.kv, kv, stream);
 }
 
 int64_t SeededTensors::needle_offset_bytes(int64_t token) const {

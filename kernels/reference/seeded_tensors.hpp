@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/kv/quantise.hpp"
 #include "kernels/reference/batch_tables.hpp"
 
 namespace headroom {
@@ -31,6 +32,12 @@ class SeededTensors {
     return queries_.bytes() + cache_.bytes() + quantised_cache_.bytes() + output_.bytes();
   }
   void poison_output(cudaStream_t stream) const { output_.fill(kNanByte, stream); }
+  void poison_cache(cudaStream_t stream) const { cache_.fill(kNanByte, stream); }
+  /// Where `view().q` points, for a caller that makes its own queries. Not for a packed QKV tensor.
+  [[nodiscard]] void* queries() const { return queries_.data(); }
+
+  /// Brings a quantised cache up to date with the 16-bit one. Does nothing for a plain cache.
+  void quantise(Tokens tokens, cudaStream_t stream) const;
 
   /// The same call over the 16-bit cache that a quantised one was made from.
   [[nodiscard]] const AttentionTensors& unquantised() const { return unquantised_; }
@@ -40,7 +47,7 @@ class SeededTensors {
 
  private:
   [[nodiscard]] int64_t needle_offset_bytes(int64_t token) const;
-  void quantise(cudaStream_t stream);
+  void lay_out_quantised_cache(cudaStream_t stream);
 
   const BatchTables* tables_;
   Buffer queries_;

@@ -4,16 +4,14 @@
 #include <fmt/core.h>
 
 namespace headroom {
-namespace {
 
-void check_cublas(cublasStatus_t status, const char* doing) {
+void check_cublas(int status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  const std::string message = fmt::format("{} failed: {}", doing, cublasGetStatusName(status));
+  const std::string message =
+      fmt::format("{} failed: {}", doing, cublasGetStatusName(static_cast<cublasStatus_t>(status)));
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw CudaError(cudaErrorMemoryAllocation, message);
   throw LaunchError(cudaErrorUnknown, message);
 }
-
-}  // namespace
 
 Cublas::Cublas() {
   cublasHandle_t handle = nullptr;

@@ -23,11 +23,16 @@ struct MatrixProduct {
   bool float_result = false;  ///< Otherwise `c` has the inputs' type. The sums are floats either way.
 };
 
+/// Throws unless `status`, a cublasStatus_t, is success.
+void check_cublas(int status, const char* doing);
+
 /// A cuBLAS handle that works only in the workspace that it is given.
 class Cublas {
  public:
   Cublas();
   void multiply(const MatrixProduct& product, std::span<std::byte> workspace, cudaStream_t stream) const;
+
+  [[nodiscard]] cublasContext* handle() const { return handle_.get(); }
 
  private:
   static void destroy(cublasContext* handle);

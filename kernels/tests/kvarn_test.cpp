@@ -111,7 +111,7 @@ TEST_F(Kvarn, EveryBitWidthFollowsTheFormulas) {
       fill_runs(tensor, kTokens, 3, head_size, {problem.dtype, 8, 20}, stream);
       fill_runs(tensor, kTokens / 8, head_size, int64_t{8} * head_size, {problem.dtype, 9, 9}, stream);
     }
-    quantise_kvarn(problem, source, tensors.view().kv, stream);
+    quantise_kvarn(problem, Tokens::all, source, tensors.view().kv, stream);
     const std::vector<float> restored =
         dequantise(problem, tensors.view().kv, stream).memory.download<float>(stream);
 

@@ -1,0 +1,162 @@
+#include "bench/measure/tpot/serving_fixture.hpp"
+
+#include "analysis/statistics/median.hpp"
+#include "kernels/kv/append.hpp"
+#include "kernels/plan/fmha_plan.hpp"
+#include "kernels/plan/tensor_sizes.hpp"
+#include "profiles/nvtx_range.hpp"
+
+namespace headroom {
+namespace {
+
+/// The median of five runs, or of as many as start within a second.
+double brief_median(const std::function<double()>& seconds) {
+  std::vector<double> samples;
+  for (double spent = 0; samples.size() < 5 && spent < 1;) spent += samples.emplace_back(seconds());
+  return median(samples);
+}
+
+}  // namespace
+
+ServingFixture::ServingFixture(Card& card, Backend& backend, const Case& c) : TpotFixture(card, backend, c) {
+  if (!workload().prefills()) return;
+  for (const Layers& layers : workload().groups) {
+    const auto plan = [&](bool whole_batch) {
+      return Prefill(
+          backend,
+          prefill_problem(workload().prompts, layers.problem, workload().network->chunk_rows, whole_batch),
+          layers.prefix);
+    };
+    Prefill& prefill = prefills_.emplace_back(plan(c.path == Path::unfused));
+    if (prefill.call->fallback()) prefill = plan(true);
+    enrol(prefill, layers.count);
+  }
+}
+
+void ServingFixture::seed_inputs() {
+  seed_caches();
+  network_.emplace(workload(), card().stream);
+  if (!workload().prefills()) return;
+  prompts_.emplace(workload());
+  for (Prefill& prefill : prefills_)
+    prefill.tables.emplace(workload().prompts, prompts_->chunks(), prefill.problem);
+  for (const LayerRig& rig : rigs()) {
+    if (!rig.layers.appends) continue;
+    for (const SeededTensors& layer : rig.tensors) layer.poison_cache(card().stream);
+  }
+}
+
+void ServingFixture::prepare_workspace() {
+  add_workspace();
+  network_->use(card().cublas,
+                {workspaces().front().view().region<std::byte>(unfused::kCublas), kCublasWorkspaceBytes});
+}
+
+void ServingFixture::start(Row& row) {
+  if (workload().prefills()) row.phase = kPrefillPhase;
+  for (std::size_t group = 0; group < prefills_.size(); ++group) {
+    const Prefill& prefill = prefills_[group];
+    prefill.call->prepare(chunk_tensors(0, group, rigs()[group].tensors.front()), prefill.workspaces.front(),
+                          card().stream);
+  }
+  enqueue_prefill();
+  card().stream.synchronize();
+  row.phase = kFirstStepPhase;
+  prepare_rigs();
+}
+
+void ServingFixture::run_once(Row& row) {
+  start(row);
+  step();
+  card().stream.synchronize();
+  row.phase = kDecodePhase;
+}
+
+AttentionTensors ServingFixture::chunk_tensors(std::size_t chunk, std::size_t group,
+                                               const SeededTensors& layer) const {
+  const Problem& decode = rigs()[group].layers.problem;
+  AttentionTensors tensors = prefills_[group].tables->tensors(chunk, layer.unquantised().kv,
+                                                              cached_sequences(decode) / decode.batch);
+  tensors.q = staged_queries();
+  tensors.out = network_->attended();
+  return tensors;
+}
+
+void ServingFixture::enqueue_prefill() {
+  const NvtxRange range("prefill");
+  for (std::size_t number = 0; prompts_ && number < prompts_->chunks().size(); ++number) {
+    const Chunk& chunk = prompts_->chunks()[number];
+    if (network_->shape().whole)
+      network_->embed(chunk.tokens, prompts_->tokens().data<int>() + chunk.first_token);
+    std::size_t depth = 0;
+    for (std::size_t group = 0; group < prefills_.size(); ++group) {
+      const Prefill& prefill = prefills_[group];
+      for (const SeededTensors& layer : rigs()[group].tensors) {
+        const NvtxRange layer_range("layer");
+        const AttentionTensors tensors = chunk_tensors(number, group, layer);
+        network_->run_layer(depth++, chunk.tokens, [&](const void* projected) {
+          rotate_and_append(prefill.problem, chunk.tokens, tensors.first_query, projected, staged_queries(),
+                            tensors.kv, card().stream);
+          prefill.call->run(tensors, prefill.workspaces.front(), card().stream);
+          return tensors.out;
+        });
+      }
+    }
+    const auto [first_row, rows] = prompts_->ending_in(number);
+    network_->keep_last_rows(first_row, rows, prompts_->last_rows());
+  }
+  enqueue_start();
+}
+
+void ServingFixture::enqueue_start() {
+  TpotFixture::enqueue_start();
+  network_->choose(true);
+}
+
+void ServingFixture::enqueue_step() {
+  const NetworkShape& shape = network_->shape();
+  network_->embed(shape.step_rows, network_->searches().tokens);
+  std::size_t depth = 0;
+  for (const LayerRig& rig : rigs()) {
+    const Problem& problem = rig.layers.problem;
+    const KvCache& tables = rig.tensors.front().unquantised().kv;
+    if (rig.layers.appends) advance_lengths(problem, tables, card().stream);
+    if (shape.whole && shape.beams > 1) follow_parents(network_->searches(), tables, card().stream);
+    for (const SeededTensors& layer : rig.tensors) {
+      const NvtxRange range("layer");
+      network_->run_layer(depth++, shape.step_rows, [&](const void* projected) {
+        rotate_and_append(problem, shape.step_rows, nullptr, projected, layer.queries(),
+                          layer.unquantised().kv, card().stream);
+        attend(rig, layer);
+        return layer.view().out;
+      });
+    }
+  }
+  network_->choose(false);
+}
+
+int64_t ServingFixture::capture() {
+  const Timer& timer = card().timer;
+  const Graph attention_alone(card().stream, [&] {
+    for (const LayerRig& rig : rigs()) {
+      for (const SeededTensors& layer : rig.tensors)
+        rig.call->run(layer.view(), rig.workspaces.front(), card().stream);
+    }
+  });
+  attention_seconds_ =
+      brief_median([&] { return timer.seconds(attention_alone, Cache::cold, card().stream); });
+  if (workload().prefills()) {
+    shorten();
+    first_token_seconds_ =
+        brief_median([&] { return timer.seconds([&] { enqueue_prefill(); }, Cache::cold, card().stream); });
+  }
+  return TpotFixture::capture();
+}
+
+void ServingFixture::add_rates(Row& row) const {
+  TpotFixture::add_rates(row);
+  row.counters["attention_share"] = attention_seconds_ / row.timing->seconds;
+  if (first_token_seconds_) row.counters["ttft_ms"] = 1e3 * *first_token_seconds_;
+}
+
+}  // namespace headroom

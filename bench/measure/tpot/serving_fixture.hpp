@@ -1,0 +1,55 @@
+#pragma once
+
+#include "bench/measure/tpot/network.hpp"
+#include "bench/measure/tpot/prompt_tables.hpp"
+#include "bench/measure/tpot/tpot_fixture.hpp"
+
+namespace headroom {
+
+/// Scopes `block` and `model`: prefill in chunks and then generation, in one workspace, as a server has it.
+class ServingFixture final : public TpotFixture {
+ public:
+  ServingFixture(Card& card, Backend& backend, const Case& c);
+
+  void seed_inputs() override;
+  void prepare_workspace() override;
+  void run_once(Row& row) override;
+  int64_t capture() override;
+  [[nodiscard]] int64_t fewest_samples() const override {
+    return 100;
+  }  // So that there is a 99th percentile.
+  void add_rates(Row& row) const override;
+
+  /// The first run, up to and with the first token.
+  void start(Row& row);
+
+  [[nodiscard]] const Network& network() const { return *network_; }
+  [[nodiscard]] const Prompts& prompts() const { return *prompts_; }
+
+ private:
+  /// A rig's FMHA call.
+  struct Prefill : BoundCall {
+    Prefill(Backend& backend, Problem planned, const std::string& group_prefix)
+        : BoundCall(backend, Op::fmha, planned, group_prefix + kPrefillPrefix), problem(std::move(planned)) {}
+
+    Problem problem;
+    std::optional<ChunkTables> tables;
+  };
+
+  [[nodiscard]] void* staged_queries() const {
+    return workspaces().front().view().region(kStagedQueriesRegion);
+  }
+  [[nodiscard]] AttentionTensors chunk_tensors(std::size_t chunk, std::size_t group,
+                                               const SeededTensors& layer) const;
+  void enqueue_prefill();
+  void enqueue_start() override;
+  void enqueue_step() override;
+
+  std::deque<Prefill> prefills_;
+  std::optional<Network> network_;
+  std::optional<Prompts> prompts_;
+  std::optional<double> first_token_seconds_;
+  double attention_seconds_ = 0;
+};
+
+}  // namespace headroom

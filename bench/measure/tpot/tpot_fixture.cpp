@@ -1,0 +1,120 @@
+#include "bench/measure/tpot/tpot_fixture.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/kv/append.hpp"
+#include "kernels/reference/random_fill.hpp"
+#include "profiles/nvtx_range.hpp"
+
+namespace headroom {
+namespace {
+
+/// By nearest rank, so of fewer than 100 samples it is the largest.
+double percentile_99(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  return samples[static_cast<std::size_t>(std::ceil(0.99 * static_cast<double>(samples.size()))) - 1];
+}
+
+}  // namespace
+
+void TpotFixture::seed_caches() {
+  for (LayerRig& rig : mutable_rigs()) rig.tables.emplace(rig.layers.problem, Phase::decode);
+  shorten();  // Seeded while short, a cache holds NaN wherever an append is yet to come.
+  uint64_t seed = 0;
+  for (LayerRig& rig : mutable_rigs()) {
+    for (int64_t layer = 0; layer < rig.layers.count; ++layer)
+      rig.tensors.emplace_back(*rig.tables, Seeding{++seed}, card().stream);
+  }
+}
+
+void TpotFixture::seed_inputs() {
+  seed_caches();
+  for (const LayerRig& rig : rigs()) {
+    const Problem& problem = rig.layers.problem;
+    const int64_t elements = problem.sequences() * 2 * problem.heads.kv * problem.heads.size;
+    for (int64_t layer = 0; rig.layers.appends && layer < rig.layers.count; ++layer) {
+      const RandomValues values{problem.dtype, ~new_kv_.size()};
+      fill_runs(new_kv_.emplace_back(elements * kElementBytes).data(), 1, elements, elements, values,
+                card().stream);
+    }
+  }
+}
+
+void TpotFixture::shorten() {
+  for (const LayerRig& rig : rigs()) {
+    if (rig.layers.appends) rig.tables->shorten(workload().steps * rig.layers.problem.q_len, card().stream);
+  }
+  steps_done_ = 0;
+}
+
+void TpotFixture::enqueue_start() {
+  for (const LayerRig& rig : rigs()) {
+    for (const SeededTensors& layer : rig.tensors) layer.quantise(Tokens::all, card().stream);
+  }
+}
+
+void TpotFixture::attend(const LayerRig& rig, const SeededTensors& layer) const {
+  if (rig.layers.appends) layer.quantise(Tokens::newest, card().stream);
+  rig.call->run(layer.view(), rig.workspaces.front(), card().stream);
+}
+
+void TpotFixture::enqueue_step() {
+  auto new_kv = new_kv_.begin();
+  for (const LayerRig& rig : rigs()) {
+    const Problem& problem = rig.layers.problem;
+    if (rig.layers.appends) advance_lengths(problem, rig.tensors.front().view().kv, card().stream);
+    for (const SeededTensors& layer : rig.tensors) {
+      const NvtxRange range("layer");
+      if (rig.layers.appends)
+        append_tokens(problem, layer.unquantised().kv, (new_kv++)->data(), card().stream);
+      attend(rig, layer);
+    }
+  }
+}
+
+void TpotFixture::step() {
+  const NvtxRange range("token");
+  graph_ ? graph_->replay(card().stream) : enqueue_step();
+  ++steps_done_;
+}
+
+void TpotFixture::verify(Row& row) {
+  while (steps_done_ < workload().steps) step();
+  verify_guards();
+  for (const LayerRig& rig : rigs()) {
+    for (const SeededTensors& layer : rig.tensors)
+      accept(Reference(layer, card().stream).check(layer, card().stream), row);
+  }
+}
+
+int64_t TpotFixture::capture() {
+  for (const LayerRig& rig : rigs()) {
+    for (const SeededTensors& layer : rig.tensors) layer.poison_output(card().stream);
+  }
+  if (measured_case().launch == Launch::graph) graph_.emplace(card().stream, [&] { enqueue_step(); });
+  return 1;
+}
+
+/// Always cold: in a model the weights pass through the L2 between one token's attention and the next's.
+double TpotFixture::sample() {
+  if (steps_done_ == workload().steps) {
+    shorten();
+    enqueue_start();
+  }
+  return card().timer.seconds([&] { step(); }, Cache::cold, card().stream);
+}
+
+void TpotFixture::add_rates(Row& row) const {
+  Fixture::add_rates(row);
+  const Problem& problem = rigs().front().layers.problem;
+  const auto tokens = static_cast<double>(problem.q_len);
+  row.counters["tpot_ms"] = 1e3 * row.timing->seconds / tokens;
+  row.counters["tpot_p99_ms"] = 1e3 * percentile_99(row.timing->samples) / tokens;
+  row.counters["floor_ms"] = 1e3 * work().bytes / card().ceilings.read_bytes_per_second / tokens;
+  row.counters["tokens_per_second"] = static_cast<double>(problem.batch) * tokens / row.timing->seconds;
+  row.notes.push_back(scope_note(measured_case()));
+  if (problem.q_len > 1) row.notes.emplace_back("TPOT counts all of a step's q_len tokens as accepted");
+}
+
+}  // namespace headroom

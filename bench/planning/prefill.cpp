@@ -1,0 +1,41 @@
+#include "bench/planning/prefill.hpp"
+
+#include <algorithm>
+
+namespace headroom {
+
+std::vector<Chunk> cut_into_chunks(const Problem& prompts, int64_t chunk_tokens) {
+  std::vector<Chunk> chunks;
+  int64_t token = 0;
+  for (int64_t request = 0; request < prompts.batch; ++request) {
+    for (int64_t left = prompts.length(request); left > 0;) {
+      if (token % chunk_tokens == 0) chunks.push_back({request, 0, token, 0});
+      Chunk& chunk = chunks.back();
+      const int64_t taken = std::min(left, chunk_tokens - chunk.tokens);
+      ++chunk.requests;
+      chunk.tokens += taken;
+      token += taken;
+      left -= taken;
+    }
+  }
+  return chunks;
+}
+
+Problem prefill_problem(const Problem& prompts, const Problem& decode, int64_t chunk_tokens,
+                        bool whole_batch) {
+  int64_t requests = whole_batch ? prompts.batch : 1;
+  for (const Chunk& chunk : cut_into_chunks(prompts, chunk_tokens))
+    requests = std::max(requests, chunk.requests);
+  return {.heads = decode.heads,
+          .dtype = decode.dtype,
+          .batch = requests,
+          .context = decode.attention == Attention::cross ? decode.context : prompts.context,
+          .q_len = std::min(prompts.context, chunk_tokens),
+          .window = decode.window,
+          .attention = decode.attention,
+          .layout = decode.layout,
+          .page_tokens = decode.page_tokens,
+          .path = decode.path};
+}
+
+}  // namespace headroom

@@ -1,0 +1,83 @@
+#include <gtest/gtest.h>
+
+#include "bench/planning/planned_row.hpp"
+#include "bench/planning/prefill.hpp"
+#include "bench/planning/workload.hpp"
+#include "profiles/gpus.hpp"
+
+namespace headroom {
+namespace {
+
+Case serving(const char* model, Scope scope, int64_t batch = 1) {
+  return {.op = Op::tpot, .model = load_model(model), .batch = batch, .scope = scope};
+}
+
+Row plan(const Case& c, const Defects& defects = {}) { return planned_row(c, load_gpu("h100"), defects); }
+
+TEST(Prefill, ChunksCutAcrossRequests) {
+  const std::vector<Chunk> chunks = cut_into_chunks({.batch = 4, .context = 9, .lengths = {9, 1, 2, 5}}, 4);
+  std::vector<std::array<int64_t, 4>> fields;
+  fields.reserve(chunks.size());
+  for (const Chunk& c : chunks) fields.push_back({c.first_request, c.requests, c.first_token, c.tokens});
+  EXPECT_EQ(fields, (std::vector<std::array<int64_t, 4>>{
+                        {0, 1, 0, 4}, {0, 1, 4, 4}, {0, 3, 8, 4}, {3, 1, 12, 4}, {3, 1, 16, 1}}));
+}
+
+TEST(SharedWorkspace, ScratchIsSharedAndPreparedRegionsAreNot) {
+  WorkspaceLayout small;
+  WorkspaceLayout large;
+  small.add("partials", 100);
+  small.add("counters", 8, Contents::prepared);
+  large.add("partials", 1000);
+  large.add("counters", 8, Contents::prepared);
+  WorkspaceLayout shared;
+  shared.share_with(small, "");
+  shared.share_with(large, "window/");
+  EXPECT_EQ(shared.total_bytes(), 1024 + 256 + 8);
+  EXPECT_EQ(shared.seen_by(small, "").find("partials")->bytes, 100);
+  EXPECT_EQ(shared.seen_by(small, "").find("counters")->offset, 1024);
+  EXPECT_EQ(shared.seen_by(large, "window/").find("counters")->offset, 1280);
+}
+
+TEST(Serving, TheProbeMissCostsThirteenGigabytesInTenLayers) {
+  const Case c = serving("qwen3.6-35b-a3b", Scope::block, 8);
+  const Row fused = plan(c);
+  const Row unfused = plan(c, {Defect::fmha_probe_miss});
+  EXPECT_EQ(fused.fallbacks, 0);
+  EXPECT_EQ(unfused.fallbacks, 10);
+  EXPECT_NEAR(static_cast<double>(fused.workspace_peak_bytes.value_or(0)), 100e6, 4e6);
+  EXPECT_EQ(unfused.workspace_peak_bytes.value_or(0) / 100'000'000, 134);
+}
+
+TEST(Serving, TheSharedMemoryDefectPassesPrefill) {
+  Case c = serving("qwen3.6-35b-a3b", Scope::block);
+  c.context = 768 * kKiB;
+  c.reduce = Reduce::shared;
+  EXPECT_EQ(plan(c).phase, "");
+  const Row row = plan(c, {Defect::combine_no_opt_in});
+  EXPECT_EQ(row.status, Status::launch_failed);
+  EXPECT_EQ(row.phase, "first decode step");
+  EXPECT_TRUE(row.message.starts_with("prefill passed, then the first decode step failed: combine_shared"))
+      << row.message;
+}
+
+TEST(Serving, EveryModelHasABlockAndOnlyDenseOnesAModel) {
+  for (const std::string_view name : built_in_model_names()) {
+    const bool dense_and_fits = name == "llama-3.1-8b" || name == "qwen3-8b" || name == "gemma-3-27b";
+    EXPECT_EQ(plan(serving(std::string(name).c_str(), Scope::block)).status, Status::ok) << name;
+    EXPECT_EQ(plan(serving(std::string(name).c_str(), Scope::model)).status,
+              dense_and_fits ? Status::ok : Status::skipped)
+        << name;
+  }
+}
+
+TEST(Serving, LlamaHasItsPublishedParametersAndReadsAllButItsEmbedding) {
+  const Workload workload = workload_of(serving("llama-3.1-8b", Scope::model));
+  constexpr int64_t kParameters = 8'030'261'248;
+  EXPECT_EQ(workload.tensor_bytes().at("weights"), 2 * kParameters);
+  const double cache = 32.0 * (4096 + 64) * 4096;
+  EXPECT_NEAR(workload.unique_bytes(), 2.0 * (kParameters - 128'256.0 * 4096) + cache, 1e6);
+}
+
+}  // namespace
+}  // namespace headroom

@@ -1,0 +1,200 @@
+#include "kernels/device/dependent_launch.cuh"
+#include "kernels/device/element.cuh"
+#include "kernels/model/layer_ops.hpp"
+#include "kernels/plan/kernel_table.hpp"
+#include "kernels/runtime/launcher.hpp"
+
+namespace headroom {
+
+/// Eight elements, which a thread moves at once.
+struct alignas(16) Octet {
+  uint16_t x[8];
+};
+
+struct RowParams {
+  const Octet* source;
+  const void* operand;  ///< The index, or the gain.
+  Octet* target;
+  int64_t octets;  ///< Of the target.
+  int row_octets;
+  DType dtype;
+};
+
+struct RotaryParams {
+  const uint16_t* projected;
+  uint16_t* staged_q;
+  KvCache kv;
+  const int* first_query;
+  int64_t tokens;
+  int batch;
+  int beams;
+  int q_len;
+  int q_heads;
+  int kv_heads;  ///< 0 in cross-attention.
+  int head_size;
+  DType dtype;
+};
+
+namespace {
+
+constexpr int kNormThreads = 512;
+
+__device__ int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+
+/// `combine` of each two elements.
+template <typename Combine>
+__device__ Octet zip(DType dtype, Octet a, Octet b, Combine combine) {
+#pragma unroll
+  for (int i = 0; i < 8; ++i)
+    a.x[i] = to_element(dtype, combine(to_float(dtype, a.x[i]), to_float(dtype, b.x[i])));
+  return a;
+}
+
+struct Place {
+  int sequence;
+  int position;
+};
+
+__device__ Place place_of(const RotaryParams& p, int token) {
+  if (p.first_query == nullptr) {
+    const int sequence = token / p.q_len;
+    return {sequence, p.kv.lengths[sequence / p.beams] - p.q_len + token % p.q_len};
+  }
+  int request = 0;  // The last whose first query is not past the token, which passes over the empty ones.
+  for (int end = p.batch; end - request > 1;) {
+    const int middle = (request + end) / 2;
+    (p.first_query[middle] <= token ? request : end) = middle;
+  }
+  return {request, p.kv.lengths[request] - (p.first_query[request + 1] - token)};
+}
+
+}  // namespace
+
+__global__ void model_gather(const RowParams p) {
+  const int64_t i = thread_index();
+  if (i >= p.octets) return;
+  const int64_t row = static_cast<const int*>(p.operand)[i / p.row_octets];
+  p.target[i] = p.source[row * p.row_octets + i % p.row_octets];
+}
+
+/// A block takes a row.
+__global__ __launch_bounds__(kNormThreads) void model_norm(const RowParams p) {
+  __shared__ float warp_squares[kNormThreads / kWarpThreads];
+  const int64_t first = int64_t{blockIdx.x} * p.row_octets;
+  float squares = 0;
+  for (int i = threadIdx.x; i < p.row_octets; i += kNormThreads) {
+    const Octet octet = p.source[first + i];
+    for (const uint16_t bits : octet.x) squares += to_float(p.dtype, bits) * to_float(p.dtype, bits);
+  }
+  for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) squares += __shfl_xor_sync(kAllLanes, squares, lanes);
+  if (threadIdx.x % kWarpThreads == 0) warp_squares[threadIdx.x / kWarpThreads] = squares;
+  __syncthreads();
+
+  squares = 0;
+  for (const float part : warp_squares) squares += part;
+  const float scale = rsqrtf(squares / (8 * p.row_octets) + kNormEpsilon);
+  for (int i = threadIdx.x; i < p.row_octets; i += kNormThreads) {
+    p.target[first + i] = zip(p.dtype, p.source[first + i], static_cast<const Octet*>(p.operand)[i],
+                              [&](float value, float gain) { return value * scale * (1 + gain); });
+  }
+}
+
+__global__ void model_activate(const RowParams p) {
+  const int64_t i = thread_index();
+  if (i >= p.octets) return;
+  const Octet* gates = p.source + i + i / p.row_octets * p.row_octets;
+  p.target[i] = zip(p.dtype, gates[0], gates[p.row_octets],
+                    [](float gate, float up) { return __fdividef(gate, 1 + __expf(-gate)) * up; });
+}
+
+/// A thread takes the two channels that turn together.
+__global__ void model_rotate(const RotaryParams p) {
+  let_next_kernel_start();
+  const int half = p.head_size / 2;
+  const int heads = p.q_heads + 2 * p.kv_heads;
+  const int64_t row = thread_index() / half;
+  if (row >= p.tokens * heads) return;
+  const int channel = thread_index() % half;
+  const int token = row / heads;
+  const int head = row % heads;
+  float low = to_float(p.dtype, p.projected[row * p.head_size + channel]);
+  float high = to_float(p.dtype, p.projected[row * p.head_size + channel + half]);
+
+  uint16_t* target = p.staged_q + (int64_t{token} * p.q_heads + head) * p.head_size;
+  if (p.kv_heads > 0) {
+    const auto [sequence, position] = place_of(p, token);
+    const bool is_value = head >= p.q_heads + p.kv_heads;
+    if (head >= p.q_heads) {
+      target = static_cast<uint16_t*>(is_value ? p.kv.v : p.kv.k) +
+               p.kv.row_of(sequence, (head - p.q_heads) % p.kv_heads, position) * p.head_size;
+    }
+    const float half_turns =
+        is_value ? 0.f : position * exp2f(-log2f(kRotaryBase) * channel / half) * M_1_PIf;
+    float sine, cosine;
+    sincospif(half_turns, &sine, &cosine);
+    const float turned_low = low * cosine - high * sine;
+    high = high * cosine + low * sine;
+    low = turned_low;
+  }
+  target[channel] = to_element(p.dtype, low);
+  target[channel + half] = to_element(p.dtype, high);
+}
+
+namespace {
+
+Step elementwise(const char* kernel, int64_t threads) {
+  return launch_step(kernel, ceil_div<int64_t>(threads, kElementwiseThreads), kElementwiseThreads);
+}
+
+void launch_op(const Step& step, const void* params, cudaStream_t stream) {
+  static const Kernels kernels{{"model_gather", model_gather},
+                               {"model_norm", model_norm},
+                               {"model_activate", model_activate},
+                               {"model_rotate", model_rotate}};
+  launch(step, kernels, params, stream);
+}
+
+RowParams row_params(Rows rows, const void* source, const void* operand, void* target) {
+  return {static_cast<const Octet*>(source), operand,
+          static_cast<Octet*>(target),       rows.count * rows.width / 8,
+          static_cast<int>(rows.width / 8),  rows.dtype};
+}
+
+}  // namespace
+
+void gather_rows(Rows rows, const void* source, const int* index, void* target, cudaStream_t stream) {
+  const RowParams p = row_params(rows, source, index, target);
+  launch_op(elementwise("model_gather", p.octets), &p, stream);
+}
+
+void rms_norm(Rows rows, const void* source, const void* gain, void* target, cudaStream_t stream) {
+  const RowParams p = row_params(rows, source, gain, target);
+  launch_op(
+      launch_step("model_norm", rows.count, kNormThreads, 0, kNormThreads / kWarpThreads * sizeof(float)), &p,
+      stream);
+}
+
+void gated_activation(Rows rows, const void* source, void* target, cudaStream_t stream) {
+  const RowParams p = row_params(rows, source, nullptr, target);
+  launch_op(elementwise("model_activate", p.octets), &p, stream);
+}
+
+void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_query, const void* projected,
+                       void* staged_q, const KvCache& kv, cudaStream_t stream) {
+  const RotaryParams p{
+      .projected = static_cast<const uint16_t*>(projected),
+      .staged_q = static_cast<uint16_t*>(staged_q),
+      .kv = kv,
+      .first_query = first_query,
+      .tokens = tokens,
+      .batch = static_cast<int>(problem.batch),
+      .beams = static_cast<int>(problem.beams),
+      .q_len = static_cast<int>(problem.q_len),
+      .q_heads = static_cast<int>(problem.heads.q),
+      .kv_heads = problem.attention == Attention::self ? static_cast<int>(problem.heads.kv) : 0,
+      .head_size = static_cast<int>(problem.heads.size),
+      .dtype = problem.dtype};
+  launch_op(elementwise("model_rotate", tokens * (p.q_heads + 2 * p.kv_heads) * p.head_size / 2), &p, stream);
+}
+
+}  // namespace headroom
