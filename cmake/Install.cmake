@@ -30,7 +30,7 @@ if(HEADROOM_CUDA)
           RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 endif()
 
-install(FILES bench/plugin/headroom_plugin.h DESTINATION include OPTIONAL)
+install(FILES bench/plugin/headroom_plugin.h DESTINATION include)
 install(DIRECTORY kernels profiles DESTINATION include/headroom FILES_MATCHING PATTERN *.hpp PATTERN *.cuh
         REGEX "/(tests|gpus|inject)$" EXCLUDE)
 install(FILES analysis/result/result.schema.json scripts/shard.sbatch DESTINATION share/headroom)

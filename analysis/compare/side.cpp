@@ -47,6 +47,8 @@ void Side::add_row(const Row& row) {
   }
   if (const ParamValue* config = find_param(row.params, "model_config"))
     summary.model_config = to_string(*config);
+  if (const ParamValue* file = find_param(row.params, "backend_file"))
+    summary.backend_file = to_string(*file);
   if (row.status == Status::ok && row.timing) {
     repetitions_[place->second].push_back(run_time(*row.timing));
     summary.throttled |= !row.timing->throttle_reasons.empty();

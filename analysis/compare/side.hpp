@@ -33,6 +33,7 @@ struct CaseSummary {
   Status status = Status::ok;
   std::string message;
   std::string model_config;   ///< What to rerun it with, where the model is not built in.
+  std::string backend_file;   ///< The same for a plug-in.
   std::vector<RunTime> runs;  ///< One for each file that timed it.
   std::optional<int64_t> workspace_bytes;
   std::optional<SharedMargin> shared;

@@ -22,10 +22,11 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
     std::string key = parts[i].substr(0, colon);
     std::replace(key.begin(), key.end(), '_', '-');
     const std::string value = colon == std::string::npos ? "" : parts[i].substr(colon + 1);
-    const bool from_config = key == "model" && !summary.model_config.empty();
+    const std::string file = key == "model"     ? summary.model_config
+                             : key == "backend" ? summary.backend_file
+                                                : "";
     if ((key == "batch" || key == "beams") && value == "1") continue;
-    flags +=
-        fmt::format(" {} {}", shell_word("--" + key), shell_word(from_config ? summary.model_config : value));
+    flags += fmt::format(" {} {}", shell_word("--" + key), shell_word(file.empty() ? value : file));
   }
   if (!context.defects.empty()) flags += " --defect " + shell_word(joined(context.defects, ","));
   const std::string verb =

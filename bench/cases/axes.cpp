@@ -1,10 +1,12 @@
 #include "bench/cases/axes.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <vector>
 
 #include <fmt/format.h>
 
+#include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "kernels/kv/kvarn_layout.hpp"
@@ -61,7 +63,7 @@ Notation<Enum> one_of(const std::vector<std::string_view>& names) {
 }
 
 Notation<std::string> backend_name() {
-  return {"NAME",
+  return {"NAME|FILE",
           [](std::string_view text) { return std::string(require_entry("value", text, kBackends).name); },
           [](const std::string& name) { return name; }};
 }
@@ -124,6 +126,31 @@ Axis always_named(Axis axis) {
   return axis;
 }
 
+/// "build/libmine.so.1" is "mine" in a case's name.
+std::string plugin_name(const std::filesystem::path& file) {
+  std::string name = file.filename().string();
+  name.erase(std::min(name.rfind(".so"), name.size()));
+  name = name_part(name.starts_with("lib") ? name.substr(3) : name);
+  const bool taken =
+      std::any_of(kBackends.begin(), kBackends.end(), [&](const BackendInfo& b) { return b.name == name; });
+  return name.empty() || taken ? "plugin-" + name : name;
+}
+
+/// Lets the backend axis take a plug-in's file too.
+Axis with_plugins(Axis axis) {
+  axis.parse = [built_in = axis.parse](std::string_view text) {
+    if (!is_plugin_path(text)) return built_in(text);
+    if (std::error_code absent; !std::filesystem::is_regular_file(text, absent))
+      throw InputError(fmt::format("there is no plug-in file {}", in_quotes(text)));
+    const std::string name = plugin_name(text);
+    return Setting{name, [name, file = std::string(text)](Case& c) {
+                     c.backend = name;
+                     c.backend_file = file;
+                   }};
+  };
+  return axis;
+}
+
 // A name shows the heads only where it has no model to show.
 Model heads_of_named_model(const Case& c) {
   return {.heads = c.model.name.empty() ? Heads{} : c.model.heads};
@@ -171,13 +198,18 @@ std::vector<Axis> make_axes() {
       axis("launch", &Case::launch, one_of<Launch>({"graph", "eager"}),
            "eager launches each token kernel by kernel", kTpot),
       axis("needle", &Case::needle, size(), "plant a key at this token and retrieve it (0, none)", kDecode),
-      axis("backend", &Case::backend, backend_name(), "whose kernels to run (headroom)"),
+      with_plugins(axis("backend", &Case::backend, backend_name(),
+                        "whose kernels to run: headroom, cudnn, or a plug-in's .so")),
       axis("cache", &Case::cache, one_of<Cache>({"cold", "warm"}), "whether the inputs may stay in L2",
            kNotTpot),
   };
 }
 
 }  // namespace
+
+bool is_plugin_path(std::string_view backend) {
+  return backend.find('/') != std::string_view::npos || backend.find(".so") != std::string_view::npos;
+}
 
 std::string Axis::flag() const {
   std::string spelled = fmt::format("--{}", key);

@@ -46,6 +46,9 @@ std::span<const Axis> axes();
 /// An axis's place in `axes()`. Throws InputError, with a suggestion.
 std::size_t axis_index(std::string_view key);
 
+/// Whether a value of `backend` is a file, and not a built-in name.
+bool is_plugin_path(std::string_view backend);
+
 struct BackendInfo {
   std::string_view name;
   std::string_view summary;

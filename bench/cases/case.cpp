@@ -101,6 +101,7 @@ Params params_of(const Case& c) {
       params.emplace_back(axis.key, std::move(value));
   }
   if (!c.model.config.empty()) params.emplace_back("model_config", c.model.config);
+  if (!c.backend_file.empty()) params.emplace_back("backend_file", c.backend_file);
   return params;
 }
 

@@ -51,6 +51,7 @@ struct Case {
   Launch launch = Launch::graph;
   int64_t needle = 0;  ///< For `decode`: which token, counted from 1, holds a planted key. 0 plants none.
   std::string backend = "headroom";
+  std::string backend_file;  ///< A plug-in's. Empty for a built-in backend.
   Cache cache = Cache::cold;
 
   /// Whether it is `tpot` with more than attention's kernels: a prompt of `context` tokens, and `generated`

@@ -33,9 +33,7 @@ std::string short_name(const fs::path& config) {
     name.resize(name.size() - std::string_view("_config").size());
   }
   if (const std::size_t dashes = name.rfind("--"); dashes != std::string::npos) name.erase(0, dashes + 2);
-  const auto is_special = [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '_'; };
-  std::replace_if(name.begin(), name.end(), is_special, '-');
-  return name.empty() ? "config" : lower_case(name);
+  return name.empty() ? "config" : name_part(name);
 }
 
 Model load_config(fs::path path) {
@@ -47,6 +45,12 @@ Model load_config(fs::path path) {
 }
 
 }  // namespace
+
+std::string name_part(std::string text) {
+  const auto is_special = [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '_'; };
+  std::replace_if(text.begin(), text.end(), is_special, '-');
+  return lower_case(text);
+}
 
 std::vector<std::string_view> built_in_model_names() {
   std::vector<std::string_view> names;

@@ -32,6 +32,9 @@ struct Model {
 
 inline constexpr std::string_view kDefaultModel = "llama-3.1-8b";
 
+/// A file's name, made fit to be part of a case's.
+std::string name_part(std::string text);
+
 std::vector<std::string_view> built_in_model_names();
 
 /// A built-in model, or a Hugging Face `config.json` or its folder. Throws InputError.

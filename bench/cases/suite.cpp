@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A suite file names a model's config from its own folder, so that the two can move together.
+/// A suite file names a config or a plug-in from its own folder, so that the two can move together.
 std::string from_folder(const fs::path& folder, const std::string& model) {
   std::error_code absent;
   const bool beside = !folder.empty() && !model.empty() && !find_name(model, built_in_model_names()) &&
@@ -33,7 +33,9 @@ Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
     const Axis& axis = axes()[index];
     std::vector<Setting>& settings = sweep[index];
     for (const JsonValue& value : member.is(JsonValue::Type::array) ? member.items() : std::vector{member}) {
-      const std::string text = axis.key == "model" ? from_folder(folder, value.spelling()) : value.spelling();
+      const bool may_be_file =
+          axis.key == "model" || (axis.key == "backend" && is_plugin_path(value.spelling()));
+      const std::string text = may_be_file ? from_folder(folder, value.spelling()) : value.spelling();
       settings.push_back(value.blaming([&] { return axis.parse(text); }));
     }
     if (settings.empty()) member.fail("the list is empty");
@@ -86,9 +88,11 @@ std::string to_suite_text(std::span<const Case> cases) {
     const char* before_axis = "{";
     for (const Axis& axis : axes()) {
       if (!axis.is_named(c)) continue;
-      const bool from_config = axis.key == "model" && !c.model.config.empty();
+      const std::string file = axis.key == "model"     ? c.model.config
+                               : axis.key == "backend" ? c.backend_file
+                                                       : "";
       text += fmt::format("{}\"{}\": {}", std::exchange(before_axis, ", "), axis.key,
-                          json_string(from_config ? c.model.config : to_string(axis.value(c))));
+                          json_string(file.empty() ? to_string(axis.value(c)) : file));
     }
     text += "}";
   }

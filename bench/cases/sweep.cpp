@@ -101,7 +101,7 @@ class CaseList {
  public:
   void add(Case c) {
     const auto [entry, is_new] = places_.try_emplace(name_of(c), cases_.size());
-    if (!is_new) return require_same_model(cases_[entry->second].model, c.model);
+    if (!is_new) return require_same(cases_[entry->second], c);
     try {
       validate(c);
     } catch (const InputError& error) {
@@ -113,10 +113,17 @@ class CaseList {
   std::vector<Case> take() { return std::move(cases_); }
 
  private:
-  static void require_same_model(const Model& a, const Model& b) {
-    if (a.heads == b.heads && a.attention_layers == b.attention_layers) return;
-    throw InputError(fmt::format("two different models are both called {}; rename a config or its folder",
-                                 in_quotes(a.name)));
+  /// Files give a case only their short names.
+  static void require_same(const Case& a, const Case& b) {
+    const auto sizes = [](const Model& m) {
+      return std::tie(m.heads, m.attention_layers, m.hidden, m.mlp, m.vocabulary);
+    };
+    if (sizes(a.model) != sizes(b.model)) {
+      throw InputError(fmt::format("two different models are both called {}; rename a config or its folder",
+                                   in_quotes(a.model.name)));
+    }
+    if (a.backend_file != b.backend_file)
+      throw InputError(fmt::format("two plug-ins are both called {}; rename one", in_quotes(a.backend)));
   }
 
   std::vector<Case> cases_;

@@ -5,6 +5,7 @@
 #include "bench/cases/build_info.hpp"
 #include "bench/measure/backends/built_in.hpp"
 #include "bench/measure/backends/cudnn.hpp"
+#include "bench/measure/backends/plugin.hpp"
 #include "bench/measure/ceilings.hpp"
 #include "bench/planning/planned_row.hpp"
 #include "kernels/runtime/device.hpp"
@@ -19,11 +20,12 @@ Card::Card(int device, Defects active_defects, bool use_cupti)
   ceilings = measure_ceilings(timer, cublas, stream);
 }
 
-Backend& Card::backend(const std::string& name) {
-  std::unique_ptr<Backend>& backend = backends_[name];
-  if (!backend)
-    backend =
-        name == kBuiltInBackend ? make_built_in_backend(gpu, defects, cublas) : make_cudnn_backend(timer);
+Backend& Card::backend(const Case& c) {
+  std::unique_ptr<Backend>& backend = backends_[c.backend];
+  if (backend) return *backend;
+  if (!c.backend_file.empty()) return *(backend = make_plugin_backend(c.backend_file));
+  backend =
+      c.backend == kBuiltInBackend ? make_built_in_backend(gpu, defects, cublas) : make_cudnn_backend(timer);
   return *backend;
 }
 

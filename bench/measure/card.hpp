@@ -17,7 +17,7 @@ struct Card {
   Card(int device, Defects active_defects, bool use_cupti);
 
   /// Made on first use.
-  Backend& backend(const std::string& name);
+  Backend& backend(const Case& c);
   [[nodiscard]] Context context() const;
 
   GpuLimits gpu;

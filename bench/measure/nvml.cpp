@@ -49,6 +49,9 @@ std::vector<std::string> Nvml::throttle_reasons() const {
   for (const auto& [bits, name] : kReasons) {
     if ((active & bits) != 0) reasons.emplace_back(name);
   }
+  unsigned processes = 0;  // With no room for the list the call fails, but it says how many there are.
+  call("nvmlDeviceGetComputeRunningProcesses_v3", device_, &processes, static_cast<void*>(nullptr));
+  if (processes > 1) reasons.emplace_back("other_process");
   return reasons;
 }
 

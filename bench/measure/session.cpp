@@ -8,6 +8,7 @@
 #include "analysis/result/output_file.hpp"
 #include "analysis/result/write.hpp"
 #include "bench/cases/worker_protocol.hpp"
+#include "bench/measure/backends/plugin.hpp"
 #include "bench/measure/measurement.hpp"
 
 namespace headroom {
@@ -28,6 +29,8 @@ Session::Session(Selection selection, Outputs outputs)
     : selection_(std::move(selection)), outputs_(std::move(outputs)) {
   if (!selection_.worker && !outputs_.json_on_stdout) table_.emplace(benchmark::ConsoleReporter::OO_None);
   for (const Case& c : selection_.cases) {
+    if (!c.backend_file.empty())
+      make_plugin_backend(c.backend_file);  // A bad one is refused before any GPU work.
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
     benchmark::RegisterBenchmark(name_of(c).c_str(),
                                  [this, &c](benchmark::State& state) { run_case(c, state); })
@@ -53,12 +56,12 @@ void Session::run_case(const Case& c, benchmark::State& state) {
   if (!rows.empty() && rows.back().status != Status::ok) {
     rows.push_back(rows.back());
   } else {
-    rows.push_back(measure(*card_, card_->backend(c.backend), c,
-                           [&](int64_t count, const std::function<double()>& sample) {
-                             while (state.KeepRunningBatch(count)) {
-                               for (int64_t i = 0; i < count; ++i) state.SetIterationTime(sample());
-                             }
-                           }));
+    rows.push_back(
+        measure(*card_, card_->backend(c), c, [&](int64_t count, const std::function<double()>& sample) {
+          while (state.KeepRunningBatch(count)) {
+            for (int64_t i = 0; i < count; ++i) state.SetIterationTime(sample());
+          }
+        }));
   }
 
   const Row& row = rows.back();

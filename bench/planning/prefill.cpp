@@ -30,6 +30,7 @@ Problem prefill_problem(const Problem& prompts, const Problem& decode, int64_t c
           .dtype = decode.dtype,
           .batch = requests,
           .context = decode.attention == Attention::cross ? decode.context : prompts.context,
+          .lengths_vary = true,
           .q_len = std::min(prompts.context, chunk_tokens),
           .window = decode.window,
           .attention = decode.attention,

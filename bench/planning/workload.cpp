@@ -63,6 +63,7 @@ Layers model_layers(const LayerGroup& group, Problem problem) {
     problem.window = 0;
   }
   const bool appends = problem.attention == Attention::self;
+  problem.lengths_vary = appends;
   return {std::move(prefix), group.count, std::move(problem), appends};
 }
 

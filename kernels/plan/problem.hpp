@@ -48,6 +48,7 @@ struct Problem {
   int64_t batch = 1;
   int64_t context = 0;           ///< Keys of the longest request, the new tokens included.
   std::vector<int32_t> lengths;  ///< Keys of each request. Empty when all have `context`.
+  bool lengths_vary = false;     ///< Whether those on the device really are ever shorter.
   int64_t q_len = 1;             ///< New tokens of a sequence; a shorter sequence is new throughout.
   int64_t beams = 1;
   int64_t generated = 0;  ///< How many of a sequence's last tokens are its beam's own; at most half count.

@@ -53,7 +53,7 @@ class Measure : public GpuTest {
  protected:
   static Row run(const Case& c, const Defects& defects = {}, Sabotage sabotage = {}, bool hooks = true) {
     Card card(0, defects, hooks);
-    SabotagedBackend backend(card.backend(c.backend), std::move(sabotage));
+    SabotagedBackend backend(card.backend(c), std::move(sabotage));
     return measure(card, backend, c, [](int64_t count, const auto& sample) {
       for (int64_t i = 0; i < count; ++i) sample();
     });

@@ -53,7 +53,7 @@ class Serving : public GpuTest {
   /// Generates twice over, and gives the second time's choices: from a graph, unless the case is eager.
   std::vector<Snapshot> generate(const Case& c) {
     if (!card_) card_.emplace(0, Defects{}, false);
-    fixture_.emplace(*card_, card_->backend(c.backend), c);
+    fixture_.emplace(*card_, card_->backend(c), c);
     Row row;
     fixture_->seed_inputs();
     fixture_->prepare_workspace();
@@ -95,7 +95,7 @@ class Serving : public GpuTest {
 
   Row measured(const Case& c, const Defects& defects = {}) {
     card_.emplace(0, defects, true);
-    return measure(*card_, card_->backend(c.backend), c, [](int64_t count, const auto& sample) {
+    return measure(*card_, card_->backend(c), c, [](int64_t count, const auto& sample) {
       for (int64_t i = 0; i < count; ++i) sample();
     });
   }

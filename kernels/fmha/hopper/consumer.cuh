@@ -115,14 +115,14 @@ class Consumer {
   /// It cannot run a whole vote ahead, because the warps take their turn together.
   __device__ __forceinline__ bool all_agree(bool vote) const {
     const NamedBarrier<kWarpgroupThreads> ballot{1 + Storage::kConsumers + number_};
-    volatile uint32_t& vetoed_tile = shared_.vetoed_tiles[number_];
+    uint32_t* vetoed_tiles = shared_.vetoed_tiles + 4 * number_;
     if (!__all_sync(kAllLanes, vote)) {
-      vetoed_tile = tiles_;
+      if (lane() == 0) vetoed_tiles[threadIdx.x / kWarpThreads % 4] = tiles_;
       ballot.arrive();
       return false;
     }
     ballot.sync();
-    return __all_sync(kAllLanes, vetoed_tile != tiles_);
+    return __all_sync(kAllLanes, vetoed_tiles[lane() % 4] != tiles_);
   }
 
   __device__ __forceinline__ RowFactors close_softmax() {

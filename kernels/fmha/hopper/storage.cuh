@@ -21,7 +21,7 @@ struct HopperStorage {
   Keys keys[kConfig.stages];
   Keys values[kConfig.stages];
   Item items[kItemStages];
-  uint32_t vetoed_tiles[kConsumers];  ///< The last that a consumer would not skip.
+  uint32_t vetoed_tiles[kConsumerWarps];  ///< The last that each warp would not skip.
   Ring<kConfig.query_stages> query_rings[kConsumers];
   Ring<kConfig.stages> key_ring;
   Ring<kConfig.stages> value_ring;

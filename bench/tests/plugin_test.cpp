@@ -1,0 +1,66 @@
+// The real binaries, with a plug-in that misbehaves.
+
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "analysis/read/read.hpp"
+#include "analysis/tests/fixtures.hpp"
+#include "analysis/text/escape.hpp"
+#include "bench/cli/child_process.hpp"
+#include "kernels/tests/gpu_test.hpp"
+
+namespace headroom {
+namespace {
+
+/// Runs a line of Bash in `scratch`, with the build's programs on the path and the plug-in as libfaulty.so.
+int in_scratch(const Scratch& scratch, const std::string& line) {
+  const std::filesystem::path tests = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::string script =
+      fmt::format("cd {0}; ln -sf {1}/libfaulty.so; PATH={1}/../bin:$PATH; ({2}) >out 2>err; exit",
+                  shell_word(scratch / ""), shell_word(tests.string()), line);
+  return ChildProcess({"bash", "-c", script}, {.errors_to_output = true}).wait().code;
+}
+
+TEST(PluginFile, ABadOneIsRefusedBeforeAnyGpuWork) {
+  const Scratch scratch;
+  scratch.write("text.so", "not a library");
+  scratch.write("old/libfaulty.so", "");
+  for (const auto& [line, cause] :
+       {std::pair{"headroom run --backend ./absent.so", "there is no plug-in file"},
+        {"headroom run --backend text.so", "not a plug-in that can be used"},
+        {"headroom run --backend libfaulty.so,old/libfaulty.so", "both called"},
+        {"FAULTY_PLUGIN_VERSION=2 headroom run --backend libfaulty.so", "version 2"}}) {
+    EXPECT_EQ(in_scratch(scratch, line), 2) << line;
+    EXPECT_NE(scratch.read("err").find(cause), std::string::npos) << scratch.read("err");
+  }
+}
+
+using Plugin = GpuTest;
+
+TEST_F(Plugin, EachFaultCostsOneCase) {
+  const Scratch scratch;
+  EXPECT_EQ(
+      in_scratch(scratch,
+                 "headroom run --backend ./libfaulty.so --context $(seq -s, 100 108) --timeout 5s -o r.json"),
+      1);
+  const Result result = read_result(scratch / "r.json");
+  std::string statuses;
+  for (const Row& row : result.rows) statuses += fmt::format("{} ", to_string(row.status));
+  EXPECT_EQ(statuses,
+            "ok workspace_too_small wrong_result wrong_result crashed timed_out crashed launch_failed ok ");
+  EXPECT_TRUE(result.context.complete);
+  EXPECT_TRUE(result.rows.at(0).name.ends_with("/backend:faulty"));
+}
+
+TEST_F(Plugin, GeneratesTokensAndIsSkippedWhereItDeclines) {
+  const Scratch scratch;
+  EXPECT_EQ(
+      in_scratch(scratch, "headroom run --backend ./libfaulty.so --op tpot,fmha --context 300 -o r.json"), 0);
+  for (const Row& row : read_result(scratch / "r.json").rows)
+    EXPECT_EQ(row.status, row.name.starts_with("tpot") ? Status::ok : Status::skipped) << row.message;
+}
+
+}  // namespace
+}  // namespace headroom
