@@ -1,5 +1,9 @@
+// In a decode step these kernels are all latency, so each starts while the one before it drains, and lets the
+// next do the same.
+
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/element.cuh"
+#include "kernels/device/shared_tile.cuh"
 #include "kernels/model/layer_ops.hpp"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/runtime/launcher.hpp"
@@ -25,7 +29,6 @@ struct RotaryParams {
   uint16_t* staged_q;
   KvCache kv;
   const int* first_query;
-  int64_t tokens;
   int batch;
   int beams;
   int q_len;
@@ -38,6 +41,11 @@ struct RotaryParams {
 namespace {
 
 constexpr int kNormThreads = 512;
+
+__device__ void take_turn() {
+  let_next_kernel_start();
+  wait_for_previous_kernel();
+}
 
 __device__ int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
@@ -71,6 +79,7 @@ __device__ Place place_of(const RotaryParams& p, int token) {
 }  // namespace
 
 __global__ void model_gather(const RowParams p) {
+  take_turn();
   const int64_t i = thread_index();
   if (i >= p.octets) return;
   const int64_t row = static_cast<const int*>(p.operand)[i / p.row_octets];
@@ -81,6 +90,8 @@ __global__ void model_gather(const RowParams p) {
 __global__ __launch_bounds__(kNormThreads) void model_norm(const RowParams p) {
   __shared__ float warp_squares[kNormThreads / kWarpThreads];
   const int64_t first = int64_t{blockIdx.x} * p.row_octets;
+  prefetch_line(static_cast<const Octet*>(p.operand) + min(static_cast<int>(threadIdx.x), p.row_octets - 1));
+  take_turn();
   float squares = 0;
   for (int i = threadIdx.x; i < p.row_octets; i += kNormThreads) {
     const Octet octet = p.source[first + i];
@@ -100,6 +111,7 @@ __global__ __launch_bounds__(kNormThreads) void model_norm(const RowParams p) {
 }
 
 __global__ void model_activate(const RowParams p) {
+  take_turn();
   const int64_t i = thread_index();
   if (i >= p.octets) return;
   const Octet* gates = p.source + i + i / p.row_octets * p.row_octets;
@@ -107,16 +119,17 @@ __global__ void model_activate(const RowParams p) {
                     [](float gate, float up) { return __fdividef(gate, 1 + __expf(-gate)) * up; });
 }
 
-/// A thread takes the two channels that turn together.
+/// Grid x is the token. A thread takes two channels that turn together.
 __global__ void model_rotate(const RotaryParams p) {
-  let_next_kernel_start();
   const int half = p.head_size / 2;
   const int heads = p.q_heads + 2 * p.kv_heads;
-  const int64_t row = thread_index() / half;
-  if (row >= p.tokens * heads) return;
-  const int channel = thread_index() % half;
-  const int token = row / heads;
-  const int head = row % heads;
+  const int token = blockIdx.x;
+  const int pair = blockIdx.y * blockDim.x + threadIdx.x;
+  const int head = pair / half;
+  const int channel = pair % half;
+  const int64_t row = int64_t{token} * heads + head;
+  take_turn();
+  if (head >= heads) return;
   float low = to_float(p.dtype, p.projected[row * p.head_size + channel]);
   float high = to_float(p.dtype, p.projected[row * p.head_size + channel + half]);
 
@@ -146,11 +159,12 @@ Step elementwise(const char* kernel, int64_t threads) {
   return launch_step(kernel, ceil_div<int64_t>(threads, kElementwiseThreads), kElementwiseThreads);
 }
 
-void launch_op(const Step& step, const void* params, cudaStream_t stream) {
+void launch_op(Step step, const void* params, cudaStream_t stream) {
   static const Kernels kernels{{"model_gather", model_gather},
                                {"model_norm", model_norm},
                                {"model_activate", model_activate},
                                {"model_rotate", model_rotate}};
+  step.starts_early = true;
   launch(step, kernels, params, stream);
 }
 
@@ -186,7 +200,6 @@ void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_
       .staged_q = static_cast<uint16_t*>(staged_q),
       .kv = kv,
       .first_query = first_query,
-      .tokens = tokens,
       .batch = static_cast<int>(problem.batch),
       .beams = static_cast<int>(problem.beams),
       .q_len = static_cast<int>(problem.q_len),
@@ -194,7 +207,9 @@ void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_
       .kv_heads = problem.attention == Attention::self ? static_cast<int>(problem.heads.kv) : 0,
       .head_size = static_cast<int>(problem.heads.size),
       .dtype = problem.dtype};
-  launch_op(elementwise("model_rotate", tokens * (p.q_heads + 2 * p.kv_heads) * p.head_size / 2), &p, stream);
+  Step step = elementwise("model_rotate", int64_t{p.q_heads + 2 * p.kv_heads} * p.head_size / 2);
+  step.shape.grid = {tokens, step.shape.grid.x};
+  launch_op(step, &p, stream);
 }
 
 }  // namespace headroom

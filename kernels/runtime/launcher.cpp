@@ -26,6 +26,14 @@ void check_accepted(cudaError_t code, const Step& step, const char* what) {
       code, fmt::format("the driver refused {} of {}: {}", what, step.kernel, cudaGetErrorName(code)));
 }
 
+/// Code for an earlier architecture has no wait for the previous kernel, even where the driver compiles it
+/// for sm_90.
+bool can_start_early(const Kernel& kernel) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel.address), "reading a kernel's attributes");
+  return attributes.ptxVersion >= kHopperSm;
+}
+
 }  // namespace
 
 void launch(const Step& step, const Kernels& kernels, const void* params, cudaStream_t stream) {
@@ -46,7 +54,7 @@ void launch(const Step& step, const Kernels& kernels, const void* params, cudaSt
 
   std::array<cudaLaunchAttribute, 2> attributes{};
   unsigned count = 0;
-  if (step.starts_early) {
+  if (step.starts_early && can_start_early(*kernel)) {
     attributes.at(count++) = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                               .val = {.programmaticStreamSerializationAllowed = 1}};
   }

@@ -86,24 +86,17 @@ Vector CpuDecoder::attend(const std::vector<Vector>& qkv, int64_t position, int6
   return output;
 }
 
-std::vector<Vector> CpuDecoder::logits(const std::vector<int>& tokens) const {
-  std::vector<Vector> states;
-  states.reserve(tokens.size());
-  for (const int token : tokens)
-    states.emplace_back(embedding_.begin() + token * shape_.hidden,
-                        embedding_.begin() + (token + 1) * shape_.hidden);
+void CpuDecoder::feed(Sequence& sequence, int token) const {
+  const int64_t position = std::ssize(sequence.logits);
+  sequence.qkv.resize(layers_.size());
+  Vector x(embedding_.begin() + token * shape_.hidden, embedding_.begin() + (token + 1) * shape_.hidden);
   for (std::size_t depth = 0; depth < layers_.size(); ++depth) {
     const Layer& w = layers_[depth];
-    std::vector<Vector> qkv;
-    for (Vector& x : states) {
-      const int64_t position = std::ssize(qkv);
-      rotate(qkv.emplace_back(times(w.qkv, normed(x, w.attention_gain))), position);
-      add(x, times(w.out, attend(qkv, position, windows_[depth])));
-      add(x, times(w.down, activated(times(w.gate_up, normed(x, w.mlp_gain)))));
-    }
+    rotate(sequence.qkv[depth].emplace_back(times(w.qkv, normed(x, w.attention_gain))), position);
+    add(x, times(w.out, attend(sequence.qkv[depth], position, windows_[depth])));
+    add(x, times(w.down, activated(times(w.gate_up, normed(x, w.mlp_gain)))));
   }
-  for (Vector& x : states) x = times(head_, normed(x, gain_));
-  return states;
+  sequence.logits.push_back(times(head_, normed(x, gain_)));
 }
 
 }  // namespace headroom

@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-/// The network in plain loops and doubles, with no cache, no chunks and no batch.
+/// The network in plain loops and doubles, one token of one sequence at a time.
 class CpuDecoder {
  public:
   using Vector = std::vector<double>;
@@ -14,8 +14,12 @@ class CpuDecoder {
   /// Copies the weights. `windows` has each layer's, 0 for full attention.
   CpuDecoder(const Network& network, std::vector<int64_t> windows, cudaStream_t stream);
 
-  /// The logits after each token of a sequence.
-  [[nodiscard]] std::vector<Vector> logits(const std::vector<int>& tokens) const;
+  struct Sequence {
+    std::vector<std::vector<Vector>> qkv;  ///< [layer][token]
+    std::vector<Vector> logits;            ///< After each token.
+  };
+
+  void feed(Sequence& sequence, int token) const;
 
  private:
   struct Layer {

@@ -44,7 +44,7 @@ struct Snapshot {
 };
 
 struct Beam {
-  std::vector<int> tokens;
+  CpuDecoder::Sequence sequence;
   double score = 0;
 };
 
@@ -84,7 +84,8 @@ class Serving : public GpuTest {
     const std::vector<int> all_tokens = fixture_->prompts().tokens().download<int>(card_->stream);
     auto next_token = all_tokens.begin();
     for (int64_t request = 0; request < c.batch; next_token += prompts.length(request++)) {
-      std::vector<Beam> beams{{{next_token, next_token + prompts.length(request)}}};
+      std::vector<Beam> beams(1);
+      for (int64_t i = 0; i < prompts.length(request); ++i) cpu.feed(beams.front().sequence, next_token[i]);
       for (const Snapshot& gpu : snapshots) {
         beams = prompts.q_len == 1 ? check_search(cpu, beams, gpu, request * c.beams, c.beams, tolerance)
                                    : check_drafts(cpu, beams.front(), gpu, request * prompts.q_len,
@@ -112,7 +113,7 @@ class Serving : public GpuTest {
                                         double tolerance) {
     std::vector<double> scores;  // [beam][token]
     for (std::size_t beam = 0; beam < beams.size(); ++beam) {
-      const CpuDecoder::Vector logits = cpu.logits(beams[beam].tokens).back();
+      const CpuDecoder::Vector& logits = beams[beam].sequence.logits.back();
       expect_logits(logits, gpu, first_row + static_cast<int64_t>(beam), tolerance);
       double sum = 0;
       for (const double logit : logits) sum += std::exp(logit);
@@ -129,24 +130,25 @@ class Serving : public GpuTest {
       EXPECT_TRUE(choices.insert(choice).second);
       EXPECT_NEAR(scores.at(choice), ranked[rank], 2 * tolerance) << "rank " << rank;
       EXPECT_NEAR(gpu.scores[row], scores.at(choice), 2 * tolerance);
-      next.push_back({beams.at(gpu.parents[row]).tokens, gpu.scores[row]});
-      next.back().tokens.push_back(gpu.tokens[row]);
+      next.push_back({beams.at(gpu.parents[row]).sequence, gpu.scores[row]});
+      cpu.feed(next.back().sequence, gpu.tokens[row]);
     }
     return next;
   }
 
   /// Each of a step's rows chooses greedily, and all the choices are the next step's tokens.
-  static std::vector<Beam> check_drafts(const CpuDecoder& cpu, Beam sequence, const Snapshot& gpu,
+  static std::vector<Beam> check_drafts(const CpuDecoder& cpu, Beam beam, const Snapshot& gpu,
                                         int64_t first_row, int64_t q_len, bool after_prefill,
                                         double tolerance) {
-    const std::vector<CpuDecoder::Vector> all_logits = cpu.logits(sequence.tokens);
+    const std::vector<CpuDecoder::Vector> all_logits = beam.sequence.logits;
     for (int64_t i = 0; i < q_len; ++i) {
       const CpuDecoder::Vector& logits = all_logits[all_logits.size() - (after_prefill ? 1 : q_len - i)];
       expect_logits(logits, gpu, first_row + i, tolerance);
-      const int token = sequence.tokens.emplace_back(gpu.tokens[first_row + i]);
+      const int token = gpu.tokens[first_row + i];
+      cpu.feed(beam.sequence, token);
       EXPECT_NEAR(logits.at(token), *std::max_element(logits.begin(), logits.end()), 2 * tolerance);
     }
-    return {sequence};
+    return {beam};
   }
 
   std::optional<Card> card_;

@@ -46,7 +46,10 @@ TEST(Serving, TheProbeMissCostsThirteenGigabytesInTenLayers) {
   EXPECT_EQ(fused.fallbacks, 0);
   EXPECT_EQ(unfused.fallbacks, 10);
   EXPECT_NEAR(static_cast<double>(fused.workspace_peak_bytes.value_or(0)), 100e6, 4e6);
-  EXPECT_EQ(unfused.workspace_peak_bytes.value_or(0) / 100'000'000, 134);
+  // The scores in fp32 and bf16, the mask, then the padded Q and output, and K and V.
+  constexpr int64_t kTokens = int64_t{8} * 4096;
+  EXPECT_EQ(unfused.workspace_peak_bytes.value_or(0) / kKiB - fused.workspace_peak_bytes.value_or(0) / kKiB,
+            kTokens * (6 * 16 * 4096 + 2 * 4096 + 2 * 2 * 16 * 256 + 2 * 2 * 2 * 256) / kKiB);
 }
 
 TEST(Serving, TheSharedMemoryDefectPassesPrefill) {

@@ -58,11 +58,13 @@ class Consumer {
 
     await_turn();
     start_scores<T>(scores, shared_queries(), shared_.keys[shared_.key_ring.stage(tiles_)]);
-    if (has_last_tile) shared_.value_ring.wait_until_full(tiles_ - 1);
     if constexpr (kOwesProduct) {
+      shared_.value_ring.wait_until_full(tiles_ - 1);
       start_accumulating<T, kTokens>(output_, weights_, shared_.values[shared_.value_ring.stage(tiles_ - 1)]);
     }
     pass_turn();
+    // Values that nobody reads must still land before their stage is released.
+    if (!kOwesProduct && has_last_tile) shared_.value_ring.wait_until_full(tiles_ - 1);
 
     RowFactors normalisers;
     if constexpr (kOpensItem) {
@@ -114,15 +116,15 @@ class Consumer {
   /// Whether the whole warpgroup votes yes. A warp that votes no knows the outcome and does not wait for it.
   /// It cannot run a whole vote ahead, because the warps take their turn together.
   __device__ __forceinline__ bool all_agree(bool vote) const {
-    const NamedBarrier<kWarpgroupThreads> ballot{1 + Storage::kConsumers + number_};
-    uint32_t* vetoed_tiles = shared_.vetoed_tiles + 4 * number_;
-    if (!__all_sync(kAllLanes, vote)) {
-      if (lane() == 0) vetoed_tiles[threadIdx.x / kWarpThreads % 4] = tiles_;
-      ballot.arrive();
-      return false;
+    auto& ballot = shared_.ballots[number_];
+    vote = __all_sync(kAllLanes, vote);
+    if (lane() == 0) {
+      ballot.votes[threadIdx.x / kWarpThreads % 4] = vote;
+      ballot.cast.arrive();
     }
-    ballot.sync();
-    return __all_sync(kAllLanes, vetoed_tiles[lane() % 4] != tiles_);
+    if (!vote) return false;
+    ballot.cast.wait(tiles_ % 2);
+    return __all_sync(kAllLanes, ballot.votes[lane() % 4]);
   }
 
   __device__ __forceinline__ RowFactors close_softmax() {

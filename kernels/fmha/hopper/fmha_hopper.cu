@@ -1,14 +1,12 @@
 // Fused prefill attention on wgmma and TMA, for sm_90a. docs/kernels.md has the design note.
 //
 // Work      One block stays on each SM and claims tiles of one head's queries until none is left. Where heads
-//           are grouped, two blocks form a cluster, take two heads of a group, and load each key once for
-//           both.
+//           are grouped, two blocks form a cluster, take two heads of a group, and share each key's load.
 // Warps     Warpgroup 0 produces (producer.cuh) and gives its registers to the two or three that consume
 //           (consumer.cuh), each with 64 rows.
 // Memory    Rings of items, Q, K and V (storage.cuh). P and the output stay in registers.
-// Barriers  A ring's full barriers are the producer's, and its empty ones the consumers'. Named barriers from
-// 1
-//           are the consumers' turns, and those after them their votes on skipping.
+// Barriers  A ring's full barriers are the producer's, and its empty ones the consumers'. The named barriers
+//           from 1 on are the consumers' turns.
 
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/instantiate.cuh"

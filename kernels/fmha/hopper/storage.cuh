@@ -21,7 +21,10 @@ struct HopperStorage {
   Keys keys[kConfig.stages];
   Keys values[kConfig.stages];
   Item items[kItemStages];
-  uint32_t vetoed_tiles[kConsumerWarps];  ///< The last that each warp would not skip.
+  struct Ballot {
+    Mbarrier cast;
+    int votes[4];  ///< Of a consumer's warps, on skipping a tile.
+  } ballots[kConsumers];
   Ring<kConfig.query_stages> query_rings[kConsumers];
   Ring<kConfig.stages> key_ring;
   Ring<kConfig.stages> value_ring;
@@ -30,7 +33,7 @@ struct HopperStorage {
   /// A stage is emptied by one arrival from each warp that reads it, in any block that shares it.
   __device__ void init(int cluster_blocks) {
     for (auto& ring : query_rings) ring.init(4);
-    for (uint32_t& tile : vetoed_tiles) tile = ~0U;
+    for (Ballot& ballot : ballots) ballot.cast.init(4);
     key_ring.init(kConsumerWarps * cluster_blocks);
     value_ring.init(kConsumerWarps * cluster_blocks);
     item_ring.init((kConsumerWarps + kLoaderWarps) * cluster_blocks);
