@@ -3,7 +3,7 @@ if(NOT HEADROOM_TESTS)
 endif()
 
 headroom_program(mock_worker SOURCES mock_worker.cpp LIBRARIES headroom_planning)
-headroom_program(mock_program SOURCES mock_program.cpp LIBRARIES headroom_profiles)
+headroom_program(mock_program SOURCES mock_program.cpp LIBRARIES headroom_profiles Threads::Threads)
 add_library(mock_driver MODULE mock_driver.cpp)
 set_target_properties(mock_worker mock_program mock_driver PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <sys/wait.h>
@@ -35,6 +36,15 @@ void launch(const std::string& kernel, int64_t shared_bytes, int64_t grid_y) {
   send_event(KernelRun{kernel, shape, 32, start_ns, start_ns + 10'000, correlation});
 }
 
+/// As under CUPTI: each launch is reported by its own thread, and the kernels' records by another.
+void launch_from_two_threads(int64_t count) {
+  const std::jthread records([count] {
+    for (int64_t i = 0; i < count; ++i)
+      send_event(KernelRun{.symbol = "kernel" + std::to_string(i % 50), .end_ns = 1000});
+  });
+  for (int64_t i = 0; i < count; ++i) send_event(LaunchCall{"kernel" + std::to_string(i % 50), 0, true});
+}
+
 int act(const std::vector<std::string>& script) {
   auto word = script.begin();
   const auto number = [&] { return std::stoll(*word++); };
@@ -47,6 +57,7 @@ int act(const std::vector<std::string>& script) {
          const int64_t shared_bytes = number();
          launch(kernel, shared_bytes, number());
        }},
+      {"threads", [&] { launch_from_two_threads(number()); }},
       {"allocate",
        [&] {
          send_event(MemoryEvent{MemoryEvent::Kind::allocate, ++address, number()});

@@ -27,6 +27,14 @@ TEST_F(Record, ARefusalThatTheProgramIgnoresIsAFinding) {
   EXPECT_TRUE(holds(err, "decode asks for a grid of 1 x 65,536 x 1"));
 }
 
+TEST_F(Record, EventsFromTwoThreadsAllArrive) {
+  ASSERT_EQ(shell("headroom record -o r.json -- mock threads 30000"), 0) << err;
+  const Result result = read_result(scratch / "r.json");
+  EXPECT_TRUE(result.context.complete);
+  ASSERT_EQ(result.rows.at(0).launches->size(), 50U);
+  for (const LaunchRecord& launch : *result.rows.at(0).launches) EXPECT_EQ(launch.count, 600);
+}
+
 TEST_F(Record, AKilledProgramLeavesItsFailuresAndItsPeak) {
   EXPECT_EQ(shell("headroom record -o r.json -- mock allocate 4096 run-out 99999 kill"), 1);
   EXPECT_EQ(statuses("r.json"), "out_of_memory ...");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <shared_mutex>
 
 #include "profiles/cupti/driver_calls.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 
 constexpr std::size_t kActivityBufferBytes = kMiB;
 
-/// Passes events on one at a time, and drops them while nobody is attached.
+/// Passes events on, and drops them while nobody is attached.
 class Relay final : public CudaObserver {
  public:
   /// False if there is an observer already.
@@ -26,7 +27,7 @@ class Relay final : public CudaObserver {
   }
 
   void on_event(const Event& event) override {
-    const std::lock_guard lock(mutex_);
+    const std::shared_lock lock(mutex_);  // A launch must not wait for a buffer of records to be delivered.
     if (observer_ != nullptr) observer_->on_event(event);
   }
 
@@ -34,7 +35,7 @@ class Relay final : public CudaObserver {
   CallState calls{*this};
 
  private:
-  std::mutex mutex_;
+  std::shared_mutex mutex_;
   CudaObserver* observer_ = nullptr;
 };
 

@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-/// Receives what the hooks see. Calls come from any thread, one at a time, and must not call CUDA.
+/// Receives what the hooks see. Calls come from several threads at once, and must not call CUDA.
 class CudaObserver {
  public:
   virtual ~CudaObserver() = default;

@@ -45,7 +45,7 @@ class Injection final : private CudaObserver {
 
  private:
   void on_event(const Event& event) override {
-    if (std::holds_alternative<LaunchCall>(event)) launched_.store(true, std::memory_order_relaxed);
+    if (std::holds_alternative<LaunchCall>(event) && !launched_) launched_ = true;
     send_event(event);
   }
 

@@ -15,8 +15,6 @@
 namespace headroom {
 namespace {
 
-constexpr std::size_t kBatchBytes = 32 * kKiB;
-
 thread_local int32_t thread_id = 0;
 
 Stamp stamp_now() {
@@ -25,45 +23,30 @@ Stamp stamp_now() {
   return {thread_id, static_cast<uint64_t>(now.count())};
 }
 
-bool can_wait(const Event& event) {
-  return std::holds_alternative<LaunchCall>(event) || std::holds_alternative<KernelRun>(event) ||
-         std::holds_alternative<RangeEvent>(event);
+/// How much may be waiting after this event. A launch is on the program's critical path, so it leaves the
+/// writing to the threads that bring kernels' records and that flush, unless they have fallen far behind.
+std::size_t patience_bytes(const Event& event) {
+  if (std::holds_alternative<LaunchCall>(event)) return kMiB;
+  return std::holds_alternative<KernelRun>(event) || std::holds_alternative<RangeEvent>(event) ? 32 * kKiB
+                                                                                               : 0;
 }
 
+/// One thread can add to the next batch while another waits for the socket to take the last.
 class Connection {
  public:
+  Connection() {
+    encoder_.append(stamp_now(), ProcessStarted{getpid(), program_invocation_short_name}, batch_);
+  }
+
   void send(const Event& event) {
-    const Stamp stamp = stamp_now();
-    const std::lock_guard lock(mutex_);
-    if (!std::exchange(tried_, true)) open(stamp);
-    if (socket_ < 0) return;
-    encoder_.append(stamp, event, batch_);
-    if (!can_wait(event) || batch_.size() >= kBatchBytes) write_batch();
+    if (append(stamp_now(), event) > patience_bytes(event)) send_waiting();
   }
 
   void send_waiting() {
-    const std::lock_guard lock(mutex_);
-    write_batch();
-  }
-
-  void close() {
-    if (socket_ >= 0) ::close(std::exchange(socket_, -1));
-  }
-
- private:
-  void open(const Stamp& stamp) {
-    const char* path = std::getenv(kSocketVariable);
-    if (path == nullptr) return;
-    const sockaddr_un address = socket_address(path);
-    socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    while (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-      if (errno != EINTR) return close();
-    }
-    encoder_.append(stamp, ProcessStarted{getpid(), program_invocation_short_name}, batch_);
-  }
-
-  void write_batch() {
-    for (std::string_view rest = batch_; !rest.empty() && socket_ >= 0;) {
+    const std::lock_guard lock(socket_mutex_);
+    if (!std::exchange(tried_, true)) open();
+    take_batch();
+    for (std::string_view rest = leaving_; !rest.empty() && socket_ >= 0;) {
       const ssize_t sent = ::send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
       if (sent >= 0) {
         rest.remove_prefix(sent);
@@ -71,14 +54,44 @@ class Connection {
         socket_ = -1;  // Not closed: if the program did that for us, the number may be its own by now.
       }
     }
-    batch_.clear();
   }
 
-  std::mutex mutex_;
-  bool tried_ = false;
-  int socket_ = -1;
+  void close() {
+    if (socket_ >= 0) ::close(std::exchange(socket_, -1));
+  }
+
+ private:
+  /// Returns the size of the batch.
+  std::size_t append(const Stamp& stamp, const Event& event) {
+    const std::lock_guard lock(batch_mutex_);
+    encoder_.append(stamp, event, batch_);
+    return batch_.size();
+  }
+
+  void take_batch() {
+    leaving_.clear();
+    const std::lock_guard lock(batch_mutex_);
+    leaving_.swap(batch_);
+  }
+
+  void open() {
+    const char* path = std::getenv(kSocketVariable);
+    if (path == nullptr) return;
+    const sockaddr_un address = socket_address(path);
+    socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    while (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+      if (errno != EINTR) return close();
+    }
+  }
+
+  std::mutex batch_mutex_;
   EventEncoder encoder_;
   std::string batch_;
+
+  std::mutex socket_mutex_;  ///< Taken first, so that batches leave in order.
+  bool tried_ = false;
+  int socket_ = -1;
+  std::string leaving_;
 };
 
 /// Never destroyed, since events can come after static destructors have run. A forked child abandons its
@@ -86,8 +99,8 @@ class Connection {
 Connection*& connection() {
   static Connection* current = [] {
     pthread_atfork(nullptr, nullptr, [] {
-      std::exchange(connection(), new Connection)->close();
       thread_id = 0;
+      std::exchange(connection(), new Connection)->close();
     });
     return new Connection;
   }();

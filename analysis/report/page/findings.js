@@ -40,11 +40,11 @@ function comparisonCard(comparison, index) {
       faint([...notes, closing].join(' ')), sections.map(group));
 }
 
-/** A kernel that asks for the same at every context is full by design, and no nearer to failing for it. */
+/** Only of kernels that were seen to grow. One that always asks for the same is full by design, and no nearer to failing. */
 function nearTheLimit(members) {
-  const byKernel = groupBy(members.filter(c => c.fullest), c => c.fullest.kernel);
-  const isFixed = own => valuesOf(own, 'context').length > 1 && distinct(own.map(c => sharedBytes(c.fullest))).length === 1;
-  return [...byKernel.values()].filter(own => !isFixed(own)).flat().filter(c => !c.failed && sharedShare(c.fullest) >= TIGHT_SHARE);
+  const launches = groupBy(members.flatMap(c => c.launches), launch => launch.kernel);
+  const growing = new Set([...launches].filter(([, own]) => distinct(own.map(sharedBytes)).length > 1).map(([kernel]) => kernel));
+  return members.filter(c => !c.failed && growing.has(c.fullest?.kernel) && sharedShare(c.fullest) >= TIGHT_SHARE);
 }
 
 /** For an input that no comparison speaks for: its failures, and what is close to failing. */
