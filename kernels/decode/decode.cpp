@@ -8,7 +8,8 @@ namespace {
 const Kernels& decode_kernels() {
   static const Kernels kernels = [] {
     Kernels all = decode_split_kernels();
-    for (const Kernels& more : {decode_skip_kernels(), decode_fp8_kernels(), decode_kvarn_kernels()})
+    for (const Kernels& more :
+         {decode_brief_kernels(), decode_skip_kernels(), decode_fp8_kernels(), decode_kvarn_kernels()})
       all.insert(all.end(), more.begin(), more.end());
     all.insert(all.end(), {combine_streaming_kernel(), combine_shared_kernel(), combine_counter_kernel()});
     return all;

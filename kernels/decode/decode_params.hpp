@@ -17,6 +17,7 @@ struct DecodeParams : DecodeGeometry, AttentionTensors {
 };
 
 Kernels decode_split_kernels();
+Kernels decode_brief_kernels();
 Kernels decode_skip_kernels();
 Kernels decode_fp8_kernels();
 Kernels decode_kvarn_kernels();

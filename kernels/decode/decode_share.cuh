@@ -25,9 +25,6 @@
 namespace headroom {
 
 inline constexpr int kDecodeThreads = DecodeConfig::kWarps * kWarpThreads;
-/// How many tiles from its end a block lets the next kernel start, whose prefetch then fills the gap in which
-/// this one merges and memory would be idle.
-inline constexpr int kLeadTiles = 2;
 
 /// Fills the ring. Each lane finds one of its warp's next 32 runs, and a shuffle hands each out when its turn
 /// comes.
@@ -90,6 +87,7 @@ __device__ __forceinline__ void prefetch_queries(const DecodeParams& p, const Un
 template <typename Format>
 __device__ __forceinline__ void decode_share(const DecodeParams& p) {
   extern __shared__ __align__(128) std::byte shared[];
+  constexpr int kOverlapTiles = Format::kConfig.overlap_tiles();
   const int stages = Format::stages(p);
   const auto stage_at = [&, bytes = Format::stage_bytes(p)](int stage) { return shared + stage * bytes; };
   const int share_begin = p.schedule.share_begin(blockIdx.x);
@@ -116,7 +114,7 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
     Format::load_query(p, queries, state);
 
     for (const int piece_end = min(next.end_tile(), share_end); tile < piece_end; ++tile) {
-      if (tile + kLeadTiles >= share_end) let_next_kernel_start();
+      if (tile + kOverlapTiles >= share_end) let_next_kernel_start();
       wait_for_oldest_tile(stages);
       __syncthreads();
       loader.load_next(p, shared_address(stage_at(stage)));

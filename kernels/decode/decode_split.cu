@@ -21,6 +21,16 @@ __global__ __launch_bounds__(kDecodeThreads, 1) void decode_split(const __grid_c
   decode_share<PlainCache<T, *find_decode_kernel(DecodeKind::plain, kHeadSize, kTileRows)>>(p);
 }
 
+template <typename T, int kHeadSize>
+__global__ __launch_bounds__(kDecodeThreads, 3) void decode_brief(const __grid_constant__ DecodeParams p) {
+  decode_share<PlainCache<T, *find_decode_kernel(DecodeKind::brief, kHeadSize, kMmaRows)>>(p);
+}
+
+Kernels decode_brief_kernels() {
+  return decode_kernels_of<DecodeKind::brief>(
+      []<typename T>(T, auto head_size, auto) { return decode_brief<T, head_size()>; });
+}
+
 Kernels decode_split_kernels() {
   return decode_kernels_of<DecodeKind::plain>(
       []<typename T>(T, auto head_size, auto rows) { return decode_split<T, head_size(), rows()>; });

@@ -46,7 +46,7 @@ struct TokenLoader {
   static constexpr int kWarpTokens = kConfig.tile_tokens / DecodeConfig::kWarps;
   static constexpr int kTokens = std::min(kWarpTokens, kRunTokens);
   static constexpr int kRuns = kWarpTokens / kTokens;
-  static constexpr int kPrefetchTiles = 2;
+  static constexpr int kPrefetchTiles = kConfig.overlap_tiles();
 
   __device__ static int offset_of(int run) {
     return threadIdx.x / kWarpThreads * kWarpTokens + run * kTokens;

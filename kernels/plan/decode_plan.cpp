@@ -15,6 +15,7 @@ namespace headroom {
 namespace {
 
 constexpr int64_t kMaxNewTokens = 64;
+constexpr int64_t kBriefKeysPerSm = 1024;
 constexpr int64_t kMaxTiles = std::numeric_limits<int32_t>::max() / 2;
 constexpr int64_t kMaxCacheRows =
     std::numeric_limits<uint32_t>::max();  // The kernel's row numbers are 32-bit.
@@ -49,6 +50,20 @@ DecodeKind kind_of(const Problem& problem) {
   if (problem.kv.quantised())
     return problem.kv.kind == KvFormat::Kind::fp8 ? DecodeKind::fp8 : DecodeKind::kvarn;
   return problem.skip > 0 ? DecodeKind::skip : DecodeKind::plain;
+}
+
+bool starts_early(const Problem& problem, const GpuLimits& gpu) {
+  return gpu.sm == kHopperSm && problem.path != Path::portable;
+}
+
+const DecodeConfig* choose_kernel(const Problem& problem, const GpuLimits& gpu, int64_t rows) {
+  const DecodeKind kind = kind_of(problem);
+  const DecodeConfig* brief = find_decode_kernel(DecodeKind::brief, problem.heads.size, rows);
+  const bool is_brief = brief != nullptr && kind == DecodeKind::plain && rows <= brief->tile_rows &&
+                        starts_early(problem, gpu) &&
+                        problem.batch * problem.heads.kv * problem.visible_tokens(problem.context) <=
+                            kBriefKeysPerSm * gpu.sm_count;
+  return is_brief ? brief : find_decode_kernel(kind, problem.heads.size, rows);
 }
 
 DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t tile_rows) {
@@ -132,8 +147,8 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   if (auto refusal = unsupported(problem, gpu)) return *refusal;
   // Fixed splits belong to one sequence each, so their beams do not share a pass over the prompt.
   const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : problem.beams;
-  const DecodeConfig* kernel = find_decode_kernel(kind_of(problem), problem.heads.size,
-                                                  beams_together * problem.q_len * problem.heads.group());
+  const DecodeConfig* kernel =
+      choose_kernel(problem, gpu, beams_together * problem.q_len * problem.heads.group());
   if (kernel == nullptr) {
     return Refusal{fmt::format("no decode kernel has head size {}; there are {}128 and 256",
                                problem.heads.size,
@@ -188,7 +203,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
                              int64_t{DecodeConfig::kWarps} * kWarpThreads, kernel->shared_bytes(problem.kv)));
   if (has_partials && geometry.finish != Finish::count)
     plan.steps.push_back(combine_step(split.reduce, geometry));
-  for (Step& step : plan.steps) step.starts_early = gpu.sm == kHopperSm && problem.path != Path::portable;
+  for (Step& step : plan.steps) step.starts_early = starts_early(problem, gpu);
   return plan;
 }
 

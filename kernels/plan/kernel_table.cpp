@@ -9,6 +9,7 @@ namespace headroom {
 
 std::string DecodeConfig::name(DType dtype) const {
   if (kind == DecodeKind::fp8) return fmt::format("decode_fp8<{}, {}>", head_size, tile_rows);
+  if (kind == DecodeKind::brief) return fmt::format("decode_brief<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::skip) return fmt::format("decode_skip<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::kvarn) return fmt::format("decode_kvarn<{}, {}>", head_size, tile_rows);
   return fmt::format("decode_split<{}, {}, {}>", to_string(dtype), head_size, tile_rows);

@@ -18,8 +18,14 @@ namespace headroom {
 inline constexpr std::array kDTypes{DType::bf16, DType::fp16};
 inline constexpr int kMmaRows = 16;
 
-/// Which cache a decode kernel reads. `skip` is a plain one, with skip-softmax.
-enum class DecodeKind { plain, skip, fp8, kvarn };
+/// Which cache a decode kernel reads. The first three read a plain one.
+enum class DecodeKind {
+  plain,
+  brief,  ///< For a call of a few microseconds: its ring is small, so the next call's blocks fit beside it.
+  skip,   ///< With skip-softmax.
+  fp8,
+  kvarn,
+};
 
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
 /// fp16 and takes the data type at run time.
@@ -30,7 +36,6 @@ struct DecodeConfig {
   int tile_tokens;  ///< Keys a stage.
 
   static constexpr int kWarps = 4;
-  static constexpr int kRingBytes = 96 * kKiB;  ///< It fits every GPU, and twice on a Hopper SM.
   static constexpr int kMostStages = 5;
   /// Each warp's maxima and sums, and one word that says who merges.
   static constexpr int kExchangeBytes = kWarps * kMmaRows * 8 + 16;
@@ -46,6 +51,8 @@ struct DecodeConfig {
   [[nodiscard]] constexpr int token_warps() const { return kWarps / row_warps() / channel_warps(); }
   [[nodiscard]] constexpr int warp_tokens() const { return tile_tokens / token_warps(); }
 
+  /// The larger fits every GPU, and twice on a Hopper SM.
+  [[nodiscard]] constexpr int ring_bytes() const { return (kind == DecodeKind::brief ? 64 : 96) * int{kKiB}; }
   /// A stage holds a tile. A KVarN tile has twice the tokens of the 16-bit tiles that share its ring.
   [[nodiscard]] constexpr int stage_bytes(const KvFormat& kv = {}) const {
     const int value_bytes = quantised() ? 1 : 2;
@@ -54,11 +61,14 @@ struct DecodeConfig {
                         kvarn::tile_bytes(kv.v_bits, tile_tokens, head_size));
   }
   [[nodiscard]] constexpr int stages(const KvFormat& kv = {}) const {
-    return std::min(kRingBytes / stage_bytes(kv), int{kMostStages});
+    return std::min(ring_bytes() / stage_bytes(kv), int{kMostStages});
   }
   [[nodiscard]] constexpr int shared_bytes(const KvFormat& kv = {}) const {
     return stages(kv) * stage_bytes(kv) + kExchangeBytes;
   }
+  /// How many tiles a block asks the L2 for before the previous kernel has ended, and how many from its own
+  /// end it lets the next one start. That one's requests then fill the gap in which this one merges.
+  [[nodiscard]] constexpr int overlap_tiles() const { return 64 * int{kKiB} / stage_bytes(); }
   [[nodiscard]] std::string name(DType dtype) const;
 };
 
@@ -72,6 +82,7 @@ inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
     {DecodeKind::plain, 128, 64, 64},
     {DecodeKind::plain, 256, 16, 32},
     {DecodeKind::plain, 256, 32, 32},
+    {DecodeKind::brief, 64, 16, 64},
     {DecodeKind::skip, 64, 16, 128},
     {DecodeKind::skip, 128, 16, 64},
     {DecodeKind::skip, 256, 16, 32},

@@ -19,7 +19,10 @@ int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const Gp
   const auto fills_the_gpu = [&](int shares) { return 10 * shares >= (shares > units ? 9 : 7) * places; };
   if (schedule.tiles_per_unit > 0 && units <= places) {
     const int pieces = std::min(places / units, schedule.tiles_per_unit);
-    if (pieces == schedule.tiles_per_unit || fills_the_gpu(units * pieces)) return units * pieces;
+    if (pieces == schedule.tiles_per_unit || fills_the_gpu(units * pieces)) {
+      // No more pieces than it takes to make the longest as short.
+      return units * ceil_div(schedule.tiles_per_unit, ceil_div(schedule.tiles_per_unit, pieces));
+    }
   } else if (schedule.tiles_per_unit > 0) {
     for (int each = ceil_div(units, places); fills_the_gpu(units / each); ++each) {
       if (units % each == 0) return units / each;

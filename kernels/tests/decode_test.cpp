@@ -33,6 +33,9 @@ TEST_F(Decode, LengthsOnBothSidesOfEveryTileAndPageEdge) {
           {.heads = {8, 2, head_size}, .page_tokens = page},
           {1, 2, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 127, 128, 129, 255, 256, 257, 513}));
     }
+    // On Hopper, short caches of head size 64 otherwise go to the brief kernel.
+    expect_decodes(with_lengths({.heads = {8, 2, head_size}, .page_tokens = 48, .path = Path::portable},
+                                {1, 31, 32, 33, 127, 128, 129, 513}));
     for (const int64_t context : {1, 31, 32, 33, 63, 64, 65, 1025}) {
       expect_decodes({.heads = {8, 2, head_size},
                       .dtype = DType::fp16,

@@ -90,7 +90,7 @@ TEST(PlannedRow, TpotCountsEveryAttentionLayer) {
   const Row row = plan({.op = Op::tpot, .model = load_model("whisper-tiny"), .context = 448}, "h100");
   for (const LaunchRecord& launch : row.launches.value_or(std::vector<LaunchRecord>{})) {
     if (launch.kernel == "kv_append") appends += launch.count;
-    if (launch.kernel.starts_with("decode_split")) decodes += launch.count;
+    if (launch.kernel.starts_with("decode_")) decodes += launch.count;
   }
   EXPECT_EQ(appends, 4);
   EXPECT_EQ(decodes, 8);
