@@ -1,7 +1,9 @@
 #include "bench/measure/measurement.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <exception>
+#include <thread>
 
 #include "analysis/statistics/median.hpp"
 #include "bench/measure/tpot/serving_fixture.hpp"
@@ -12,6 +14,11 @@
 
 namespace headroom {
 namespace {
+
+constexpr int kPowerPolls = 25;
+constexpr std::chrono::milliseconds kPowerPollInterval{20};
+constexpr double kRestPerSample = 2;
+constexpr double kLongestRestedSeconds = 0.02;
 
 double wall_seconds(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -96,28 +103,45 @@ void check_first_run(Card& card, Fixture& fixture, const Case& c, Row& row) {
     throw CaseEnded(Status::plan_mismatch, *mismatch);
 }
 
-Timing time(Card& card, Fixture& fixture, const SampleLoop& loop) {
+/// A card at its power limit lowers its clock for some hundreds of milliseconds, which the next case would
+/// pay for.
+void wait_for_power(const Nvml& nvml) {
+  for (int polls = 0; polls < kPowerPolls && nvml.is_power_capped(); ++polls)
+    std::this_thread::sleep_for(kPowerPollInterval);
+}
+
+Timing time(Card& card, Fixture& fixture, const Case& c, const SampleLoop& loop) {
+  // Tensor cores that never pause reach that limit part of the way through the samples, so FMHA rests between
+  // them. A sample that reaches it alone is left to settle there.
+  double busy_seconds = 0;
+  const auto sample = [&] {
+    double seconds = 0;
+    busy_seconds += wall_seconds([&] { seconds = fixture.sample(); });
+    if (c.op == Op::fmha && seconds < kLongestRestedSeconds)
+      std::this_thread::sleep_for(std::chrono::duration<double>(kRestPerSample * seconds));
+    return seconds;
+  };
+
   Timing timing;
   int64_t count = 0;
   {
     const NvtxRange range("pilot");
     timing.calls_per_sample = fixture.capture();
-    fixture.sample();
+    wait_for_power(card.nvml);
+    sample();
     std::vector<double> pilot(kPilotSamples);
-    const double cost = wall_seconds([&] {
-      for (double& sample : pilot) sample = fixture.sample();
-    });
+    const double cost = wall_seconds([&] { std::generate(pilot.begin(), pilot.end(), sample); });
     count = std::max(samples_wanted(pilot, cost / kPilotSamples), fixture.fewest_samples());
   }
 
   const NvtxRange range("time");
   const auto calls = static_cast<double>(timing.calls_per_sample);
-  const double cost = wall_seconds(
-      [&] { loop(count, [&] { return timing.samples.emplace_back(fixture.sample() / calls); }); });
+  busy_seconds = 0;
+  loop(count, [&] { return timing.samples.emplace_back(sample() / calls); });
   timing.sm_clock_mhz = card.nvml.sm_clock_mhz();
   timing.throttle_reasons = card.nvml.throttle_reasons();
   timing.seconds = median(timing.samples);
-  timing.cpu_seconds = cost / static_cast<double>(count) / calls;
+  timing.cpu_seconds = busy_seconds / static_cast<double>(count) / calls;
   return timing;
 }
 
@@ -135,7 +159,7 @@ void run_phases(Card& card, Backend& backend, const Case& c, const SampleLoop& l
   seed(card, *fixture, row);
   profile(card, *fixture, row);
   check_first_run(card, *fixture, c, row);
-  Timing timing = time(card, *fixture, loop);
+  Timing timing = time(card, *fixture, c, loop);
   const NvtxRange range("recheck");
   fixture->verify(row);
   row.timing = std::move(timing);

@@ -1,12 +1,13 @@
 #include "bench/measure/nvml.hpp"
 
 #include <array>
-#include <cstdint>
 
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
 namespace headroom {
+
+constexpr std::uint64_t kPowerCap = 0x04;
 
 template <typename... Arguments>
 bool Nvml::call(const char* name, Arguments... arguments) const {
@@ -36,15 +37,22 @@ std::optional<int> Nvml::sm_clock_mhz() const {
   return static_cast<int>(mhz);
 }
 
+std::uint64_t Nvml::throttle_bits() const {
+  std::uint64_t active = 0;
+  call("nvmlDeviceGetCurrentClocksThrottleReasons", device_, &active);
+  return active;
+}
+
+bool Nvml::is_power_capped() const { return (throttle_bits() & kPowerCap) != 0; }
+
 std::vector<std::string> Nvml::throttle_reasons() const {
   constexpr std::array<std::pair<std::uint64_t, const char*>, 6> kReasons{{{0x02, "application_clocks"},
-                                                                           {0x04, "power_cap"},
+                                                                           {kPowerCap, "power_cap"},
                                                                            {0x08, "hardware_slowdown"},
                                                                            {0x10, "sync_boost"},
                                                                            {0x60, "thermal"},
                                                                            {0x80, "power_brake"}}};
-  std::uint64_t active = 0;
-  call("nvmlDeviceGetCurrentClocksThrottleReasons", device_, &active);
+  const std::uint64_t active = throttle_bits();
   std::vector<std::string> reasons;
   for (const auto& [bits, name] : kReasons) {
     if ((active & bits) != 0) reasons.emplace_back(name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,8 +18,10 @@ class Nvml {
   [[nodiscard]] std::optional<int> sm_clock_mhz() const;
   /// What holds the clock down now, idleness aside: "power_cap", "thermal", ...
   [[nodiscard]] std::vector<std::string> throttle_reasons() const;
+  [[nodiscard]] bool is_power_capped() const;
 
  private:
+  [[nodiscard]] std::uint64_t throttle_bits() const;
   template <typename... Arguments>
   bool call(const char* name, Arguments... arguments) const;
 

@@ -25,18 +25,19 @@ Timer::Timer() : broom_(kBroomL2s * l2_bytes()) {
 }
 
 double Timer::seconds(const Graph& graph, Cache cache, cudaStream_t stream) const {
-  return seconds([&] { graph.replay(stream); }, cache, stream);
+  return seconds([&] { graph.replay(stream); }, Launch::graph, cache, stream);
 }
 
-double Timer::seconds(const std::function<void()>& enqueue, Cache cache, cudaStream_t stream) const {
-  if (cache == Cache::cold) {
-    read_memory(broom_, stream);  // Reading leaves clean lines, so the case pays for no write-back of ours.
-  } else {
+double Timer::seconds(const std::function<void()>& enqueue, Launch launch, Cache cache,
+                      cudaStream_t stream) const {
+  const auto enqueue_span = [&] {
+    // Reading leaves clean lines, so the case pays for no write-back of ours.
+    cache == Cache::cold ? read_memory(broom_, stream) : enqueue();
+    start_.record(stream);
     enqueue();
-  }
-  start_.record(stream);
-  enqueue();
-  stop_.record(stream);
+    stop_.record(stream);
+  };
+  launch == Launch::graph ? gate_.hold(stream, enqueue_span) : enqueue_span();
   return stop_.seconds_since(start_);
 }
 

@@ -102,7 +102,7 @@ double TpotFixture::sample() {
     shorten();
     enqueue_start();
   }
-  return card().timer.seconds([&] { step(); }, Cache::cold, card().stream);
+  return card().timer.seconds([&] { step(); }, measured_case().launch, Cache::cold, card().stream);
 }
 
 void TpotFixture::add_rates(Row& row) const {
