@@ -74,9 +74,10 @@ TEST(Intervals, SeveralRunsRevealADriftLargerThanAssumed) {
 }
 
 TEST(Intervals, AFivePercentSlowdownStandsClearInOneSteadyRunOrThreeThatDrift) {
+  constexpr double kMedianDrift = 0.0015;  // Of the cases of `quick` on an H200.
   std::mt19937 random(4);
   RatioEstimator estimate(kDefaultDrift, kCases);
-  for (const Simulated& benchmark : {Simulated{.drift = 0.003}, Simulated{.processes = 3}}) {
+  for (const Simulated& benchmark : {Simulated{.drift = kMedianDrift}, Simulated{.processes = 3}}) {
     int caught = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
       const std::vector<RunTime> base = benchmark.runs(1e-5, random);
