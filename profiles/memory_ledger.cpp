@@ -8,8 +8,8 @@ void MemoryLedger::apply(const MemoryEvent& event) {
   using Kind = MemoryEvent::Kind;
   switch (event.kind) {
     case Kind::allocate:
-      forget(event.address);  // An address that comes again was freed unseen, as a context's memory is when
-                              // it ends.
+      // An address that comes again was freed unseen, as a context's memory is when it ends.
+      forget(event.address);
       allocations_[event.address] = event.bytes;
       return grow(event.bytes);
     case Kind::free: return forget(event.address);

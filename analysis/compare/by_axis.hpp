@@ -12,8 +12,8 @@
 namespace headroom {
 
 struct AxisComparison {
-  /// One value of the axis, against the baseline. It has only the cases that both have, named without the
-  /// axis.
+  /// One value of the axis, against the baseline.
+  /// It has only the cases that both have, named without the axis.
   struct Variant {
     std::string value;
     std::vector<CaseComparison> cases;

@@ -94,8 +94,8 @@ struct Dealt {
   Row* row = nullptr;
 };
 
-/// Undoes the deal of `--shard`, which gave each shard one set of rivals a round. Other files come first,
-/// whole.
+/// Undoes the deal of `--shard`, which gave each shard one set of rivals a round.
+/// Other files come first, whole.
 std::vector<Dealt> in_sweep_order(std::vector<Part>& parts) {
   std::vector<Dealt> rows;
   for (Part& part : parts) {

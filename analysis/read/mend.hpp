@@ -34,8 +34,8 @@ struct MendedValue {
 
 /// Mends the value at the start of `text`. `NaN` and `inf` become null; raw control characters, stray
 /// backslashes and Latin-1 in strings are escaped; log lines and trailing commas are dropped. Only tokens and
-/// brackets are checked: the grammar is the parser's job. Throws InputError past the limits of size and
-/// nesting.
+/// brackets are checked: the grammar is the parser's job.
+/// Throws InputError past the limits of size and nesting.
 MendedValue mend_value(std::string_view text);
 
 }  // namespace headroom

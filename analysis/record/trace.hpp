@@ -9,8 +9,8 @@
 namespace headroom {
 
 /// A timeline in Chrome's trace format, which Perfetto opens: a track for each stream and each thread's
-/// ranges, one for device memory, and a mark at each failure. It is written as the events come, and closed as
-/// it goes.
+/// ranges, one for device memory, and a mark at each failure.
+/// It is written as the events come, and closed as it goes.
 class Trace {
  public:
   explicit Trace(std::ostream& out);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Where a limit will be hit, from how small passing runs grow. It cannot foresee a change of kernel or of
-// path.
+// Where a limit will be hit, from how small passing runs grow.
+// It cannot foresee a change of kernel or of path.
 
 #include "analysis/search/search.hpp"
 

@@ -18,8 +18,8 @@ inline constexpr int64_t kJumpBytes = 64 * kMiB;
 /// What came of one value.
 struct Trial {
   Row row;
-  /// Why the value says nothing about the kernels, as when the inputs outgrow the card. Empty for a real
-  /// trial.
+  /// Why the value says nothing about the kernels, as when the inputs outgrow the card.
+  /// Empty for a real trial.
   std::string set_aside;
 
   [[nodiscard]] bool passed() const { return set_aside.empty() && row.status == Status::ok; }

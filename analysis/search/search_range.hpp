@@ -8,8 +8,8 @@
 
 namespace headroom {
 
-/// The values of one axis that a search may try: the multiples of a step, or the powers of two, between two
-/// ends.
+/// The values of one axis that a search may try: the multiples of a step, or the powers of two,
+/// between two ends.
 class SearchRange {
  public:
   static constexpr int64_t kPowersOfTwo = 0;  ///< As a step.

@@ -8,8 +8,8 @@
 namespace headroom {
 namespace {
 
-/// The page's body once Chromium has run it and then `probe`, which may call `say(...)`. Nothing without
-/// Chromium.
+/// The page's body once Chromium has run it and then `probe`, which may call `say(...)`.
+/// Nothing without Chromium.
 std::optional<std::string> in_browser(const Scratch& scratch, const std::string& page,
                                       const std::string& probe) {
   if (std::system("command -v chromium > /dev/null") != 0) return std::nullopt;

@@ -54,8 +54,8 @@ struct Case {
   std::string backend_file;  ///< A plug-in's. Empty for a built-in backend.
   Cache cache = Cache::cold;
 
-  /// Whether it is `tpot` with more than attention's kernels: a prompt of `context` tokens, and `generated`
-  /// more.
+  /// Whether it is `tpot` with more than attention's kernels:
+  /// a prompt of `context` tokens, and `generated` more.
   [[nodiscard]] bool serves() const { return op == Op::tpot && scope != Scope::kernels; }
 };
 

@@ -2,8 +2,8 @@
 
 // How a benchmark binary, started with --worker, talks to `headroom run`. It reads its cases from standard
 // input as a suite, and answers on a descriptor of its own, so that nothing a library prints can get in the
-// way. Each line is one JSON object: {"context": ...} once, then {"begin": NAME} and {"row": ...} for each
-// case.
+// way. Each line is one JSON object: {"context": ...} once, then {"begin": NAME} and {"row":
+// ...} for each case.
 
 #include <string>
 

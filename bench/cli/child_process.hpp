@@ -57,8 +57,8 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { kill(); }
 
-  /// The next whole line. Nothing once the pipe is closed, or after `patience`, which `timed_out()` then
-  /// tells.
+  /// The next whole line. Nothing once the pipe is closed, or after `patience`,
+  /// which `timed_out()` then tells.
   std::optional<std::string> read_line(Seconds patience);
   [[nodiscard]] bool timed_out() const { return timed_out_; }
 

@@ -9,8 +9,8 @@
 namespace headroom {
 
 /// A run's result, kept on disk as it grows. After each case the file is whole JSON that says `"complete":
-/// false`. An earlier file of the same name stays as it is until the run is done: meanwhile the rows go to
-/// NAME.partial.
+/// false`. An earlier file of the same name stays as it is until the run is done:
+/// meanwhile the rows go to NAME.partial.
 class Journal {
  public:
   /// With `resume` it starts from the rows already saved. Throws InputError if those are from another build,

@@ -78,8 +78,8 @@ std::optional<Row> Worker::next_row() {
 std::optional<Row> Worker::row_of_death() {
   ended_ = true;
   const ExitStatus status = process_.timed_out() ? process_.kill() : process_.wait(kExitPatience);
-  // A scheduler may stop the worker before it stops us. The case did not crash, and --resume must run it
-  // again.
+  // A scheduler may stop the worker before it stops us.
+  // The case did not crash, and --resume must run it again.
   if (status.signal == SIGTERM || status.signal == SIGINT || status.signal == SIGHUP)
     throw UnavailableError(fmt::format("the run was stopped: {} {}", program_, status.describe()));
   if (running_.empty() && unanswered_.size() < cases_.size()) return std::nullopt;  // No case is to blame.

@@ -1,6 +1,6 @@
 // A sample is one graph of several calls, so that the few microseconds around a replay are a small part of
-// it. With a cold cache each of those calls has its own copy of what it reads: its tensors or, for a combine,
-// its partials.
+// it. With a cold cache each of those calls has its own copy of what it reads:
+// its tensors or, for a combine, its partials.
 
 #include <algorithm>
 #include <cmath>

@@ -10,8 +10,8 @@
 
 namespace headroom {
 
-/// An open GPU, and what all its cases share. Library handles are made here, so that no case's peak counts
-/// them.
+/// An open GPU, and what all its cases share. Library handles are made here,
+/// so that no case's peak counts them.
 struct Card {
   /// Throws UnavailableError if there is no GPU.
   Card(int device, Defects active_defects, bool use_cupti);

@@ -51,8 +51,8 @@ class Fixture {
   virtual void seed_inputs() = 0;
   /// Allocates the one workspace that all the case's calls share.
   virtual void prepare_workspace();
-  /// The case once, launch by launch: one call, or any prefill and one token. Keeps the row's phase up to
-  /// date.
+  /// The case once, launch by launch: one call, or any prefill and one token.
+  /// Keeps the row's phase up to date.
   virtual void run_once(Row& row) = 0;
   /// Holds the outputs against the reference and the guard bytes against their pattern. Throws CaseEnded.
   virtual void verify(Row& row) = 0;

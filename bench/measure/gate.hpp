@@ -6,14 +6,14 @@
 
 namespace headroom {
 
-/// Holds a stream back while the host enqueues work, so that the GPU then runs it without waiting for the
-/// host.
+/// Holds a stream back while the host enqueues work,
+/// so that the GPU then runs it without waiting for the host.
 class Gate {
  public:
   Gate();
 
-  /// The stream goes on when `enqueue` returns, or after 10 ms: a profiler may run each launch before the
-  /// next.
+  /// The stream goes on when `enqueue` returns, or after 10 ms:
+  /// a profiler may run each launch before the next.
   void hold(cudaStream_t stream, const std::function<void()>& enqueue) const;
 
  private:

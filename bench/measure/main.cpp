@@ -13,8 +13,8 @@
 namespace headroom {
 namespace {
 
-/// Takes the output flags before Google Benchmark can: it would truncate the file at once, and write its own
-/// format.
+/// Takes the output flags before Google Benchmark can:
+/// it would truncate the file at once, and write its own format.
 Outputs take_output_flags(std::vector<char*>& arguments) {
   Outputs outputs;
   std::erase_if(arguments, [&](std::string_view argument) {

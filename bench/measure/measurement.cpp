@@ -59,8 +59,8 @@ void record(const Profile& profile, const Fixture& fixture, Row& row) {
   }
 }
 
-/// The only stretch with the hooks on. It holds the workspace's allocation and one run, and nothing of the
-/// harness.
+/// The only stretch with the hooks on. It holds the workspace's allocation and one run,
+/// and nothing of the harness.
 void profile(Card& card, Fixture& fixture, Row& row) {
   const NvtxRange range("profile");
   std::optional<Recorder> recorder;
@@ -103,8 +103,8 @@ void check_first_run(Card& card, Fixture& fixture, const Case& c, Row& row) {
     throw CaseEnded(Status::plan_mismatch, *mismatch);
 }
 
-/// A card at its power limit lowers its clock for some hundreds of milliseconds, which the next case would
-/// pay for.
+/// A card at its power limit lowers its clock for some hundreds of milliseconds,
+/// which the next case would pay for.
 void wait_for_power(const Nvml& nvml) {
   for (int polls = 0; polls < kPowerPolls && nvml.is_power_capped(); ++polls)
     std::this_thread::sleep_for(kPowerPollInterval);
@@ -167,8 +167,8 @@ void run_phases(Card& card, Backend& backend, const Case& c, const SampleLoop& l
   row.phase.clear();
 }
 
-/// The driver says only "invalid argument". The profile's diagnosis says which limit, or failing that the
-/// plan's.
+/// The driver says only "invalid argument". The profile's diagnosis says which limit,
+/// or failing that the plan's.
 std::string explain_refusal(const Card& card, const Case& c, const Row& row, std::string fallback) {
   const bool use_plan = !row.launches && c.backend == kBuiltInBackend;
   const auto launches = use_plan ? planned_row(c, card.gpu, card.defects).launches : row.launches;

@@ -10,8 +10,8 @@ namespace headroom {
 using SampleLoop = std::function<void(int64_t count, const std::function<double()>& sample)>;
 
 /// Measures one case, as docs/measuring.md tells: profile and check it with the hooks on, time it with them
-/// off, and check it again. Whatever goes wrong is the row's status, and `loop` runs only for a case that was
-/// right.
+/// off, and check it again. Whatever goes wrong is the row's status,
+/// and `loop` runs only for a case that was right.
 Row measure(Card& card, Backend& backend, const Case& c, const SampleLoop& loop);
 
 /// Whether a fault has broken the CUDA context, which only a new process mends.

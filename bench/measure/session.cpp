@@ -51,8 +51,8 @@ void Session::run_case(const Case& c, benchmark::State& state) {
   const std::string name = name_of(c);
   if (selection_.worker) WorkerChannel().send_begin(name);
   std::vector<Row>& rows = unreported_[name];
-  // Google Benchmark crashes if a first repetition fails and a later one passes, so a failure stands for the
-  // rest.
+  // Google Benchmark crashes if a first repetition fails and a later one passes,
+  // so a failure stands for the rest.
   if (!rows.empty() && rows.back().status != Status::ok) {
     rows.push_back(rows.back());
   } else {

@@ -17,8 +17,8 @@ class Timer {
   /// One replay. All of it is enqueued before any of it starts. Just before the span comes, for a cold cache,
   /// a sweep that evicts the L2, and for a warm one the graph itself.
   [[nodiscard]] double seconds(const Graph& graph, Cache cache, cudaStream_t stream) const;
-  /// The same for whatever `enqueue` launches. Launched eagerly, it is timed with the GPU's waits for the
-  /// host.
+  /// The same for whatever `enqueue` launches. Launched eagerly,
+  /// it is timed with the GPU's waits for the host.
   [[nodiscard]] double seconds(const std::function<void()>& enqueue, Launch launch, Cache cache,
                                cudaStream_t stream) const;
 

@@ -6,8 +6,8 @@
 
 namespace headroom {
 
-/// Which kernel each configuration gets on a GPU, and what it asks for, from the plans of one example of
-/// each.
+/// Which kernel each configuration gets on a GPU, and what it asks for,
+/// from the plans of one example of each.
 Table support_matrix(const GpuLimits& gpu, const Defects& defects);
 
 inline constexpr const char* kSupportMatrixExample =

@@ -25,8 +25,8 @@ __global__ __launch_bounds__(kCombineThreads) void combine_streaming(const __gri
   const Pieces pieces = unit.tiles > 0 ? p.schedule.pieces_of(unit) : Pieces{};
   const QueryRow query = p.rows.row(unit, row);
 
-  wait_for_previous_kernel();  // Even a block with nothing to do waits: the next kernel relies on this one's
-                               // end.
+  // Even a block with nothing to do waits: the next kernel relies on this one's end.
+  wait_for_previous_kernel();
   if (!query.exists || pieces.count < (p.finish == Finish::store_all ? 1 : 2)) return;
 
   QuadState merged = merge_pieces<9>(p, pieces, row, quad, run, kCombineLanes);

@@ -55,8 +55,8 @@ struct QuadState {
   }
 };
 
-/// Merges pieces `first`, `first + stride`, ... of one row. The cost is all latency, so loads go out in
-/// batches.
+/// Merges pieces `first`, `first + stride`, ... of one row.
+/// The cost is all latency, so loads go out in batches.
 template <int kBatch>
 __device__ __forceinline__ QuadState merge_pieces(const DecodeParams& p, const Pieces& pieces, int row,
                                                   int quad, int first, int stride) {

@@ -119,8 +119,8 @@ struct KvarnCache : FormatDefaults<kKvarn> {
     return {slot < kSide ? slot : tail + slot - kSide, unit.length, 0, true};
   }
 
-  /// An unpacked run is rows, as in any cache. A packed one is a page and head, with `tokens` = -1 - first
-  /// slab.
+  /// An unpacked run is rows, as in any cache. A packed one is a page and head,
+  /// with `tokens` = -1 - first slab.
   __device__ static Run find_run(const DecodeParams& p, const UnitKeys& unit, int tile, int) {
     const int index = tile - unit.unit.first_tile;
     const TileKeys keys = tile_keys(unit, index);
@@ -219,8 +219,8 @@ struct KvarnCache : FormatDefaults<kKvarn> {
     });
   }
 
-  // The rotation back: a warp does the butterflies within its 128 channels, and the merge the one across
-  // them.
+  // The rotation back: a warp does the butterflies within its 128 channels,
+  // and the merge the one across them.
 
   __device__ __forceinline__ static void finish(const DecodeParams&, State& state) {
     hadamard(state.output[0]);

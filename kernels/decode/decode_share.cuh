@@ -4,8 +4,8 @@
 //
 // Work     A block takes one share of the schedule (plan/decode_schedule.hpp). A unit's grouped heads, new
 //          tokens and beams are the rows of one product, so each key and value is read once.
-// Warps    Four, each with 16 rows, at most 128 channels of the output, and its own softmax until the piece
-//          ends.
+// Warps    Four, each with 16 rows, at most 128 channels of the output,
+//          and its own softmax until the piece ends.
 // Memory   A ring of stages. 32 KiB a stage keeps 64 KiB in flight while one is consumed, and the ring fits
 //          sm_120's 99 KiB. It runs on across units, so a new piece finds its keys already there.
 // Barrier  One a tile. Past it, every thread's copies of this tile have landed and every warp has left the
@@ -26,8 +26,8 @@ namespace headroom {
 
 inline constexpr int kDecodeThreads = DecodeConfig::kWarps * kWarpThreads;
 
-/// Fills the ring. Each lane finds one of its warp's next 32 runs, and a shuffle hands each out when its turn
-/// comes.
+/// Fills the ring. Each lane finds one of its warp's next 32 runs,
+/// and a shuffle hands each out when its turn comes.
 template <typename Format>
 class LookAhead {
   static constexpr int kTiles = kWarpThreads / Format::kRuns;
@@ -64,8 +64,8 @@ class LookAhead {
   Run found_{};
 };
 
-/// Waits for the oldest of the `stages - 1` tiles in flight. The switch folds away where `stages` is a
-/// constant.
+/// Waits for the oldest of the `stages - 1` tiles in flight.
+/// The switch folds away where `stages` is a constant.
 __device__ __forceinline__ void wait_for_oldest_tile(int stages) {
   static_assert(DecodeConfig::kMostStages == 5);
   switch (stages) {

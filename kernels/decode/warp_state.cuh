@@ -6,8 +6,8 @@
 
 namespace headroom {
 
-/// One warp's part of a piece: 16 query rows, up to 128 channels of their output, and its share of each
-/// tile's keys.
+/// One warp's part of a piece: 16 query rows, up to 128 channels of their output,
+/// and its share of each tile's keys.
 template <DecodeConfig kConfig>
 struct WarpState {
   Fragment query[kConfig.head_size / 16];

@@ -7,8 +7,8 @@
 
 namespace headroom {
 
-/// A barrier in shared memory. A phase ends when all its arrivals, and all the bytes that they announced, are
-/// in.
+/// A barrier in shared memory. A phase ends when all its arrivals, and all the bytes that they announced,
+/// are in.
 class Mbarrier {
  public:
   __device__ void init(int arrivals) {

@@ -97,8 +97,8 @@ struct SharedTile {
 
   template <bool kTranspose>
   __device__ Fragment read(int lane_row, int lane_chunk, int i, int j) const {
-    // The swizzle is an XOR on three bits of the chunk, so every block is one XOR and an immediate from the
-    // first.
+    // The swizzle is an XOR on three bits of the chunk,
+    // so every block is one XOR and an immediate from the first.
     const uint32_t source = (address(lane_row, lane_chunk) ^ j % 4 * 2 * kChunkBytes) + i * 16 * kRowBytes +
                             j / 4 * 8 * kChunkBytes;
     Fragment f;

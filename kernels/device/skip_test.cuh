@@ -8,8 +8,8 @@
 
 namespace headroom {
 
-/// log2(lambda). It is at most 0, so a tile that raises a row's maximum is never skipped, and nor is the
-/// first.
+/// log2(lambda). It is at most 0, so a tile that raises a row's maximum is never skipped,
+/// and nor is the first.
 __device__ __forceinline__ float skip_limit(int scale_factor, int length) {
   return fminf(__log2f(scale_factor) - __log2f(length), 0.f);
 }

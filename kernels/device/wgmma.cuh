@@ -1,7 +1,7 @@
 #pragma once
 
-// Attention's two products on wgmma, sm_90a. Four warps issue each together, and each holds 16 of its 64
-// rows.
+// Attention's two products on wgmma, sm_90a. Four warps issue each together,
+// and each holds 16 of its 64 rows.
 
 #include "kernels/device/accumulator.cuh"
 
@@ -54,8 +54,8 @@ __device__ __forceinline__ void pin(Accumulator<kColumns>& d) {
   d.for_each([](float& value, int, int) { asm volatile("" : "+f"(value)::"memory"); });
 }
 
-/// Returns once at most `kPending` committed batches are in flight. `d` belongs to one that has then
-/// finished.
+/// Returns once at most `kPending` committed batches are in flight.
+/// `d` belongs to one that has then finished.
 template <int kPending, int kColumns>
 __device__ __forceinline__ void wait_for_products(Accumulator<kColumns>& d) {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");

@@ -12,8 +12,8 @@ enum class Tokens {
   newest,  ///< Each sequence's last `q_len`. The target holds all the others already.
 };
 
-/// Stores tokens of the 16-bit cache `source` in `target` as E4M3, with `target`'s scales. The two have one
-/// layout.
+/// Stores tokens of the 16-bit cache `source` in `target` as E4M3, with `target`'s scales.
+/// The two have one layout.
 void quantise_fp8(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
                   cudaStream_t stream);
 

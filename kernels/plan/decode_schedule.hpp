@@ -88,8 +88,8 @@ struct DecodeSchedule {
     return slot(pieces.first_share + piece, piece == 0);
   }
 
-  /// Every split unit is at exactly one of `merge_sites()` sites, so a reduction's grid never outgrows the
-  /// shares.
+  /// Every split unit is at exactly one of `merge_sites()` sites,
+  /// so a reduction's grid never outgrows the shares.
   [[nodiscard]] constexpr int merge_sites() const { return units() <= shares ? units() : shares; }
   /// The unit to merge at a site. It has no tiles where there is none.
   [[nodiscard]] constexpr Unit unit_at_site(int site) const {

@@ -39,8 +39,8 @@ struct FmhaSchedule {
 ///
 /// The first rounds are fixed, there and back again, because all the clusters ask for those at once and the
 /// longest should go with the shortest. Later claims are drawn from a counter. Each cluster draws until it is
-/// past the end, so the number of draws is known, and the last one wraps the counter to 0 for the next
-/// launch.
+/// past the end, so the number of draws is known,
+/// and the last one wraps the counter to 0 for the next launch.
 struct FmhaClaims {
   static constexpr int kFixedRounds = 3;
 

@@ -94,8 +94,8 @@ inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
     {DecodeKind::kvarn, 256, 16, 64},
 });
 
-/// The smallest kernel of a kind and head size that holds `rows`, or else the largest. Null if there is
-/// none.
+/// The smallest kernel of a kind and head size that holds `rows`, or else the largest.
+/// Null if there is none.
 constexpr const DecodeConfig* find_decode_kernel(DecodeKind kind, int64_t head_size, int64_t rows) {
   const DecodeConfig* found = nullptr;
   for (const DecodeConfig& config : kDecodeKernels) {

@@ -5,8 +5,8 @@
 namespace headroom {
 namespace {
 
-/// One block merges a unit under Reduce::counter. Past this many bytes of partials a second kernel is sooner
-/// done.
+/// One block merges a unit under Reduce::counter.
+/// Past this many bytes of partials a second kernel is sooner done.
 constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
 
 int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const GpuLimits& gpu) {

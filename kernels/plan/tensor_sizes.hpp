@@ -15,8 +15,8 @@ int64_t request_pages(const Problem& problem, int64_t length);
 /// Slots of the K cache, and so of the V cache, over all heads. A slot holds one head of one token.
 int64_t cache_rows(const Problem& problem);
 
-/// Of a KVarN cache: its pages, each one group of tokens, and the bytes of K's or V's records and unpacked
-/// tokens.
+/// Of a KVarN cache: its pages, each one group of tokens,
+/// and the bytes of K's or V's records and unpacked tokens.
 int64_t kvarn_pages(const Problem& problem);
 int64_t kvarn_record_bytes(const Problem& problem, int bits);
 int64_t kvarn_unpacked_bytes(const Problem& problem);

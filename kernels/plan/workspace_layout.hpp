@@ -12,8 +12,7 @@ namespace headroom {
 /// What a region must hold before the first launch.
 enum class Contents {
   scratch,   ///< Anything: the kernels write before they read.
-  prepared,  ///< Zeros, a table or an earlier step's results, which the operation's `prepare` puts there
-             ///< once.
+  prepared,  ///< Zeros, a table or an earlier step's results, which `prepare` puts there once.
 };
 
 struct Region {
@@ -23,8 +22,8 @@ struct Region {
   Contents contents = Contents::scratch;
 };
 
-/// Named regions in one allocation. The size and the offsets come from the same `add`, so they cannot
-/// disagree.
+/// Named regions in one allocation. The size and the offsets come from the same `add`,
+/// so they cannot disagree.
 class WorkspaceLayout {
  public:
   static constexpr int64_t kAlignment = 256;

@@ -44,8 +44,8 @@ BatchTables::BatchTables(Problem problem, Phase phase) : problem_(std::move(prob
   }
 }
 
-/// Entries that no kernel should read are -1: those past a sequence's end, and the prompt's in every beam but
-/// 0.
+/// Entries that no kernel should read are -1: those past a sequence's end,
+/// and the prompt's in every beam but 0.
 void BatchTables::draw_pages() {
   const int64_t page_tokens = problem_.page_tokens;
   std::vector<int> free_pages = shuffled(cache_rows(problem_) / problem_.heads.kv / page_tokens);

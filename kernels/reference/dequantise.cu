@@ -70,8 +70,8 @@ __global__ void unpack_records(const KvarnTensor t) {
   }
 }
 
-/// A block takes a token at a time, from the unpacked slots if it is there, and multiplies it by the matrix
-/// itself.
+/// A block takes a token at a time, from the unpacked slots if it is there,
+/// and multiplies it by the matrix itself.
 __global__ void rotate_back(const KvarnTensor t) {
   extern __shared__ float rotated[];
   const auto* unpacked = static_cast<const __half*>(t.is_value ? t.cache.unpacked_v : t.cache.unpacked_k);

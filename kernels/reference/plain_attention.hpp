@@ -29,8 +29,8 @@ struct PlainOutputs {
 
 struct PlainOptions {
   bool float_cache = false;  ///< K and V are floats.
-  /// [rows][runs of the context]: whether a row leaves out that run of kRunTokens keys. Empty leaves out
-  /// none.
+  /// [rows][runs of the context]: whether a row leaves out that run of kRunTokens keys.
+  /// Empty leaves out none.
   std::vector<uint8_t> skipped_runs;
 };
 

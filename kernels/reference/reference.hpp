@@ -18,8 +18,8 @@ struct Verdict {
   std::optional<std::string> failure;
 };
 
-/// The right output of one call, on all its rows or, for a large call, on a sample with the first and the
-/// last.
+/// The right output of one call, on all its rows or, for a large call,
+/// on a sample with the first and the last.
 ///
 /// A row may be off by twice the error of a plain version in the same precision, plus one machine epsilon of
 /// its largest value. No element of the output, sampled or not, may be NaN or infinite.

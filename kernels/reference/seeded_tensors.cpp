@@ -12,8 +12,8 @@
 namespace headroom {
 namespace {
 
-/// With unit keys this is also the scores' deviation: a few keys of thousands then carry most of a row's
-/// weight.
+/// With unit keys this is also the scores' deviation:
+/// a few keys of thousands then carry most of a row's weight.
 constexpr float kQueryDeviation = 2.5F;
 
 // FP8's scales. No seeded value is past six deviations, and a needle is a key as wide as a query.

@@ -12,14 +12,14 @@ enum class Pattern { random, sparse };  ///< See sparse_pattern.hpp for the seco
 struct Seeding {
   uint64_t seed = 0;
   Pattern pattern = Pattern::random;
-  /// A token of the first request whose key becomes a copy of the first query, which then attends to nothing
-  /// else.
+  /// A token of the first request whose key becomes a copy of the first query,
+  /// which then attends to nothing else.
   std::optional<int64_t> needle;
 };
 
 /// One call's Q, K, V and output. The values are seeded, with scores spread widely enough for a peaked
-/// softmax. The output and every cache slot that holds no token are NaN, so reading or skipping the wrong
-/// thing shows.
+/// softmax. The output and every cache slot that holds no token are NaN,
+/// so reading or skipping the wrong thing shows.
 class SeededTensors {
  public:
   /// `tables` must outlive this.

@@ -26,8 +26,8 @@ void check_accepted(cudaError_t code, const Step& step, const char* what) {
       code, fmt::format("the driver refused {} of {}: {}", what, step.kernel, cudaGetErrorName(code)));
 }
 
-/// Code for an earlier architecture has no wait for the previous kernel, even where the driver compiles it
-/// for sm_90.
+/// Code for an earlier architecture has no wait for the previous kernel,
+/// even where the driver compiles it for sm_90.
 bool can_start_early(const Kernel& kernel) {
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, kernel.address), "reading a kernel's attributes");

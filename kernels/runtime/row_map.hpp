@@ -6,8 +6,8 @@
 
 namespace headroom {
 
-/// A tensor of 16-bit rows, for TMA to read in boxes of `box_rows` rows, `row_stride` rows apart, and 128
-/// bytes.
+/// A tensor of 16-bit rows, for TMA to read in boxes of `box_rows` rows, `row_stride` rows apart,
+/// and 128 bytes.
 ///
 /// A box may start at any row and *end* at any row: the rest of it is filled with zeros and not read. What
 /// lies past a sequence's end may be NaN, which a weight of 0 would let through, or not be memory at all. TMA

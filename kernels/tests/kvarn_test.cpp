@@ -124,8 +124,8 @@ TEST_F(Kvarn, EveryBitWidthFollowsTheFormulas) {
       };
       const auto [expected, steps] = round_trip(last_record(original.data()), is_value ? v_bits : k_bits);
       const Matrix actual = last_record(restored.data() + (is_value ? original.size() : 0));
-      // The same codes, but for a value on the very edge between two; the fp16 scales move a value by under
-      // half a step.
+      // The same codes, but for a value on the very edge between two;
+      // the fp16 scales move a value by under half a step.
       int different = 0;
       for (int i = 0; i < kSide * kSide; ++i) {
         const double distance = std::abs(actual[i / kSide][i % kSide] - expected[i / kSide][i % kSide]) /

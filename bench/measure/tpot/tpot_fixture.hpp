@@ -7,8 +7,8 @@ namespace headroom {
 /// Tokens one after another, through every attention layer's own growing cache.
 ///
 /// A sample is one step: it lengthens the sequences and then, layer by layer, appends K and V and attends.
-/// The caches start some steps short of the planned lengths and grow to them; then they are wound back and
-/// grow again.
+/// The caches start some steps short of the planned lengths and grow to them;
+/// then they are wound back and grow again.
 class TpotFixture : public Fixture {
  public:
   using Fixture::Fixture;

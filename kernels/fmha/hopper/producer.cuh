@@ -7,8 +7,8 @@
 
 namespace headroom {
 
-/// Claims work for the whole cluster. Lane r of its first block describes block r's item, and writes it
-/// there.
+/// Claims work for the whole cluster. Lane r of its first block describes block r's item,
+/// and writes it there.
 template <FmhaConfig kConfig>
 __device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStorage<kConfig>& shared) {
   using Item = typename HopperStorage<kConfig>::Item;
