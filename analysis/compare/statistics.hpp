@@ -14,7 +14,7 @@ namespace headroom {
 
 /// How much a case's median moves from one process to the next with nothing changed, as a relative standard
 /// deviation. No number of samples within one process can show it. docs/compare.md has the measurement.
-inline constexpr double kDefaultDrift = 0.01;
+inline constexpr double kDefaultDrift = 0.005;
 
 /// The chance that all of a comparison's intervals hold their true ratios at once.
 inline constexpr double kConfidence = 0.95;
