@@ -35,7 +35,7 @@ install(DIRECTORY kernels profiles DESTINATION include/headroom FILES_MATCHING P
         REGEX "/(tests|gpus|inject)$" EXCLUDE)
 install(FILES analysis/result/result.schema.json scripts/shard.sbatch DESTINATION share/headroom)
 install(DIRECTORY docs examples DESTINATION share/doc/headroom)
-install(FILES LICENSE DESTINATION share/doc/headroom)
+install(FILES LICENSE README.md DESTINATION share/doc/headroom)
 
 set(version_file ${PROJECT_BINARY_DIR}/headroom-config-version.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion)

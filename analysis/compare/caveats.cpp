@@ -197,7 +197,31 @@ void add_time_caveats(Comparison& comparison, const CompareOptions& options) {
 }
 
 void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
-  for (const std::string& name : options.counters) require_counter(comparison, name);
+  // A figure that has gone, or is no longer a number, must not pass for one that has not changed. A plan has
+  // fewer figures than a run by nature.
+  const auto object_to_loss = [&](const std::string& figure, const auto& has) {
+    const auto mode = [](const Side* side, const CaseSummary* c) {
+      return side->files()[c->file].context.mode;
+    };
+    const std::size_t lost =
+        std::count_if(comparison.cases.begin(), comparison.cases.end(), [&](const CaseComparison& pair) {
+          return both_ok(pair) && mode(comparison.base, pair.base) == mode(comparison.next, pair.next) &&
+                 has(*pair.base) && !has(*pair.next);
+        });
+    if (lost > 0)
+      comparison.objections.push_back(
+          fmt::format("The new side has no usable {} for {} that had one.", figure, counted(lost, "case")));
+  };
+  object_to_loss("time", [](const CaseSummary& c) { return !c.runs.empty(); });
+  for (const std::string& name : options.counters) {
+    require_counter(comparison, name);
+    object_to_loss(name, [&](const CaseSummary& c) { return c.counters.contains(name); });
+  }
+  for (const Budget& budget : options.budgets) {
+    if (budget.metric == "time") continue;
+    object_to_loss(budget.metric, [&](const CaseSummary& c) { return budget.figure_of(c).has_value(); });
+  }
+
   // One file of budgets serves planned and measured runs of any subset, so these may rightly be absent.
   const std::set<std::string_view> known{"time",
                                          "shared_margin_bytes",

@@ -63,7 +63,9 @@ void judge_growth(const std::string& metric, double before, double after, double
   if (std::abs(after - before) <= std::max(floor, threshold * smaller)) return;
   std::string detail =
       fmt::format("{} {} -> {}", metric, readable_metric(metric, before), readable_metric(metric, after));
-  if (before > 0 && after > 0) detail += fmt::format(" ({})", readable_ratio(after / before));
+  constexpr double kLargestTellingRatio = 1e4;
+  if (before > 0 && after > 0 && std::max(before, after) < kLargestTellingRatio * smaller)
+    detail += fmt::format(" ({})", readable_ratio(after / before));
   findings.add(after > before ? Change::more_memory : Change::less_memory, after > before, detail);
 }
 
@@ -124,6 +126,23 @@ void judge_time(const CaseComparison& pair, double threshold, Findings& findings
   }
 }
 
+/// It is the median of a few runs near the power limit, and has no interval, so only a large change counts.
+void judge_first_token(const CaseSummary& base, const CaseSummary& next, double time_threshold,
+                       Findings& findings) {
+  constexpr double kLeastThreshold = 0.25;
+  const auto seconds = [](const CaseSummary& summary) {
+    const auto found = summary.counters.find(kFirstTokenCounter);
+    return found != summary.counters.end() ? found->second / 1e3 : 0;
+  };
+  const double before = seconds(base);
+  const double after = seconds(next);
+  if (before <= 0 || after <= 0) return;
+  if (std::abs(std::log(after / before)) <= std::log1p(std::max(time_threshold, kLeastThreshold))) return;
+  findings.add(after > before ? Change::slower : Change::faster, after > before,
+               fmt::format("time to first token {} -> {}, {}", readable_seconds(before),
+                           readable_seconds(after), readable_ratio(after / before)));
+}
+
 }  // namespace
 
 std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& options) {
@@ -135,6 +154,7 @@ std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& opt
     judge_memory(*pair.base, *pair.next, options, findings);
     judge_kernels(*pair.base, *pair.next, findings);
     if (pair.time) judge_time(pair, options.time_threshold, findings);
+    judge_first_token(*pair.base, *pair.next, options.time_threshold, findings);
   }
   if (pair.next != nullptr) {
     for (const Budget& budget : options.budgets) {

@@ -26,6 +26,8 @@ struct SharedMargin {
   }
 };
 
+inline constexpr const char* kFirstTokenCounter = "ttft_ms";
+
 /// All the rows of one name. Where they disagree, the worst counts.
 struct CaseSummary {
   std::string name;

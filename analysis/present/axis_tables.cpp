@@ -1,6 +1,7 @@
 // `compare --by` as a table for each value of the axis, for a terminal and for Markdown.
 
 #include <cstdint>
+#include <map>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -47,12 +48,29 @@ Table table_of(const AxisComparison& comparison, const Variant& variant, std::si
   return table;
 }
 
+/// " (decode 1.050, fmha 1.113)", where the names start with a few different operations.
+std::string means_by_operation(const Variant& variant) {
+  constexpr std::size_t kMostOperations = 4;
+  std::map<std::string, std::vector<CaseComparison>> operations;
+  for (const CaseComparison& pair : variant.cases) {
+    if (pair.time) operations[pair.name().substr(0, pair.name().find('/'))].push_back(pair);
+    if (operations.size() > kMostOperations) return "";
+  }
+  if (operations.size() < 2 || operations.size() == geometric_mean(variant.cases).cases) return "";
+  std::vector<std::string> means;
+  means.reserve(operations.size());
+  for (const auto& [name, cases] : operations)
+    means.push_back(fmt::format("{} {:.3f}", name, geometric_mean(cases).ratio));
+  return fmt::format(" ({})", joined(means));
+}
+
 std::string summary_of(const AxisComparison& comparison, const Variant& variant) {
   const GeometricMean mean = geometric_mean(variant.cases);
   std::string text = fmt::format("{} {} against {}: ", comparison.axis, variant.value, comparison.baseline);
   text += mean.cases == 0 ? "no case has a time for both"
                           : fmt::format("{:.3f} times the time, as the geometric mean of {} timed for both",
                                         mean.ratio, counted(mean.cases, "case"));
+  text += means_by_operation(variant);
   if (variant.unmatched > 0)
     text += fmt::format("; {} left out", counted(variant.unmatched, "unmatched case"));
   return text + ".";

@@ -41,6 +41,29 @@ CompareOptions with_budget(const std::string& entry) {
   return {.budgets = read_budgets(JsonDocument(R"({"budgets": [)" + entry + "]}", "b.json").root())};
 }
 
+TEST(Compare, ALargeChangeOfTheFirstTokenCounts) {
+  const auto first_token = [](double milliseconds) {
+    Row row = timed_row("a");
+    row.counters["ttft_ms"] = milliseconds;
+    return row;
+  };
+  EXPECT_EQ(outcome(first_token(40), first_token(600)), "regression: slower");
+  EXPECT_EQ(outcome(first_token(600), first_token(40)), "pass: faster");
+  EXPECT_EQ(outcome(first_token(40), first_token(45)), "pass:");
+}
+
+TEST(Compare, AGatedFigureThatIsGoneIsNoPass) {
+  Row untimed = timed_row("a");
+  untimed.timing.reset();
+  EXPECT_EQ(outcome(timed_row("a"), untimed), "regression:");
+  EXPECT_EQ(outcome(untimed, timed_row("a")), "pass:");
+  Row counted = timed_row("a");
+  counted.counters["spills"] = 1;
+  EXPECT_EQ(outcome(counted, timed_row("a")), "pass:");
+  EXPECT_EQ(outcome(counted, timed_row("a"), {.counters = {"spills"}}), "regression:");
+  EXPECT_EQ(outcome(counted, timed_row("a"), with_budget(R"({"max": {"spills": 2}})")), "regression:");
+}
+
 TEST(Compare, EveryPairOfOutcomes) {
   const Row ok = timed_row("a");
   const Row failed = failed_row("a");

@@ -53,8 +53,12 @@ Heads read_heads(const JsonValue& config) {
   heads.q = require_count(config, {"num_attention_heads", "decoder_attention_heads", "n_head"});
   const bool one_kv_head = config.get("multi_query", false) && !config.get("new_decoder_architecture", false);
   heads.kv = one_kv_head ? 1 : find_count(config, {"num_key_value_heads", "num_kv_heads"}).value_or(heads.q);
-  if (const auto size = find_count(config, {"head_dim"})) {
+  if (config.get("multi_query_attention", false)) heads.kv = require_count(config, {"multi_query_group_num"});
+  const auto family = config.get<std::string>("model_type", "");
+  if (const auto size = find_count(config, {"head_dim", "kv_channels"})) {
     heads.size = *size;
+  } else if (family == "gemma2" || family == "gemma3_text") {
+    heads.size = 256;  // Their configs leave out whatever is at the family's default.
   } else {
     const int64_t hidden = require_count(config, {"hidden_size", "d_model", "n_embd"});
     if (hidden % heads.q != 0) {

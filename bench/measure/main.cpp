@@ -52,7 +52,7 @@ int run(Op op, std::vector<char*> arguments) {
       return kWorkerBadInput;  // It has said that nothing matches.
   } catch (const ContextPoisoned& error) {
     if (worker) return kWorkerPoisoned;
-    fmt::print(stderr, "error: {}; `headroom run` carries on past such a case\n", error.what());
+    fmt::print(stderr, "headroom: {}; `headroom run` carries on past such a case\n", error.what());
     return 1;
   }
   return session.any_failed() && !worker ? 1 : 0;
@@ -65,10 +65,11 @@ int main(int argc, char** argv) {
   try {
     return headroom::run(headroom::Op::HEADROOM_OP, {argv, argv + argc});
   } catch (const headroom::InputError& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
+    std::fprintf(stderr, "headroom: %s\n", error.what());
     return headroom::kWorkerBadInput;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s; `headroom plan --gpu NAME` gives limits and workspaces without a GPU\n",
+    std::fprintf(stderr,
+                 "headroom: %s; `headroom plan --gpu NAME` gives limits and workspaces without a GPU\n",
                  error.what());
     return headroom::kWorkerNoGpu;
   }

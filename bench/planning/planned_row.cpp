@@ -7,6 +7,7 @@
 #include "bench/planning/call_plan.hpp"
 #include "bench/planning/prefill.hpp"
 #include "bench/planning/workload.hpp"
+#include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
@@ -112,6 +113,15 @@ void add_launches(Row& row, const Workload& workload, const Calls& calls, const 
   for (const Step& step : calls.call.plan().steps) add_launch(row, step, layers.count * passes, gpu);
 }
 
+bool fits_with_its_source(const Workload& workload, const GpuLimits& gpu) {
+  int64_t free_bytes = gpu.memory_bytes - workload.total_tensor_bytes();
+  for (Layers layers : workload.groups) {
+    layers.problem.kv = {};
+    free_bytes -= layers.count * cache_bytes(layers.problem);
+  }
+  return free_bytes >= 0;
+}
+
 /// Sets `partial` if some launches are left out of the row: a library's, a quantiser's or the network's.
 Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool& partial) {
   Row row{.name = name_of(c), .params = params_of(c)};
@@ -127,6 +137,11 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
   add_workspace(row, workload, all_calls, gpu);
   std::stable_partition(all_calls.begin(), all_calls.end(),
                         [](const Calls& calls) { return calls.is_prefill; });
+
+  row.notes.insert(row.notes.end(), workload.notes.begin(), workload.notes.end());
+  if (c.kv.quantised() && !fits_with_its_source(workload, gpu))
+    row.notes.emplace_back(
+        "run would skip it: the 16-bit cache that the harness quantises from does not fit beside it");
 
   partial = c.serves() || (c.op == Op::tpot && c.kv.quantised());
   row.launches.emplace();

@@ -1,6 +1,7 @@
 #include "bench/planning/workload.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -90,7 +91,11 @@ void grow_from_context(const Case& c, Problem& problem, Workload& workload) {
     workload.unsupported =
         fmt::format("the prompts make over {} chunks; use prompt filled", with_commas(kMostChunks));
   workload.steps = std::min(problem.generated, shortest_length(problem)) / problem.q_len;
-  problem.generated = workload.steps * problem.q_len;
+  if (const int64_t tokens = workload.steps * problem.q_len;
+      std::exchange(problem.generated, tokens) != tokens) {
+    workload.notes.push_back(fmt::format(
+        "{} tokens are generated: whole steps, and no more than the shortest prompt has", tokens));
+  }
   problem.context += problem.generated;
   for (int32_t& length : problem.lengths) length += static_cast<int32_t>(problem.generated);
 }

@@ -28,6 +28,7 @@ struct Workload {
   std::optional<NetworkShape> network;  ///< At scopes `block` and `model`,
   Problem prompts;                      ///< which start from these.
   std::optional<std::string> unsupported;
+  std::vector<std::string> notes;  ///< Where it is not quite what the case asked for.
 
   [[nodiscard]] bool prefills() const { return network && network->chunk_rows > 0; }
   /// The regions of the workspace that the fixture itself uses.

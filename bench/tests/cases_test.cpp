@@ -5,6 +5,7 @@
 #include "analysis/tests/fixtures.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/cases/gpu_file.hpp"
+#include "bench/cases/model_config.hpp"
 #include "bench/cases/selection.hpp"
 #include "profiles/gpus.hpp"
 
@@ -153,7 +154,7 @@ TEST(Models, ConfigsAreReadAsTransformersReadsThem) {
   EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64)"), "8/8/64: 2 window 64");
   EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64, "use_sliding_window": false)"), "8/8/64: 2 full");
   EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64, "model_type": "gemma2")"),
-            "8/8/64: 1 full, 1 window 64");
+            "8/8/256: 1 full, 1 window 64");
   EXPECT_EQ(attention_in(base + R"(, "layer_types": ["linear_attention", "full_attention"])"),
             "8/8/64: 1 full");
   EXPECT_EQ(attention_in(R"("vision_config": {"head_dim": 1}, "text_config": {)" + base + "}"),
@@ -190,6 +191,21 @@ TEST(Gpus, AFileIsReadAsPeopleWriteIt) {
         {R"(, "sm": 90)", "g.json: sm: \"sm\" is given twice"},
         {"", "g.json: \"sm_count\" is missing"}})
     EXPECT_TRUE(holds(refusal_of([&, rest = rest] { with(rest); }), cause));
+}
+
+TEST(ModelConfig, FamiliesWithTheirOwnKeysAndDefaults) {
+  const auto heads = [](const std::string& keys) {
+    return read_model_config(JsonDocument(R"({"num_hidden_layers": 6, )" + keys + "}", "config.json").root())
+        .heads;
+  };
+  EXPECT_EQ(
+      heads(
+          R"("num_attention_heads": 32, "kv_channels": 128, "multi_query_attention": true, "multi_query_group_num": 2)"),
+      (Heads{32, 2, 128}));
+  EXPECT_EQ(
+      heads(
+          R"("model_type": "gemma3_text", "hidden_size": 3840, "num_attention_heads": 16, "num_key_value_heads": 8)"),
+      (Heads{16, 8, 256}));
 }
 
 }  // namespace

@@ -14,9 +14,6 @@ namespace headroom {
 struct bf16 {};
 struct fp16 {};
 
-template <DType kDType>
-using TagOf = std::conditional_t<kDType == DType::bf16, bf16, fp16>;
-
 template <typename T>
 inline constexpr bool kIsBf16 = std::is_same_v<T, bf16>;
 

@@ -17,12 +17,6 @@ void Buffer::fill(int byte, cudaStream_t stream) const {
   if (bytes_ > 0) check(cudaMemsetAsync(data(), byte, bytes_, stream), "filling a buffer");
 }
 
-void Buffer::copy_from(const Buffer& source, cudaStream_t stream) const {
-  if (source.bytes_ != bytes_) throw std::invalid_argument("copy between buffers of different sizes");
-  if (bytes_ > 0)
-    check(cudaMemcpyAsync(data(), source.data(), bytes_, cudaMemcpyDefault, stream), "copying a buffer");
-}
-
 void Buffer::upload(std::span<const std::byte> bytes) const {
   if (bytes.empty()) return;
   check(cudaMemcpy(data(), bytes.data(), bytes.size(), cudaMemcpyHostToDevice), "copying to the GPU");

@@ -39,7 +39,6 @@ class Buffer {
   }
 
   void fill(int byte, cudaStream_t stream) const;
-  void copy_from(const Buffer& source, cudaStream_t stream) const;
 
  private:
   struct Free {

@@ -1,4 +1,4 @@
-// What skip-softmax buys and what it costs, against the share of blocks that it really skipped.
+// What skip-softmax buys and what it costs, against the share of tiles that it really skipped.
 
 /** One line for each family and input that has a skipping case. The dense case, if there is one, starts it. */
 function skipLines() {
@@ -15,16 +15,17 @@ function skipLines() {
 
 function skipCard() {
   const lines = skipLines();
+  const synthetic = lines.some(line => line.members.some(c => c.params.inputs === 'sparse'));
   const times = ratio => `${digits(ratio)}×`;
   const plot = (title, valueOf, format, limits) => chart({
-    title, limits, x: {title: 'blocks skipped', format: percent}, y: {format},
+    title, limits, x: {title: 'tiles skipped', format: percent}, y: {format},
     lines: lines.map(line => ({
       ...line,
       points: line.members.map(c => ({c, x: c.skippedShare ?? 0, y: valueOf(c, line)})).filter(({y}) => Number.isFinite(y))
           .map(({c, x, y}) => ({x, y, label: `${c.name}: ${format(y)} at ${percent(x)} skipped`})),
     })),
   });
-  return lines.length > 0 && card('skip', 'Skip-softmax', null,
+  return lines.length > 0 && card('skip', synthetic ? 'Skip-softmax, on synthetic sparse inputs' : 'Skip-softmax', null,
       html('div', {class: 'grid'},
           plot('Speed-up over the dense kernel', (c, {dense}) => dense?.time / c.time, times, [{y: 1, label: ''}]),
           plot('Error against dense attention', c => c.skipError, percent)),

@@ -114,6 +114,7 @@ void TpotFixture::add_rates(Row& row) const {
   row.counters["floor_ms"] = 1e3 * work().bytes / card().ceilings.read_bytes_per_second / tokens;
   row.counters["tokens_per_second"] = static_cast<double>(problem.batch) * tokens / row.timing->seconds;
   row.notes.push_back(scope_note(measured_case()));
+  row.notes.insert(row.notes.end(), workload().notes.begin(), workload().notes.end());
   if (problem.q_len > 1) row.notes.emplace_back("TPOT counts all of a step's q_len tokens as accepted");
 }
 

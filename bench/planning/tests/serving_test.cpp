@@ -64,6 +64,18 @@ TEST(Serving, TheSharedMemoryDefectPassesPrefill) {
       << row.message;
 }
 
+TEST(Serving, APlanSaysWhereARunWouldDiffer) {
+  Case c = serving("llama-3.1-8b", Scope::model);
+  EXPECT_TRUE(plan(c).notes.empty());
+  c.q_len = 4;
+  c.generated = 6;
+  EXPECT_TRUE(plan(c).notes.at(0).starts_with("4 tokens are generated"));
+  c.generated = 8;
+  c.context = 512 * kKiB;
+  c.kv = {KvFormat::Kind::fp8};
+  EXPECT_TRUE(plan(c).notes.at(0).starts_with("run would skip it"));
+}
+
 TEST(Serving, EveryModelHasABlockAndOnlyDenseOnesAModel) {
   for (const std::string_view name : built_in_model_names()) {
     const bool dense_and_fits = name == "llama-3.1-8b" || name == "qwen3-8b" || name == "gemma-3-27b";
