@@ -14,6 +14,7 @@ namespace {
 
 using Keys = std::initializer_list<std::string_view>;
 
+const Keys kHiddenSizeKeys{"hidden_size", "d_model", "n_embd"};
 constexpr int64_t kMaxLayers = 4096;
 constexpr int64_t kMaxValue = int64_t{1} << 30;
 
@@ -60,7 +61,7 @@ Heads read_heads(const JsonValue& config) {
   } else if (family == "gemma2" || family == "gemma3_text") {
     heads.size = 256;  // Their configs leave out whatever is at the family's default.
   } else {
-    const int64_t hidden = require_count(config, {"hidden_size", "d_model", "n_embd"});
+    const int64_t hidden = require_count(config, kHiddenSizeKeys);
     if (hidden % heads.q != 0) {
       config.fail(
           fmt::format("a hidden size of {} does not divide among {} heads; add head_dim", hidden, heads.q));
@@ -123,7 +124,7 @@ Model read_model_config(const JsonValue& file) {
 
   Model model{.heads = read_heads(config), .attention_layers = {}};
   model.layers = require_count(config, {"decoder_layers", "num_hidden_layers", "n_layer"}, kMaxLayers);
-  model.hidden = find_count(config, {"hidden_size", "d_model", "n_embd"}).value_or(0);
+  model.hidden = find_count(config, kHiddenSizeKeys).value_or(0);
   model.mlp = find_count(config, {"intermediate_size"}).value_or(0);
   model.vocabulary = find_count(config, {"vocab_size"}).value_or(0);
   for (const char* key : {"num_experts", "num_local_experts", "n_routed_experts"})

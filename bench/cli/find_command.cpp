@@ -55,9 +55,10 @@ void declare(CommandLine& line, FindSettings& settings) {
             settings.predict);
   line.option("--rungs", "N", "values to try for each doubling (1; 16 for plans)",
               [&](const std::string& text) {
-                if (parse_size(text) < 1 || parse_size(text) > kMaxRungs)
+                const int64_t rungs = parse_size(text);
+                if (rungs < 1 || rungs > kMaxRungs)
                   throw InputError(fmt::format("it must be from 1 to {}", kMaxRungs));
-                settings.rungs = static_cast<int>(parse_size(text));
+                settings.rungs = static_cast<int>(rungs);
               });
   line.option("--max-trials", "N", "stop narrowing after this many (200; 20,000 for plans)",
               [&](const std::string& text) { settings.max_trials = parse_size(text); });

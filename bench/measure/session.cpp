@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -28,9 +29,10 @@ void show_in_table(const Row& row, benchmark::State& state) {
 Session::Session(Selection selection, Outputs outputs)
     : selection_(std::move(selection)), outputs_(std::move(outputs)) {
   if (!selection_.worker && !outputs_.json_on_stdout) table_.emplace(benchmark::ConsoleReporter::OO_None);
+  std::set<std::string> plugins;
   for (const Case& c : selection_.cases) {
-    if (!c.backend_file.empty())
-      make_plugin_backend(c.backend_file);  // A bad one is refused before any GPU work.
+    // A bad one is refused before any GPU work.
+    if (!c.backend_file.empty() && plugins.insert(c.backend_file).second) make_plugin_backend(c.backend_file);
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
     benchmark::RegisterBenchmark(name_of(c).c_str(),
                                  [this, &c](benchmark::State& state) { run_case(c, state); })

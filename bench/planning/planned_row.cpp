@@ -60,7 +60,7 @@ Planned<CallPlan> plan_prefill(const Workload& workload, const Layers& layers, c
         prefill_problem(workload.prompts, layers.problem, workload.network->chunk_rows, whole_batch), gpu,
         defects);
   };
-  const Planned<CallPlan> planned = plan(layers.problem.path == Path::unfused);
+  const Planned<CallPlan> planned = plan(false);
   const auto* call = std::get_if<CallPlan>(&planned);
   return call != nullptr && call->plan().fallback ? plan(true) : planned;
 }

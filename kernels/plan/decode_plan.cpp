@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "kernels/plan/kernel_table.hpp"
+#include "kernels/plan/refusals.hpp"
 #include "kernels/plan/skip_counts.hpp"
 #include "kernels/plan/split_policy.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
@@ -21,12 +22,8 @@ constexpr int64_t kMaxCacheRows =
     std::numeric_limits<uint32_t>::max();  // The kernel's row numbers are 32-bit.
 
 std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu) {
-  if (gpu.sm < kOldestSm)
-    return Refusal{fmt::format("the kernels need sm_80 or later; this GPU is sm_{}", gpu.sm)};
+  if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
   if (problem.path == Path::unfused) return Refusal{"decode has no unfused path; use path auto"};
-  if (problem.path == Path::hopper && gpu.sm != kHopperSm) {
-    return Refusal{fmt::format("path hopper needs sm_90; this GPU is sm_{}", gpu.sm)};
-  }
   if (problem.layout == Layout::packed)
     return Refusal{"decode reads a paged or contiguous cache, not a packed one"};
   if (problem.q_len > kMaxNewTokens) {

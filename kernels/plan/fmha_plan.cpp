@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "kernels/plan/refusals.hpp"
 #include "kernels/plan/skip_counts.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -126,10 +127,7 @@ const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
 }
 
 Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::span<const FmhaEntry> table) {
-  if (gpu.sm < kOldestSm)
-    return Refusal{fmt::format("the kernels need sm_80 or later; this GPU is sm_{}", gpu.sm)};
-  if (problem.path == Path::hopper && gpu.sm != kHopperSm)
-    return Refusal{fmt::format("path hopper needs sm_90; this GPU is sm_{}", gpu.sm)};
+  if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
   if (problem.kv.quantised())
     return Refusal{"fmha reads 16-bit keys and values; only decode reads a quantised cache"};
   if (problem.beams > 1) return Refusal{"fmha runs a prompt once for all its beams; use beams 1"};

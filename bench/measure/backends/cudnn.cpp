@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "analysis/statistics/median.hpp"
+#include "kernels/plan/refusals.hpp"
 
 namespace headroom {
 namespace {
@@ -140,9 +141,7 @@ class CudnnBackend final : public Backend {
       return Refusal{
           "the cuDNN backend takes equal lengths, a 16-bit cache, and beams only in cross-attention"};
     }
-    if (problem.reduce != Reduce::automatic || problem.path != Path::automatic || problem.skip > 0) {
-      return Refusal{"reduce, path and skip choose among Headroom's own kernels"};
-    }
+    if (auto refusal = asks_for_our_kernels(problem)) return *refusal;
     std::vector<Engine> engines;
     const std::string reason = add_engines(describe(problem, GroupForm::grouped), handle_.get(), engines);
     if (problem.q_len * problem.beams == 1 && problem.heads.group() > 1 && problem.window == 0) {

@@ -6,6 +6,7 @@
 #include "analysis/text/escape.hpp"
 #include "bench/plugin/headroom_plugin.h"
 #include "kernels/plan/errors.hpp"
+#include "kernels/plan/refusals.hpp"
 
 namespace headroom {
 namespace {
@@ -104,8 +105,7 @@ class PluginBackend final : public Backend {
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
     if (op == Op::combine) return Refusal{"a plug-in runs decode, fmha and tpot"};
     if (problem.kv.quantised()) return Refusal{"the plug-in interface has no quantised caches"};
-    if (problem.reduce != Reduce::automatic || problem.path != Path::automatic || problem.skip > 0)
-      return Refusal{"reduce, path and skip choose among Headroom's own kernels"};
+    if (auto refusal = asks_for_our_kernels(problem)) return *refusal;
     auto call = std::make_unique<PluginCall>(*plugin_, op, problem);
     if (auto refusal = call->plan()) return *refusal;
     return call;

@@ -27,7 +27,7 @@ ServingFixture::ServingFixture(Card& card, Backend& backend, const Case& c) : Tp
           prefill_problem(workload().prompts, layers.problem, workload().network->chunk_rows, whole_batch),
           layers.prefix);
     };
-    Prefill& prefill = prefills_.emplace_back(plan(c.path == Path::unfused));
+    Prefill& prefill = prefills_.emplace_back(plan(false));
     if (prefill.call->fallback()) prefill = plan(true);
     enrol(prefill, layers.count);
   }

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "kernels/plan/plan.hpp"
+#include "kernels/plan/problem.hpp"
+
+namespace headroom {
+
+/// Why no kernel of the problem's path runs on this GPU, if none does.
+inline std::optional<Refusal> unsupported_gpu(const Problem& problem, const GpuLimits& gpu) {
+  if (gpu.sm < kOldestSm)
+    return Refusal{fmt::format("the kernels need sm_80 or later; this GPU is sm_{}", gpu.sm)};
+  if (problem.path == Path::hopper && gpu.sm != kHopperSm)
+    return Refusal{fmt::format("path hopper needs sm_90; this GPU is sm_{}", gpu.sm)};
+  return std::nullopt;
+}
+
+/// For a backend other than ours.
+inline std::optional<Refusal> asks_for_our_kernels(const Problem& problem) {
+  if (problem.reduce == Reduce::automatic && problem.path == Path::automatic && problem.skip == 0)
+    return std::nullopt;
+  return Refusal{"reduce, path and skip choose among Headroom's own kernels"};
+}
+
+}  // namespace headroom
