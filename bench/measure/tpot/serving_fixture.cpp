@@ -1,7 +1,6 @@
 #include "bench/measure/tpot/serving_fixture.hpp"
 
 #include "analysis/statistics/median.hpp"
-#include "kernels/kv/append.hpp"
 #include "kernels/plan/fmha_plan.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "profiles/nvtx_range.hpp"
@@ -113,25 +112,25 @@ void ServingFixture::enqueue_start() {
   network_->choose(true);
 }
 
+void ServingFixture::enqueue_advance(const LayerRig& rig) {
+  TpotFixture::enqueue_advance(rig);
+  if (network_->shape().whole && network_->shape().beams > 1)
+    follow_parents(network_->searches(), rig.tensors.front().unquantised().kv, card().stream);
+}
+
+void ServingFixture::enqueue_layer(const LayerRig& rig, const SeededTensors& layer, std::size_t depth) {
+  const int64_t rows = network_->shape().step_rows;
+  network_->run_layer(depth, rows, [&](const void* projected) {
+    rotate_and_append(rig.layers.problem, rows, nullptr, projected, layer.queries(), layer.unquantised().kv,
+                      card().stream);
+    attend(rig, layer);
+    return layer.view().out;
+  });
+}
+
 void ServingFixture::enqueue_step() {
-  const NetworkShape& shape = network_->shape();
-  network_->embed(shape.step_rows, network_->searches().tokens);
-  std::size_t depth = 0;
-  for (const LayerRig& rig : rigs()) {
-    const Problem& problem = rig.layers.problem;
-    const KvCache& tables = rig.tensors.front().unquantised().kv;
-    if (rig.layers.appends) advance_lengths(problem, tables, card().stream);
-    if (shape.whole && shape.beams > 1) follow_parents(network_->searches(), tables, card().stream);
-    for (const SeededTensors& layer : rig.tensors) {
-      const NvtxRange range("layer");
-      network_->run_layer(depth++, shape.step_rows, [&](const void* projected) {
-        rotate_and_append(problem, shape.step_rows, nullptr, projected, layer.queries(),
-                          layer.unquantised().kv, card().stream);
-        attend(rig, layer);
-        return layer.view().out;
-      });
-    }
-  }
+  network_->embed(network_->shape().step_rows, network_->searches().tokens);
+  TpotFixture::enqueue_step();
   network_->choose(false);
 }
 

@@ -15,9 +15,8 @@ class ServingFixture final : public TpotFixture {
   void prepare_workspace() override;
   void run_once(Row& row) override;
   int64_t capture() override;
-  [[nodiscard]] int64_t fewest_samples() const override {
-    return 100;
-  }  // So that there is a 99th percentile.
+  /// So that there is a 99th percentile.
+  [[nodiscard]] int64_t fewest_samples() const override { return 100; }
   void add_rates(Row& row) const override;
 
   /// The first run, up to and with the first token.
@@ -44,6 +43,8 @@ class ServingFixture final : public TpotFixture {
   void enqueue_prefill();
   void enqueue_start() override;
   void enqueue_step() override;
+  void enqueue_advance(const LayerRig& rig) override;
+  void enqueue_layer(const LayerRig& rig, const SeededTensors& layer, std::size_t depth) override;
 
   std::deque<Prefill> prefills_;
   std::optional<Network> network_;

@@ -33,10 +33,12 @@ void TpotFixture::seed_inputs() {
   for (const LayerRig& rig : rigs()) {
     const Problem& problem = rig.layers.problem;
     const int64_t elements = problem.sequences() * 2 * problem.heads.kv * problem.heads.size;
-    for (int64_t layer = 0; rig.layers.appends && layer < rig.layers.count; ++layer) {
+    for (int64_t layer = 0; layer < rig.layers.count; ++layer) {
       const RandomValues values{problem.dtype, ~new_kv_.size()};
-      fill_runs(new_kv_.emplace_back(elements * kElementBytes).data(), 1, elements, elements, values,
-                card().stream);
+      Buffer& new_kv = new_kv_.emplace_back();
+      if (!rig.layers.appends) continue;
+      new_kv = Buffer(elements * kElementBytes);
+      fill_runs(new_kv.data(), 1, elements, elements, values, card().stream);
     }
   }
 }
@@ -59,16 +61,24 @@ void TpotFixture::attend(const LayerRig& rig, const SeededTensors& layer) const 
   rig.call->run(layer.view(), rig.workspaces.front(), card().stream);
 }
 
+void TpotFixture::enqueue_advance(const LayerRig& rig) {
+  if (rig.layers.appends)
+    advance_lengths(rig.layers.problem, rig.tensors.front().unquantised().kv, card().stream);
+}
+
+void TpotFixture::enqueue_layer(const LayerRig& rig, const SeededTensors& layer, std::size_t depth) {
+  if (rig.layers.appends)
+    append_tokens(rig.layers.problem, layer.unquantised().kv, new_kv_[depth].data(), card().stream);
+  attend(rig, layer);
+}
+
 void TpotFixture::enqueue_step() {
-  auto new_kv = new_kv_.begin();
+  std::size_t depth = 0;
   for (const LayerRig& rig : rigs()) {
-    const Problem& problem = rig.layers.problem;
-    if (rig.layers.appends) advance_lengths(problem, rig.tensors.front().view().kv, card().stream);
+    enqueue_advance(rig);
     for (const SeededTensors& layer : rig.tensors) {
       const NvtxRange range("layer");
-      if (rig.layers.appends)
-        append_tokens(problem, layer.unquantised().kv, (new_kv++)->data(), card().stream);
-      attend(rig, layer);
+      enqueue_layer(rig, layer, depth++);
     }
   }
 }

@@ -30,12 +30,17 @@ class TpotFixture : public Fixture {
   /// Once a layer's newest K and V are in its 16-bit cache.
   void attend(const LayerRig& rig, const SeededTensors& layer) const;
 
+  /// Advances each group of layers, and then runs them.
   virtual void enqueue_step();
+  /// Brings the tables that a group shares to this step.
+  virtual void enqueue_advance(const LayerRig& rig);
+  /// `depth` counts the layers of all the groups.
+  virtual void enqueue_layer(const LayerRig& rig, const SeededTensors& layer, std::size_t depth);
   /// With the lengths shortened, makes everything ready for the first step.
   virtual void enqueue_start();
 
  private:
-  std::vector<Buffer> new_kv_;  ///< One for each layer that appends.
+  std::vector<Buffer> new_kv_;  ///< By depth. Empty for a layer that does not append.
   std::optional<Graph> graph_;
   int64_t steps_done_ = 0;
 };
