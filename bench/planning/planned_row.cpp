@@ -52,27 +52,20 @@ struct Calls {
   CallPlan call;
 };
 
-Planned<CallPlan> plan_prefill(const Workload& workload, const Layers& layers, const GpuLimits& gpu,
-                               const Defects& defects) {
-  const auto plan = [&](bool whole_batch) {
-    return plan_call(
-        Op::fmha,
-        prefill_problem(workload.prompts, layers.problem, workload.network->chunk_rows, whole_batch), gpu,
-        defects);
-  };
-  const Planned<CallPlan> planned = plan(false);
+bool falls_back(const Planned<CallPlan>& planned) {
   const auto* call = std::get_if<CallPlan>(&planned);
-  return call != nullptr && call->plan().fallback ? plan(true) : planned;
+  return call != nullptr && call->plan().fallback;
 }
 
 /// In the order in which the fixture lays out their regions.
 Planned<std::vector<Calls>> plan_calls(const Workload& workload, const GpuLimits& gpu,
                                        const Defects& defects) {
+  const auto plan_fmha = [&](const Problem& problem) { return plan_call(Op::fmha, problem, gpu, defects); };
   std::vector<Calls> calls;
   for (const bool is_prefill : {false, true}) {
     for (const Layers& layers : workload.groups) {
       if (is_prefill && !workload.prefills()) break;
-      Planned<CallPlan> planned = is_prefill ? plan_prefill(workload, layers, gpu, defects)
+      Planned<CallPlan> planned = is_prefill ? plan_prefill(workload, layers, plan_fmha, falls_back)
                                              : plan_call(workload.op, layers.problem, gpu, defects);
       if (const auto* refusal = std::get_if<Refusal>(&planned)) return *refusal;
       calls.push_back({&layers, is_prefill, std::get<CallPlan>(std::move(planned))});

@@ -21,9 +21,11 @@ std::vector<Chunk> cut_into_chunks(const Problem& prompts, int64_t chunk_tokens)
   return chunks;
 }
 
-Problem prefill_problem(const Problem& prompts, const Problem& decode, int64_t chunk_tokens,
-                        bool whole_batch) {
-  int64_t requests = whole_batch ? prompts.batch : 1;
+Problem prefill_problem(const Workload& workload, const Layers& layers) {
+  const Problem& prompts = workload.prompts;
+  const Problem& decode = layers.problem;
+  const int64_t chunk_tokens = workload.network->chunk_rows;
+  int64_t requests = 1;
   for (const Chunk& chunk : cut_into_chunks(prompts, chunk_tokens))
     requests = std::max(requests, chunk.requests);
   return {.heads = decode.heads,

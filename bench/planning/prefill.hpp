@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "kernels/plan/problem.hpp"
+#include "bench/planning/workload.hpp"
 
 namespace headroom {
 
@@ -18,12 +18,18 @@ struct Chunk {
 
 std::vector<Chunk> cut_into_chunks(const Problem& prompts, int64_t chunk_tokens);
 
-/// One FMHA problem that serves every chunk, for the layers that `decode` describes. The lengths on the
-/// device say which tokens a call has.
-///
-/// A fused kernel is given as many requests as a chunk can touch. The unfused path is given the
-/// `whole_batch`, and pads every request of it, in the chunk or not, as upstream's does.
-Problem prefill_problem(const Problem& prompts, const Problem& decode, int64_t chunk_tokens,
-                        bool whole_batch);
+/// One FMHA problem that serves every chunk of a group of layers. The lengths on the device say which tokens
+/// a call has. Its batch is as many requests as a chunk can touch.
+Problem prefill_problem(const Workload& workload, const Layers& layers);
+
+/// What `plan` makes of that problem. If it `falls_back`, it is planned again for the whole batch: the
+/// unfused path pads every request, in the chunk or not, as upstream's does.
+template <typename Planner, typename FallsBack>
+auto plan_prefill(const Workload& workload, const Layers& layers, Planner plan, FallsBack falls_back) {
+  Problem problem = prefill_problem(workload, layers);
+  if (auto planned = plan(problem); !falls_back(planned)) return planned;
+  problem.batch = workload.prompts.batch;
+  return plan(problem);
+}
 
 }  // namespace headroom

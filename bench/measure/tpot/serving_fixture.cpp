@@ -20,15 +20,9 @@ double brief_median(const std::function<double()>& seconds) {
 ServingFixture::ServingFixture(Card& card, Backend& backend, const Case& c) : TpotFixture(card, backend, c) {
   if (!workload().prefills()) return;
   for (const Layers& layers : workload().groups) {
-    const auto plan = [&](bool whole_batch) {
-      return Prefill(
-          backend,
-          prefill_problem(workload().prompts, layers.problem, workload().network->chunk_rows, whole_batch),
-          layers.prefix);
-    };
-    Prefill& prefill = prefills_.emplace_back(plan(false));
-    if (prefill.call->fallback()) prefill = plan(true);
-    enrol(prefill, layers.count);
+    const auto plan = [&](const Problem& problem) { return Prefill(backend, problem, layers.prefix); };
+    const auto falls_back = [](const Prefill& prefill) { return prefill.call->fallback().has_value(); };
+    enrol(prefills_.emplace_back(plan_prefill(workload(), layers, plan, falls_back)), layers.count);
   }
 }
 
