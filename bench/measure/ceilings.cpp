@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/statistics/median.hpp"
 #include "bench/measure/read_memory.hpp"
 #include "kernels/reference/random_fill.hpp"
 
@@ -14,14 +13,6 @@ constexpr int64_t kReadBytes = 4 * kGiB;
 constexpr int64_t kMatrixSide = 8192;
 constexpr int64_t kMatrixBytes = kMatrixSide * kMatrixSide * kElementBytes;
 constexpr int64_t kCublasBytes = 32 * kMiB;
-
-double median_seconds(const Timer& timer, cudaStream_t stream, const std::function<void()>& enqueue) {
-  enqueue();  // Whatever loads on first use does so outside the capture.
-  const Graph graph(stream, enqueue);
-  std::vector<double> samples(kSamples);
-  for (double& sample : samples) sample = timer.seconds(graph, Cache::cold, stream);
-  return median(samples);
-}
 
 }  // namespace
 
@@ -36,13 +27,12 @@ Ceilings measure_ceilings(const Timer& timer, const Cublas& cublas, cudaStream_t
   const Buffer data(std::clamp(free_bytes() / 2 / kMiB * kMiB, 3 * kMatrixBytes + kCublasBytes, kReadBytes));
   const int64_t elements = data.bytes() / kElementBytes;
   fill_runs(data.data(), 1, elements, elements, {}, stream);
-  const double read_seconds = median_seconds(timer, stream, [&] { read_memory(data, stream); });
+  const double read_seconds = timer.cold_median([&] { read_memory(data, stream); }, kSamples, stream);
 
   const auto matrix = [&](int64_t index) { return data.data() + index * kMatrixBytes; };
   const MatrixProduct product{matrix(0), matrix(1), matrix(2), kMatrixSide, kMatrixSide, kMatrixSide};
-  const double product_seconds = median_seconds(timer, stream, [&] {
-    cublas.multiply(product, {matrix(3), kCublasBytes}, stream);
-  });
+  const auto multiply = [&] { cublas.multiply(product, {matrix(3), kCublasBytes}, stream); };
+  const double product_seconds = timer.cold_median(multiply, kSamples, stream);
   return {static_cast<double>(data.bytes()) / read_seconds,
           2.0 * kMatrixSide * kMatrixSide * kMatrixSide / product_seconds};
 }

@@ -1,5 +1,6 @@
 #include "bench/measure/timer.hpp"
 
+#include "analysis/statistics/median.hpp"
 #include "bench/measure/read_memory.hpp"
 #include "kernels/reference/random_fill.hpp"
 
@@ -39,6 +40,14 @@ double Timer::seconds(const std::function<void()>& enqueue, Launch launch, Cache
   };
   launch == Launch::graph ? gate_.hold(stream, enqueue_span) : enqueue_span();
   return stop_.seconds_since(start_);
+}
+
+double Timer::cold_median(const std::function<void()>& enqueue, int samples, cudaStream_t stream) const {
+  enqueue();  // Whatever loads on first use does so outside the capture.
+  const Graph graph(stream, enqueue);
+  std::vector<double> times(samples);
+  for (double& time : times) time = seconds(graph, Cache::cold, stream);
+  return median(times);
 }
 
 }  // namespace headroom

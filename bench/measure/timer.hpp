@@ -22,6 +22,10 @@ class Timer {
   [[nodiscard]] double seconds(const std::function<void()>& enqueue, Launch launch, Cache cache,
                                cudaStream_t stream) const;
 
+  /// The median of `samples` cold replays of what `enqueue` launches.
+  [[nodiscard]] double cold_median(const std::function<void()>& enqueue, int samples,
+                                   cudaStream_t stream) const;
+
  private:
   Gate gate_;
   Buffer broom_;

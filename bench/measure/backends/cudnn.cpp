@@ -6,7 +6,6 @@
 #include <cudnn_frontend.h>
 #include <fmt/core.h>
 
-#include "analysis/statistics/median.hpp"
 #include "kernels/plan/refusals.hpp"
 
 namespace headroom {
@@ -94,11 +93,8 @@ class CudnnCall final : public Call {
   void prepare(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) override {
     double fastest = INFINITY;
     for (const Engine& engine : engines_) {
-      execute(engine, tensors, workspace, stream);
-      const Graph graph(stream, [&] { execute(engine, tensors, workspace, stream); });
-      std::vector<double> samples(kTrialSamples);
-      for (double& sample : samples) sample = timer_->seconds(graph, Cache::cold, stream);
-      if (const double seconds = median(samples); seconds < fastest)
+      const auto enqueue = [&] { execute(engine, tensors, workspace, stream); };
+      if (const double seconds = timer_->cold_median(enqueue, kTrialSamples, stream); seconds < fastest)
         std::tie(fastest, chosen_) = std::pair(seconds, &engine);
     }
   }
