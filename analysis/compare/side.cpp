@@ -45,10 +45,9 @@ void Side::add_row(const Row& row) {
     summary.status = row.status;
     summary.message = row.message;
   }
-  if (const ParamValue* config = find_param(row.params, "model_config"))
-    summary.model_config = to_string(*config);
-  if (const ParamValue* file = find_param(row.params, "backend_file"))
-    summary.backend_file = to_string(*file);
+  for (const auto& [axis, key] : kFileParams) {
+    if (const ParamValue* path = find_param(row.params, key)) summary.paths[axis] = to_string(*path);
+  }
   if (row.status == Status::ok && row.timing) {
     repetitions_[place->second].push_back(run_time(*row.timing));
     summary.throttled |= !row.timing->throttle_reasons.empty();

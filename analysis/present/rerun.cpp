@@ -20,13 +20,11 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
   for (std::size_t i = 1; i < parts.size(); ++i) {
     const std::size_t colon = parts[i].find(':');
     std::string key = parts[i].substr(0, colon);
-    std::replace(key.begin(), key.end(), '_', '-');
-    const std::string value = colon == std::string::npos ? "" : parts[i].substr(colon + 1);
-    const std::string file = key == "model"     ? summary.model_config
-                             : key == "backend" ? summary.backend_file
-                                                : "";
+    std::string value = colon == std::string::npos ? "" : parts[i].substr(colon + 1);
     if ((key == "batch" || key == "beams") && value == "1") continue;
-    flags += fmt::format(" {} {}", shell_word("--" + key), shell_word(file.empty() ? value : file));
+    if (const auto path = summary.paths.find(key); path != summary.paths.end()) value = path->second;
+    std::replace(key.begin(), key.end(), '_', '-');
+    flags += fmt::format(" {} {}", shell_word("--" + key), shell_word(value));
   }
   if (!context.defects.empty()) flags += " --defect " + shell_word(joined(context.defects, ","));
   const std::string verb =

@@ -54,6 +54,15 @@ std::string to_string(const ParamValue& value);
 /// The value of one axis, or null.
 const ParamValue* find_param(const Params& params, std::string_view key);
 
+/// An axis whose value may be the short name of a file. `params` then has the path too, under `key`.
+struct FileParam {
+  std::string_view axis;
+  std::string_view key;
+};
+inline constexpr FileParam kModelConfig{"model", "model_config"};
+inline constexpr FileParam kBackendFile{"backend", "backend_file"};
+inline constexpr std::array kFileParams{kModelConfig, kBackendFile};
+
 /// Whether two cases differ in their backend alone. Such rivals are timed side by side, on one card.
 bool are_rivals(const Params& a, const Params& b);
 

@@ -78,8 +78,8 @@ TEST(Formats, AHostileNameStaysText) {
 
 TEST(Rerun, EachToolGetsItsOwnFlags) {
   const FileInfo ours{.producer = Producer::headroom, .context = {.defects = {"d"}}};
-  const Commands commands =
-      commands_for({.name = "decode/model:m/context:8/batch:1/q_len:4", .model_config = "my dir"}, ours);
+  const Commands commands = commands_for(
+      {.name = "decode/model:m/context:8/batch:1/q_len:4", .paths = {{"model", "my dir"}}}, ours);
   EXPECT_EQ(commands.rerun, "headroom run --op decode --model 'my dir' --context 8 --q-len 4 --defect d");
   EXPECT_TRUE(commands.nsight.starts_with("nsys profile "));
   EXPECT_TRUE(holds(commands.nsight, " headroom-decode --model 'my dir' --context 8"));

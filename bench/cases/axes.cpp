@@ -126,6 +126,17 @@ Axis always_named(Axis axis) {
   return axis;
 }
 
+Axis with_configs(Axis axis) {
+  axis.files = {kModelConfig,
+                [](std::string_view model) { return !find_name(model, built_in_model_names()); },
+                [](const Case& c) { return c.model.config; }};
+  return axis;
+}
+
+bool is_plugin_path(std::string_view backend) {
+  return backend.find('/') != std::string_view::npos || backend.find(".so") != std::string_view::npos;
+}
+
 /// "build/libmine.so.1" is "mine" in a case's name.
 std::string plugin_name(const std::filesystem::path& file) {
   std::string name = file.filename().string();
@@ -138,6 +149,7 @@ std::string plugin_name(const std::filesystem::path& file) {
 
 /// Lets the backend axis take a plug-in's file too.
 Axis with_plugins(Axis axis) {
+  axis.files = {kBackendFile, is_plugin_path, [](const Case& c) { return c.backend_file; }};
   axis.parse = [built_in = axis.parse](std::string_view text) {
     if (!is_plugin_path(text)) return built_in(text);
     if (std::error_code absent; !std::filesystem::is_regular_file(text, absent))
@@ -160,8 +172,8 @@ Mask default_mask(const Case& c) { return is_cross(c) ? Mask::full : Mask::causa
 std::vector<Axis> make_axes() {
   return {
       always_named(axis("op", &Case::op, one_of<Op>({kOpNames.begin(), kOpNames.end()}), "the operation")),
-      axis("model", &Case::model, model_name(),
-           "a built-in model (llama-3.1-8b), a config.json or its folder"),
+      with_configs(axis("model", &Case::model, model_name(),
+                        "a built-in model (llama-3.1-8b), a config.json or its folder")),
       axis("heads", &Case::model, geometry(), "instead of a model: query heads, KV heads and head size", {},
            heads_of_named_model),
       always_named(axis("context", &Case::context, size(), "tokens per sequence (4096)")),
@@ -206,10 +218,6 @@ std::vector<Axis> make_axes() {
 }
 
 }  // namespace
-
-bool is_plugin_path(std::string_view backend) {
-  return backend.find('/') != std::string_view::npos || backend.find(".so") != std::string_view::npos;
-}
 
 std::string Axis::flag() const {
   std::string spelled = fmt::format("--{}", key);

@@ -24,12 +24,20 @@ struct Reach {
   bool (*includes)(const Case&) = [](const Case&) { return true; };
 };
 
+/// What an axis has whose values may be files. Its `param` must be one of `kFileParams`.
+struct AxisFiles {
+  FileParam param;
+  bool (*may_be_path)(std::string_view value);
+  std::string (*path_in)(const Case&);  ///< Empty for a built-in value.
+};
+
 struct Axis {
   std::string_view key;     ///< As a suite and `params` spell it: "q_len".
   std::string placeholder;  ///< For the help: "N", or the choices.
   std::string_view help;
   Reach reach;
   bool always_named = false;
+  std::optional<AxisFiles> files;
 
   std::function<Setting(std::string_view)> parse;  ///< Throws InputError.
   std::function<ParamValue(const Case&)> value;
@@ -38,6 +46,8 @@ struct Axis {
   /// "--q-len".
   [[nodiscard]] std::string flag() const;
   [[nodiscard]] bool is_named(const Case& c) const { return always_named || value(c) != default_value(c); }
+  /// The file that a case's value is from. Empty if there is none.
+  [[nodiscard]] std::string path(const Case& c) const { return files ? files->path_in(c) : ""; }
 };
 
 /// In the order of a case's name.
@@ -45,9 +55,6 @@ std::span<const Axis> axes();
 
 /// An axis's place in `axes()`. Throws InputError, with a suggestion.
 std::size_t axis_index(std::string_view key);
-
-/// Whether a value of `backend` is a file, and not a built-in name.
-bool is_plugin_path(std::string_view backend);
 
 struct BackendInfo {
   std::string_view name;

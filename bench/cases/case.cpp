@@ -100,8 +100,10 @@ Params params_of(const Case& c) {
     if (ParamValue value = axis.value(c); value != ParamValue(""))
       params.emplace_back(axis.key, std::move(value));
   }
-  if (!c.model.config.empty()) params.emplace_back("model_config", c.model.config);
-  if (!c.backend_file.empty()) params.emplace_back("backend_file", c.backend_file);
+  for (const Axis& axis : axes()) {
+    if (std::string path = axis.path(c); !path.empty())
+      params.emplace_back(axis.files->param.key, std::move(path));
+  }
   return params;
 }
 

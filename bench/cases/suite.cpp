@@ -19,11 +19,11 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A suite file names a config or a plug-in from its own folder, so that the two can move together.
-std::string from_folder(const fs::path& folder, const std::string& model) {
+std::string from_folder(const fs::path& folder, const Axis& axis, const std::string& value) {
   std::error_code absent;
-  const bool beside = !folder.empty() && !model.empty() && !find_name(model, built_in_model_names()) &&
-                      fs::exists(folder / model, absent);
-  return beside ? (folder / model).string() : model;
+  const bool beside = !folder.empty() && !value.empty() && axis.files && axis.files->may_be_path(value) &&
+                      fs::exists(folder / value, absent);
+  return beside ? (folder / value).string() : value;
 }
 
 Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
@@ -33,9 +33,7 @@ Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
     const Axis& axis = axes()[index];
     std::vector<Setting>& settings = sweep[index];
     for (const JsonValue& value : member.is(JsonValue::Type::array) ? member.items() : std::vector{member}) {
-      const bool may_be_file =
-          axis.key == "model" || (axis.key == "backend" && is_plugin_path(value.spelling()));
-      const std::string text = may_be_file ? from_folder(folder, value.spelling()) : value.spelling();
+      const std::string text = from_folder(folder, axis, value.spelling());
       settings.push_back(value.blaming([&] { return axis.parse(text); }));
     }
     if (settings.empty()) member.fail("the list is empty");
@@ -88,11 +86,9 @@ std::string to_suite_text(std::span<const Case> cases) {
     const char* before_axis = "{";
     for (const Axis& axis : axes()) {
       if (!axis.is_named(c)) continue;
-      const std::string file = axis.key == "model"     ? c.model.config
-                               : axis.key == "backend" ? c.backend_file
-                                                       : "";
+      const std::string path = axis.path(c);
       text += fmt::format("{}\"{}\": {}", std::exchange(before_axis, ", "), axis.key,
-                          json_string(file.empty() ? to_string(axis.value(c)) : file));
+                          json_string(path.empty() ? to_string(axis.value(c)) : path));
     }
     text += "}";
   }

@@ -133,6 +133,18 @@ TEST_F(Command, AFindingsRerunCommandRunsThatCase) {
   EXPECT_TRUE(holds(out, "1 case: 1 workspace_too_small"));
 }
 
+TEST_F(Command, FilesBesideASuiteReachTheParamsAndTheRerun) {
+  scratch.write("ours/mine/config.json", R"({"n_head": 12, "n_embd": 768, "n_layer": 12})");
+  scratch.write("ours/libfast.so", "");
+  scratch.write("ours/s.json", R"({"cases": [{"model": "mine", "backend": "libfast.so"}]})");
+  ASSERT_EQ(shell("headroom run --suite ours/s.json -o a.json"), 0) << err;
+  EXPECT_TRUE(holds(scratch.read("a.json"),
+                    R"("model_config":"ours/mine/config.json","backend_file":"ours/libfast.so")"));
+  shell("MOCK_FAULTS=crash:1 headroom run --suite ours/s.json -o b.json");
+  EXPECT_EQ(shell("headroom compare a.json b.json --all"), 1);
+  EXPECT_TRUE(holds(out, "--model ours/mine/config.json --context 4096 --backend ours/libfast.so"));
+}
+
 TEST_F(Command, TheExampleSuiteKeepsTheExampleBudgets) {
   const std::string plan =
       "headroom plan --gpu h100 --suite " + shell_word(EXAMPLES "/suite.json") + " -o r.json";
