@@ -227,6 +227,21 @@ std::vector<JsonValue> JsonValue::members(std::string_view key) const {
   return member ? member->members() : std::vector<JsonValue>{};
 }
 
+std::vector<std::pair<std::size_t, JsonValue>> JsonValue::members_among(std::string_view kind,
+                                                                        Names names) const {
+  std::vector<std::pair<std::size_t, JsonValue>> found;
+  for (const JsonValue& member : members()) {
+    const std::size_t index = member.blaming([&] { return require_name(kind, member.key(), names); });
+    for (const auto& [other_index, other] : found) {
+      if (other_index == index)
+        member.fail(
+            fmt::format("\"{}\" is given twice, here and as {}", names[index], in_quotes(other.key())));
+    }
+    found.emplace_back(index, member);
+  }
+  return found;
+}
+
 std::string json_string(std::string_view text) { return dump(text); }
 
 }  // namespace headroom

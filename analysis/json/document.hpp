@@ -12,6 +12,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "analysis/text/names.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -60,6 +61,11 @@ class JsonValue {
   /// The items or members under `key`, and none if it is absent.
   [[nodiscard]] std::vector<JsonValue> items(std::string_view key) const;
   [[nodiscard]] std::vector<JsonValue> members(std::string_view key) const;
+
+  /// The members, each with its key's place among `names`, as `require_name` finds it. Throws InputError for
+  /// an unknown key, and for two spellings of one.
+  [[nodiscard]] std::vector<std::pair<std::size_t, JsonValue>> members_among(std::string_view kind,
+                                                                             Names names) const;
 
   /// Throws InputError with this value's place before the cause.
   [[noreturn]] void fail(std::string_view cause) const;

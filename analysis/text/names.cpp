@@ -80,9 +80,11 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::optional<std::size_t> find_name(std::string_view text, Names names) {
+  if (const auto exact = std::find(names.begin(), names.end(), text); exact != names.end())
+    return exact - names.begin();
   const std::string wanted = folded(text);
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (names[i] == text || folded(names[i]) == wanted) return i;
+    if (folded(names[i]) == wanted) return i;
   }
   return std::nullopt;
 }

@@ -230,13 +230,15 @@ std::span<const Axis> axes() {
   return table;
 }
 
-std::size_t axis_index(std::string_view key) {
-  std::vector<std::string_view> keys;
-  for (const Axis& axis : axes()) {
-    if (axis.key == key) return keys.size();
-    keys.push_back(axis.key);
-  }
-  return require_name("axis", key, keys);
+Names axis_keys() {
+  static const std::vector<std::string_view> keys = [] {
+    std::vector<std::string_view> all;
+    for (const Axis& axis : axes()) all.push_back(axis.key);
+    return all;
+  }();
+  return keys;
 }
+
+std::size_t axis_index(std::string_view key) { return require_name("axis", key, axis_keys()); }
 
 }  // namespace headroom

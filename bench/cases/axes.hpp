@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/text/names.hpp"
 #include "bench/cases/case.hpp"
 
 namespace headroom {
@@ -52,6 +53,7 @@ struct Axis {
 
 /// In the order of a case's name.
 std::span<const Axis> axes();
+Names axis_keys();
 
 /// An axis's place in `axes()`. Throws InputError, with a suggestion.
 std::size_t axis_index(std::string_view key);

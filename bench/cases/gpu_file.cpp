@@ -37,11 +37,7 @@ int64_t parse_sm(std::string_view text) {
 
 GpuLimits read_gpu(const JsonValue& file) {
   std::map<std::string_view, JsonValue> given;
-  for (const JsonValue& member : file.members()) {
-    const std::string_view key =
-        kKeys.at(member.blaming([&] { return require_name("key", member.key(), kKeys); }));
-    if (!given.emplace(key, member).second) member.fail(fmt::format("\"{}\" is given twice", key));
-  }
+  for (const auto& [index, member] : file.members_among("key", kKeys)) given.emplace(kKeys.at(index), member);
   for (const std::string_view key : kKeys) {
     if (!given.contains(key))
       file.fail(fmt::format("\"{}\" is missing; `headroom list gpus --probe` writes a whole file", key));

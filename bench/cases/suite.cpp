@@ -28,8 +28,7 @@ std::string from_folder(const fs::path& folder, const Axis& axis, const std::str
 
 Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
   Sweep sweep;
-  for (const JsonValue& member : entry.members()) {
-    const std::size_t index = member.blaming([&] { return axis_index(member.key()); });
+  for (const auto& [index, member] : entry.members_among("axis", axis_keys())) {
     const Axis& axis = axes()[index];
     std::vector<Setting>& settings = sweep[index];
     for (const JsonValue& value : member.is(JsonValue::Type::array) ? member.items() : std::vector{member}) {
@@ -44,8 +43,8 @@ Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
 Suite read_suite(const JsonValue& file, const fs::path& folder) {
   constexpr std::array<std::string_view, 2> kKeys{"description", "cases"};
   Suite suite;
-  for (const JsonValue& member : file.members()) {
-    if (kKeys.at(member.blaming([&] { return require_name("key", member.key(), kKeys); })) == "description") {
+  for (const auto& [index, member] : file.members_among("key", kKeys)) {
+    if (kKeys.at(index) == "description") {
       suite.description = member.as<std::string>();
       continue;
     }

@@ -140,6 +140,15 @@ TEST(Suites, AFileIsReadAsPeopleWriteIt) {
                     "s.json: cases[1].bacth: unknown axis 'bacth'; did you mean batch?"));
 }
 
+TEST(Suites, TwoSpellingsOfOneKeyAreRefused) {
+  for (const auto& [text, cause] :
+       {std::pair{R"({"cases": [{}, {"Context": 1, "context": 2}]})",
+                  "s.json: cases[1].context: \"context\" is given twice, here and as 'Context'"},
+        {R"({"cases": [{"q_len": 1, "q-len": 2}]})", "cases[0].q-len: \"q_len\" is given twice"},
+        {R"({"cases": [{}], "Cases": [{}]})", "s.json: Cases: \"cases\" is given twice"}})
+    EXPECT_TRUE(holds(refusal_of([text = text] { parse_suite(text, "s.json"); }), cause));
+}
+
 TEST(Models, BuiltInOnesHaveTheirLayers) {
   EXPECT_EQ(attention_of(load_model("Qwen3.6-35B-A3B")), "16/2/256: 10 full");
   EXPECT_EQ(attention_of(load_model("gemma-3-27b")), "32/16/128: 10 full, 52 window 1024");
