@@ -33,19 +33,6 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return costs.back();
 }
 
-std::optional<std::string_view> nearest(std::string_view text, Names names) {
-  const std::string wanted = folded(text.substr(0, 64));
-  std::optional<std::string_view> best;
-  std::size_t best_distance = std::max<std::size_t>(3, wanted.size() / 3 + 1);
-  for (const std::string_view name : names) {
-    if (const std::size_t distance = edit_distance(wanted, folded(name)); distance < best_distance) {
-      best = name;
-      best_distance = distance;
-    }
-  }
-  return best;
-}
-
 }  // namespace
 
 std::string lower_case(std::string_view text) {
@@ -89,9 +76,22 @@ std::optional<std::size_t> find_name(std::string_view text, Names names) {
   return std::nullopt;
 }
 
+std::optional<std::string_view> nearest_name(std::string_view text, Names names) {
+  const std::string wanted = folded(text.substr(0, 64));
+  std::optional<std::string_view> best;
+  std::size_t best_distance = std::max<std::size_t>(3, wanted.size() / 3 + 1);
+  for (const std::string_view name : names) {
+    if (const std::size_t distance = edit_distance(wanted, folded(name)); distance < best_distance) {
+      best = name;
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
 std::size_t require_name(std::string_view kind, std::string_view text, Names names) {
   if (const auto index = find_name(text, names)) return *index;
-  const auto guess = nearest(text, names);
+  const auto guess = nearest_name(text, names);
   throw InputError(
       fmt::format("unknown {} {}; {} {}", kind, in_quotes(text),
                   guess ? fmt::format("did you mean {}? The choices are", *guess) : "the choices are",

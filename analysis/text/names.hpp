@@ -26,7 +26,10 @@ std::string counted(std::size_t count, std::string_view noun);
 /// Where `text` is among `names`, in any letter case and with `-` and `_` alike.
 std::optional<std::size_t> find_name(std::string_view text, Names names);
 
-/// The same, but throws InputError: "unknown model 'lama'; did you mean ...".
+/// The name that `text` is most likely a misspelling of, if one is near enough.
+std::optional<std::string_view> nearest_name(std::string_view text, Names names);
+
+/// As `find_name`, but throws InputError: "unknown model 'lama'; did you mean ...".
 std::size_t require_name(std::string_view kind, std::string_view text, Names names);
 
 /// The same, for a table whose entries have a `name`.

@@ -7,10 +7,30 @@
 #include <fmt/core.h>
 
 #include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
 #include "bench/cases/build_info.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
+namespace {
+
+/// For the first unknown option that is near one in the help.
+std::optional<std::string> suggestion_in(const CLI::App& app) {
+  std::vector<std::string_view> names;
+  for (const CLI::Option* option : app.get_options()) {
+    if (!option->get_group().empty())
+      names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+  }
+  for (const std::string& word : app.remaining()) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (!flag.starts_with("--") || flag == "--") continue;
+    if (const auto guess = nearest_name(flag.substr(2), names))
+      return fmt::format("unknown option {}; did you mean --{}?", in_quotes(flag), *guess);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 CommandLine::CommandLine(const std::string& name, const std::string& summary, const std::string& examples)
     : app_(std::make_unique<CLI::App>(summary, name)) {
@@ -65,6 +85,8 @@ bool CommandLine::parse(Arguments arguments) {
     std::cout << version.what() << '\n';
     return false;
   } catch (const CLI::ParseError& error) {
+    if (const auto suggestion = suggestion_in(*app_))
+      throw InputError(fmt::format("{} See {} --help", *suggestion, app_->get_name()));
     throw InputError(fmt::format("{}; see {} --help", printable(error.what()), app_->get_name()));
   }
   return true;

@@ -85,7 +85,9 @@ TEST(Sweeps, BadInputNamesItsCause) {
       {"--beams 2 --generated 4000", "at most half the context"},
       {"--layout packed", "only fmha"},
       {"--defect none", "unknown defect"},
-      {"--contxt 1", "--contxt"},
+      {"--contxt 1", "unknown option '--contxt'; did you mean --context?"},
+      {"--q_len=2", "unknown option '--q_len'; did you mean --q-len?"},
+      {"--frobnicate", "not expected: --frobnicate; see test --help"},
   };
   for (const auto& refusal : refusals)
     EXPECT_TRUE(holds(refusal_of([&] { cases_for(refusal.first); }), refusal.second));
