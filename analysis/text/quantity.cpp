@@ -1,5 +1,6 @@
 #include "analysis/text/quantity.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -56,7 +57,8 @@ std::int64_t parse_size(std::string_view text) {
   // "1,048,576" reaches us as three values, and "16.000" is sixteen thousand to half the world.
   const std::string_view digits = trimmed(text);
   const std::size_t point = digits.find('.');
-  const bool after_comma = digits.size() == 3 && digits[0] == '0' && point == std::string_view::npos;
+  const std::size_t leading_digits = std::min(digits.find_first_not_of("0123456789"), digits.size());
+  const bool after_comma = leading_digits == 3 && digits[0] == '0';
   if (after_comma || (point != std::string_view::npos && digits.substr(point) == ".000")) {
     throw InputError(
         fmt::format("{} looks like digits in groups; write 1048576, 1_048_576 or 1M, since a "

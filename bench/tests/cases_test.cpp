@@ -65,6 +65,7 @@ TEST(Axes, ParamsHoldEveryAxisWithDefaultsFilledIn) {
 TEST(Sweeps, AnAxisWithNoEffectMultipliesNothing) {
   EXPECT_EQ(names_for("--op decode,fmha --beams 1,2 --reduce shared,counter").size(), 5U);
   EXPECT_EQ(names_for("--layout paged,contiguous --page 16,32").size(), 3U);
+  EXPECT_EQ(names_for("--batch 1,128").size(), 2U);
   EXPECT_EQ(names_for("--batch 1,1,01").size(), 1U);
   EXPECT_EQ(cases_for("--op decode,fmha --beams 4").back().beams, 1);
   EXPECT_EQ(names_for("--op fmha --beams 1"), names_for("--op fmha"));
@@ -79,6 +80,8 @@ TEST(Sweeps, BadInputNamesItsCause) {
       {"--heads 32/8", "such as 32/8/128"},
       {"--heads 65536/1/65536 --context 1G --batch 1G", "overflows"},
       {"--context 1,048,576", "digits in groups"},
+      {"--context 4,096", "--context: '096' looks like digits in groups"},
+      {"--context 1,024K", "a comma separates values"},
       {"--model lama-3.1-8b", "--model: unknown model 'lama-3.1-8b'; did you mean llama-3.1-8b?"},
       {"--model qwen3-8b --heads 8/8/64", "not both"},
       {"--needle 4097", "at most the context"},
