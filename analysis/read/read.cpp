@@ -10,7 +10,6 @@
 #include "analysis/read/scan.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
-#include "analysis/text/text_file.hpp"
 
 namespace headroom {
 namespace {
@@ -73,7 +72,9 @@ FileInfo parse_text(const TextFile& file, const RowSink& sink) {
   return info;
 }
 
-FileInfo parse_file(const TextFile& file, const std::string& path, const RowSink& sink) {
+}  // namespace
+
+FileInfo parse_rows(const TextFile& file, const std::string& path, const RowSink& sink) {
   try {
     FileInfo info = parse_text(file, sink);
     info.path = path;
@@ -83,22 +84,8 @@ FileInfo parse_file(const TextFile& file, const std::string& path, const RowSink
   }
 }
 
-}  // namespace
-
 FileInfo read_rows(const fs::path& path, const RowSink& sink) {
-  return parse_file(read_text_file(path, kMaxResultFileBytes), path.string(), sink);
-}
-
-FileInfo parse_rows(std::string bytes, const std::string& path, const RowSink& sink) {
-  return parse_file(decode_text(std::move(bytes)), path, sink);
-}
-
-Result read_result(const fs::path& path) {
-  Result result;
-  const FileInfo info = read_rows(path, [&](Row row) { result.rows.push_back(std::move(row)); });
-  result.context = info.context;
-  result.context.complete = info.loss.empty();
-  return result;
+  return parse_rows(read_text_file(path, kMaxResultFileBytes), path.string(), sink);
 }
 
 std::vector<fs::path> result_files(const std::vector<std::string>& paths) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/result/result.hpp"
+#include "analysis/text/text_file.hpp"
 
 namespace headroom {
 
@@ -31,9 +32,8 @@ using RowSink = std::function<void(Row)>;
 /// Hands over each row as it is read, so that a caller may keep only what it needs. Repetitions and repeated
 /// names come as rows of one name. Throws InputError, with the file and the cause, if no row can be read.
 FileInfo read_rows(const std::filesystem::path& path, const RowSink& sink);
-FileInfo parse_rows(std::string bytes, const std::string& path, const RowSink& sink);
-
-Result read_result(const std::filesystem::path& path);
+/// The same, once the file's text is in memory.
+FileInfo parse_rows(const TextFile& file, const std::string& path, const RowSink& sink);
 
 /// The paths, with each folder replaced by the `.json` files in it. Throws InputError for a folder with none.
 std::vector<std::filesystem::path> result_files(const std::vector<std::string>& paths);

@@ -74,6 +74,15 @@ inline std::string text_of(const Result& result) {
   return text.str();
 }
 
+/// It is `complete` only if no row may have been lost.
+inline Result read_result(const std::filesystem::path& path) {
+  Result result;
+  const FileInfo info = read_rows(path, [&](Row row) { result.rows.push_back(std::move(row)); });
+  result.context = info.context;
+  result.context.complete = info.loss.empty();
+  return result;
+}
+
 inline LaunchRecord launch_of(const std::string& kernel, int64_t shared_bytes, bool opted_in = false) {
   const LaunchShape shape{
       .grid = {16}, .block = {256}, .dynamic_shared_bytes = shared_bytes, .opted_in = opted_in};
@@ -110,7 +119,7 @@ inline Result result_of(std::vector<Row> rows, const std::string& gpu = "Card") 
 inline Side side_of(const std::vector<std::string>& texts, const std::set<std::string>& counters = {}) {
   Side side(counters);
   for (const std::string& text : texts) {
-    side.end_file(parse_rows(text, "file.json", [&](const Row& row) { side.add_row(row); }));
+    side.end_file(parse_rows({text}, "file.json", [&](const Row& row) { side.add_row(row); }));
   }
   return side;
 }

@@ -33,7 +33,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::array<Side, 2> sides;
   std::size_t rows = 0;
   try {
-    const FileInfo file = parse_rows(std::string(data, data + size), "input", [&](const Row& row) {
+    const FileInfo file = parse_rows(decode_text({data, data + size}), "input", [&](const Row& row) {
       sides.at(rows++ % 2).add_row(row);
       to_json_line(row);
     });

@@ -21,7 +21,7 @@ struct Reading {
   FileInfo file;
 
   explicit Reading(const std::string& text) {
-    file = parse_rows(text, "f.json", [this](Row row) { rows.push_back(std::move(row)); });
+    file = parse_rows(decode_text(text), "f.json", [this](Row row) { rows.push_back(std::move(row)); });
   }
 
   /// "a 1.5e-06, b failed".
