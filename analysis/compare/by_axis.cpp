@@ -72,8 +72,8 @@ class Splitter {
 AxisComparison::Variant compare_variant(const Side& baseline, const Side& side,
                                         const CompareOptions& options) {
   AxisComparison::Variant variant{.cases = compare(baseline, side, options).cases};
-  variant.unmatched = std::erase_if(
-      variant.cases, [](const CaseComparison& pair) { return pair.base == nullptr || pair.next == nullptr; });
+  variant.unmatched =
+      std::erase_if(variant.cases, [](const CaseComparison& pair) { return !pair.is_matched(); });
   return variant;
 }
 

@@ -29,12 +29,13 @@ Settings settings_of(const Context& context) {
   return settings;
 }
 
+void add_once(std::vector<std::string>& list, const std::string& item) {
+  if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
+}
+
 /// Each setting's distinct values over a side's files. New settings join the end of `order`.
 std::map<std::string, std::vector<std::string>> collect_settings(std::span<const FileInfo> files,
                                                                  std::vector<std::string>& order) {
-  const auto add_once = [](std::vector<std::string>& list, const std::string& item) {
-    if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
-  };
   std::map<std::string, std::vector<std::string>> values;
   for (const FileInfo& file : files) {
     for (const auto& [what, value] : settings_of(file.context)) {
@@ -57,11 +58,6 @@ bool ran_kernel(const Side& side, const std::string& pattern) {
   return any_case(side, [&](const CaseSummary& summary) {
     return summary.kernels && std::any_of(summary.kernels->begin(), summary.kernels->end(), fits);
   });
-}
-
-bool both_ok(const CaseComparison& pair) {
-  return pair.base != nullptr && pair.next != nullptr && pair.base->status == Status::ok &&
-         pair.next->status == Status::ok;
 }
 
 /// The root mean square, over cases, of the relative deviation between a side's runs.
@@ -104,9 +100,6 @@ std::vector<Difference> differences_between(std::span<const FileInfo> base, std:
 
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections) {
-  const auto add_once = [](std::vector<std::string>& lines, std::string line) {
-    if (std::find(lines.begin(), lines.end(), line) == lines.end()) lines.push_back(std::move(line));
-  };
   for (const FileInfo& file : files) {
     if (!file.mended.empty()) add_once(notes, fmt::format("Mended {}: {}.", file.path, joined(file.mended)));
     for (const std::string& note : file.context.notes)
@@ -123,7 +116,7 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
   std::size_t different = 0;
   std::size_t half_recorded = 0;
   for (const CaseComparison& pair : comparison.cases) {
-    if (!both_ok(pair) || (!pair.base->kernels && !pair.next->kernels)) continue;
+    if (!pair.both_ok() || (!pair.base->kernels && !pair.next->kernels)) continue;
     ++(!pair.base->kernels || !pair.next->kernels ? half_recorded
        : pair.base->kernels == pair.next->kernels ? same
                                                   : different);
@@ -165,7 +158,7 @@ void add_time_caveats(Comparison& comparison, const CompareOptions& options) {
   std::size_t half_timed = 0;
   for (const CaseComparison& pair : comparison.cases) {
     if (!pair.time) {
-      half_timed += both_ok(pair) && pair.base->runs.empty() != pair.next->runs.empty() ? 1 : 0;
+      half_timed += pair.both_ok() && pair.base->runs.empty() != pair.next->runs.empty() ? 1 : 0;
     } else if (const auto& interval = pair.time->interval) {
       ++with_interval;
       too_noisy +=
@@ -205,7 +198,7 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
     };
     const std::size_t lost =
         std::count_if(comparison.cases.begin(), comparison.cases.end(), [&](const CaseComparison& pair) {
-          return both_ok(pair) && mode(comparison.base, pair.base) == mode(comparison.next, pair.next) &&
+          return pair.both_ok() && mode(comparison.base, pair.base) == mode(comparison.next, pair.next) &&
                  has(*pair.base) && !has(*pair.next);
         });
     if (lost > 0)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "analysis/compare/caveats.hpp"
 #include "analysis/compare/judge.hpp"
@@ -19,13 +20,8 @@ std::vector<CaseComparison> pair_up(const Side& base, const Side& next) {
   return pairs;
 }
 
-bool is_matched(const CaseComparison& pair) { return pair.base != nullptr && pair.next != nullptr; }
-
 bool is_timed(const CaseComparison& pair) {
-  const auto timed = [](const CaseSummary* side) {
-    return side->status == Status::ok && !side->runs.empty();
-  };
-  return is_matched(pair) && timed(pair.base) && timed(pair.next);
+  return pair.both_ok() && !pair.base->runs.empty() && !pair.next->runs.empty();
 }
 
 bool has_regression(const CaseComparison& pair) {
@@ -80,7 +76,7 @@ Comparison compare(const Side& base, const Side& next, const CompareOptions& opt
   add_time_caveats(result, options);
   add_gate_caveats(result, options);
 
-  if (std::none_of(cases.begin(), cases.end(), is_matched)) {
+  if (std::none_of(cases.begin(), cases.end(), std::mem_fn(&CaseComparison::is_matched))) {
     result.verdict = Verdict::incomparable;
     result.objections.emplace_back("The two sides have no case in common.");
   } else if (!result.objections.empty() || std::any_of(cases.begin(), cases.end(), has_regression)) {

@@ -66,6 +66,10 @@ struct CaseComparison {
   std::vector<Finding> findings;  ///< At most one of each kind, worst first.
 
   [[nodiscard]] const std::string& name() const { return (base != nullptr ? base : next)->name; }
+  [[nodiscard]] bool is_matched() const { return base != nullptr && next != nullptr; }
+  [[nodiscard]] bool both_ok() const {
+    return is_matched() && base->status == Status::ok && next->status == Status::ok;
+  }
   [[nodiscard]] const Interval* interval() const {
     return time && time->interval ? &*time->interval : nullptr;
   }

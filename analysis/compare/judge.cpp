@@ -149,8 +149,7 @@ std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& opt
   Findings findings;
   judge_status(pair, options, findings);
   // A failed case stopped part way, so its memory and kernels say nothing about the change.
-  if (pair.base != nullptr && pair.next != nullptr && pair.base->status == Status::ok &&
-      pair.next->status == Status::ok) {
+  if (pair.both_ok()) {
     judge_memory(*pair.base, *pair.next, options, findings);
     judge_kernels(*pair.base, *pair.next, findings);
     if (pair.time) judge_time(pair, options.time_threshold, findings);

@@ -34,12 +34,7 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
 }
 
 std::string google_benchmark_flags(const std::string& name) {
-  std::string pattern = "^";
-  for (const char c : name) {
-    if (std::string_view(R"(\^$.|?*+()[{)").find(c) != std::string_view::npos) pattern += '\\';
-    pattern += c;
-  }
-  return "--benchmark_filter=" + shell_word(pattern + "$");
+  return "--benchmark_filter=" + shell_word("^" + with_backslashes(name, R"(\^$.|?*+()[{)") + "$");
 }
 
 /// From "copy/Device=0 Type=I8 Elements=2^20".

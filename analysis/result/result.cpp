@@ -57,4 +57,9 @@ std::optional<int64_t> launch_failures(const Row& row) {
   return failures;
 }
 
+bool any_failed(const Result& result) {
+  return std::any_of(result.rows.begin(), result.rows.end(),
+                     [](const Row& row) { return is_failure(row.status); });
+}
+
 }  // namespace headroom

@@ -178,4 +178,6 @@ struct Result {
   std::vector<Row> rows;
 };
 
+bool any_failed(const Result& result);
+
 }  // namespace headroom

@@ -17,15 +17,6 @@ bool is_control(std::string_view character) {
          (character > "\xe2\x81\xa5" && character < "\xe2\x81\xaa");
 }
 
-std::string with_backslashes(std::string_view text, std::string_view special) {
-  std::string result;
-  for (const char c : text) {
-    if (special.find(c) != std::string_view::npos) result += '\\';
-    result += c;
-  }
-  return result;
-}
-
 }  // namespace
 
 std::size_t utf8_length(std::string_view text) {
@@ -71,6 +62,15 @@ std::string shortened(std::string_view text, std::size_t width) {
   while (head > 0 && is_continuation(text[head])) --head;
   while (tail < text.size() && is_continuation(text[tail])) ++tail;
   return fmt::format("{}{}{}", text.substr(0, head), kGap, text.substr(tail));
+}
+
+std::string with_backslashes(std::string_view text, std::string_view special) {
+  std::string result;
+  for (const char c : text) {
+    if (special.find(c) != std::string_view::npos) result += '\\';
+    result += c;
+  }
+  return result;
 }
 
 std::string shell_word(std::string_view text) {

@@ -17,6 +17,9 @@ std::string in_quotes(std::string_view text);
 /// At most `width` characters, with the middle left out: the two ends of a long name tell the most.
 std::string shortened(std::string_view text, std::size_t width);
 
+/// With a backslash before each character that is in `special`.
+std::string with_backslashes(std::string_view text, std::string_view special);
+
 /// One word of a Bash command line, on one line.
 std::string shell_word(std::string_view text);
 std::string shell_line(std::span<const std::string> words);

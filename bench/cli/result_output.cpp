@@ -1,6 +1,5 @@
 #include "bench/cli/result_output.hpp"
 
-#include <algorithm>
 #include <iostream>
 
 #include "analysis/present/result_table.hpp"
@@ -23,15 +22,13 @@ void declare_format(CommandLine& line, const std::string& help, bool& as_json) {
 void declare_timeout(CommandLine& line, const std::string& help,
                      const std::function<void(Seconds)>& handler) {
   line.option("--timeout", "TIME", help, [handler](const std::string& text) {
-    if (parse_seconds(text) == 0) throw InputError("it must be more than 0");
-    handler(Seconds(parse_seconds(text)));
+    const double seconds = parse_seconds(text);
+    if (seconds == 0) throw InputError("it must be more than 0");
+    handler(Seconds(seconds));
   });
 }
 
-int exit_code_of(const Result& result) {
-  const auto failed = [](const Row& row) { return is_failure(row.status); };
-  return std::any_of(result.rows.begin(), result.rows.end(), failed) ? kExitFinding : kExitOk;
-}
+int exit_code_of(const Result& result) { return any_failed(result) ? kExitFinding : kExitOk; }
 
 int exit_code_after(const std::string& speaker, const std::function<int()>& action) {
   try {

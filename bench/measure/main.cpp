@@ -55,7 +55,7 @@ int run(Op op, std::vector<char*> arguments) {
     fmt::print(stderr, "headroom: {}; `headroom run` carries on past such a case\n", error.what());
     return 1;
   }
-  return session.any_failed() && !worker ? 1 : 0;
+  return any_failed(session.result()) && !worker ? 1 : 0;
 }
 
 }  // namespace

@@ -110,9 +110,4 @@ void Session::Finalize() {
   if (outputs_.json_on_stdout) write_result(result_, std::cout);
 }
 
-bool Session::any_failed() const {
-  return std::any_of(result_.rows.begin(), result_.rows.end(),
-                     [](const Row& row) { return is_failure(row.status); });
-}
-
 }  // namespace headroom

@@ -31,7 +31,7 @@ class Session final : public benchmark::BenchmarkReporter {
  public:
   Session(Selection selection, Outputs outputs);
 
-  [[nodiscard]] bool any_failed() const;
+  [[nodiscard]] const Result& result() const { return result_; }
 
   bool ReportContext(const benchmark::BenchmarkReporter::Context& context) override;
   void ReportRuns(const std::vector<Run>& runs) override;
