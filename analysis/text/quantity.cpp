@@ -11,6 +11,7 @@
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/errors.hpp"
+#include "kernels/plan/text.hpp"
 
 namespace headroom {
 namespace {
@@ -86,6 +87,12 @@ double parse_seconds(std::string_view text) {
 
 double parse_percent(std::string_view text) {
   return parse_quantity(text, {{"", 0.01}, {"%", 0.01}}, "a percentage such as 3% or 0.5%");
+}
+
+std::int64_t require_within(std::int64_t value, std::int64_t low, std::int64_t high) {
+  if (value < low || value > high)
+    throw InputError(fmt::format("it must be from {} to {}", with_commas(low), with_commas(high)));
+  return value;
 }
 
 std::string readable_seconds(double seconds) {

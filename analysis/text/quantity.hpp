@@ -21,6 +21,9 @@ double parse_seconds(std::string_view text);
 /// "3%" or "3", as the fraction 0.03.
 double parse_percent(std::string_view text);
 
+/// `value`, if it is from `low` to `high`.
+std::int64_t require_within(std::int64_t value, std::int64_t low, std::int64_t high);
+
 /// A plain number that fills `text`, whatever the locale. "nan" and "inf" are numbers here.
 std::optional<double> to_number(std::string_view text);
 

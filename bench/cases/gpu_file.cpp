@@ -10,7 +10,6 @@
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "analysis/text/text_file.hpp"
-#include "kernels/plan/text.hpp"
 #include "profiles/gpus.hpp"
 
 namespace headroom {
@@ -21,10 +20,7 @@ constexpr std::array<std::string_view, 6> kKeys{
 
 int64_t read_number(const JsonValue& value, int64_t (*parse)(std::string_view), int64_t low, int64_t high) {
   const std::string text = value.spelling();
-  const int64_t number = value.blaming([&] { return parse(text); });
-  if (number < low || number > high)
-    value.fail(fmt::format("it must be from {} to {}", with_commas(low), with_commas(high)));
-  return number;
+  return value.blaming([&] { return require_within(parse(text), low, high); });
 }
 
 /// 90, "sm_90" or the compute capability, 9.0.

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "analysis/text/escape.hpp"
-#include "kernels/plan/text.hpp"
+#include "analysis/text/quantity.hpp"
 
 namespace headroom {
 namespace {
@@ -37,8 +37,7 @@ std::optional<int64_t> find_count(const JsonValue& config, Keys keys, int64_t mo
     const auto value = config.find(key);
     if (!value) continue;
     const auto count = value->as<int64_t>();
-    if (count < 1 || count > most) value->fail(fmt::format("it must be from 1 to {}", with_commas(most)));
-    return count;
+    return value->blaming([&] { return require_within(count, 1, most); });
   }
   return std::nullopt;
 }

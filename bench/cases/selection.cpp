@@ -13,18 +13,7 @@
 namespace headroom {
 namespace {
 
-void add_defects(const std::string& list, Defects& defects) {
-  for (const std::string& name : split(list, ',')) {
-    defects.insert(require_entry("defect", name, kDefects).defect);
-  }
-}
-
-int parse_device(const std::string& text) {
-  constexpr int64_t kMaxDevice = 1023;
-  const int64_t device = parse_size(text);
-  if (device > kMaxDevice) throw InputError(fmt::format("it must be from 0 to {}", kMaxDevice));
-  return static_cast<int>(device);
-}
+constexpr int64_t kMaxDevice = 1023;
 
 }  // namespace
 
@@ -39,6 +28,13 @@ std::vector<std::string> setting_flags(const Selection& selection) {
   return words;
 }
 
+void declare_defects(CommandLine& line, const std::string& help, Defects& defects) {
+  line.option("--defect", "NAME", help, [&defects](const std::string& list) {
+    for (const std::string& name : split(list, ','))
+      defects.insert(require_entry("defect", name, kDefects).defect);
+  });
+}
+
 SelectionOptions::SelectionOptions(CommandLine& line) {
   line.section("Cases (a flag takes a comma list, and replaces the suite's values)");
   line.option("--suite", "NAME|FILE", "a built-in suite or a JSON file (quick, unless an axis is given)",
@@ -51,8 +47,7 @@ SelectionOptions::SelectionOptions(CommandLine& line) {
       for (const std::string& value : split(list, ',')) flags_[i].push_back(axes()[i].parse(value));
     });
   }
-  line.option("--defect", "NAME", "switch on an upstream fault; see `headroom list defects`",
-              [this](const std::string& list) { add_defects(list, settings_.defects); });
+  declare_defects(line, "switch on an upstream fault; see `headroom list defects`", settings_.defects);
 }
 
 void SelectionOptions::add_device_options(CommandLine& line, bool* all_devices) {
@@ -62,7 +57,8 @@ void SelectionOptions::add_device_options(CommandLine& line, bool* all_devices) 
                 const bool all = lower_case(text) == "all";
                 if (all && all_devices == nullptr) throw InputError("only `headroom run` takes all");
                 if (all_devices != nullptr) *all_devices = all;
-                if (!all) settings_.device = parse_device(text);
+                if (!all)
+                  settings_.device = static_cast<int>(require_within(parse_size(text), 0, kMaxDevice));
               });
   line.flag("--no-cupti", "leave the hooks off, and record no launches or memory", settings_.no_cupti);
 }

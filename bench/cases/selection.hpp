@@ -22,6 +22,8 @@ struct Selection {
 /// The flags that give another program the same defects, device and hooks.
 std::vector<std::string> setting_flags(const Selection& selection);
 
+void declare_defects(CommandLine& line, const std::string& help, Defects& defects);
+
 /// Declares --suite, a flag for each axis, and --defect, and gives their meaning once they are parsed.
 class SelectionOptions {
  public:

@@ -36,10 +36,8 @@ struct Contender {
 
 void declare(CommandLine& line, AbSettings& settings) {
   line.words("revisions", "REF_A and REF_B: the base and the new branch, tag or commit", settings.references);
-  line.option("--rounds", "N", "how many times each side runs (3)", [&](const std::string& text) {
-    settings.rounds = parse_size(text);
-    if (settings.rounds < 1 || settings.rounds > 100) throw InputError("it must be from 1 to 100");
-  });
+  line.option("--rounds", "N", "how many times each side runs (3)",
+              [&](const std::string& text) { settings.rounds = require_within(parse_size(text), 1, 100); });
   line.option("--gpu", "NAME|FILE", "compare plans for this GPU, and run nothing",
               [&](const std::string& name) {
                 choose_gpu(name);

@@ -55,10 +55,7 @@ void declare(CommandLine& line, FindSettings& settings) {
             settings.predict);
   line.option("--rungs", "N", "values to try for each doubling (1; 16 for plans)",
               [&](const std::string& text) {
-                const int64_t rungs = parse_size(text);
-                if (rungs < 1 || rungs > kMaxRungs)
-                  throw InputError(fmt::format("it must be from 1 to {}", kMaxRungs));
-                settings.rungs = static_cast<int>(rungs);
+                settings.rungs = static_cast<int>(require_within(parse_size(text), 1, kMaxRungs));
               });
   line.option("--max-trials", "N", "stop narrowing after this many (200; 20,000 for plans)",
               [&](const std::string& text) { settings.max_trials = parse_size(text); });
@@ -127,9 +124,11 @@ class Findings {
 
   /// Returns the exit code.
   [[nodiscard]] int print() const {
-    if (settings_.predict)
+    if (settings_.predict) {
       (settings_.as_json ? write_predictions : print_predictions)(predictions_, std::cout);
-    if (!settings_.predict) (settings_.as_json ? write_searches : print_searches)(searches_, std::cout);
+    } else {
+      (settings_.as_json ? write_searches : print_searches)(searches_, std::cout);
+    }
     return has_finding_ ? kExitFinding : has_answer_ ? kExitOk : kExitUnavailable;
   }
 

@@ -76,14 +76,16 @@ constexpr std::array kListings{
     Listing{"gpus", gpus},
     Listing{"defects", [] { return summaries("Defect", kDefects); }},
     Listing{"backends", [] { return summaries("Backend", kBackends); }},
+    Listing{"kernels", nullptr},  // It takes a GPU.
 };
 
 }  // namespace
 
 int list_command(Arguments arguments) {
   CommandLine line("headroom list", "Lists what is built in.",
-                   "  headroom list models\n  headroom list gpus --probe > card.json\n  headroom list "
-                   "kernels --gpu rtx-5090");
+                   "  headroom list models\n"
+                   "  headroom list gpus --probe > card.json\n"
+                   "  headroom list kernels --gpu rtx-5090");
   std::vector<std::string> kinds;
   line.words("what", "suites, models, gpus, defects, backends or kernels", kinds);
   bool probe = false;
@@ -92,13 +94,11 @@ int list_command(Arguments arguments) {
   Defects defects;
   line.option("--gpu", "NAME|FILE", "for kernels: the GPU",
               [&](const std::string& name) { gpu = choose_gpu(name); });
-  line.option(
-      "--defect", "NAME", "for kernels: an upstream fault to switch on",
-      [&](const std::string& name) { defects.insert(require_entry("defect", name, kDefects).defect); });
+  declare_defects(line, "for kernels: an upstream fault to switch on", defects);
   if (!line.parse(arguments)) return kExitOk;
   if (kinds.size() != 1)
     throw InputError("list takes one of suites, models, gpus, defects, backends and kernels");
-  const std::string kind = lower_case(kinds.front());
+  const auto& [kind, table] = require_entry("list", kinds.front(), kListings);
   if (probe && kind != "gpus") throw InputError("--probe goes with `list gpus`");
   if ((gpu || !defects.empty()) && kind != "kernels")
     throw InputError("--gpu and --defect go with `list kernels`");
@@ -112,7 +112,7 @@ int list_command(Arguments arguments) {
     std::cout << '\n' << kSupportMatrixExample << '\n';
     return kExitOk;
   }
-  require_entry("list", kinds.front(), kListings).table().print(std::cout);
+  table().print(std::cout);
   return kExitOk;
 }
 

@@ -27,7 +27,7 @@ constexpr std::array kCommands{
     Command{"ab", "build two git revisions, run them in turn and compare them", ab_command},
     Command{"report", "draw results as one HTML page", report_command},
     Command{"merge", "join the parts of a split run", merge_command},
-    Command{"list", "list the built-in suites, models, GPUs, defects or backends", list_command},
+    Command{"list", "list the built-in suites, models, GPUs, defects, backends or kernels", list_command},
 };
 
 void print_usage(std::ostream& out) {

@@ -100,6 +100,13 @@ TEST_F(Command, OnlyATerminalGetsColourAndNotUnderNoColor) {
   EXPECT_FALSE(coloured(plan));
 }
 
+TEST_F(Command, TheListOfKernelsIsSuggestedAndTakesSeveralDefects) {
+  EXPECT_EQ(shell("headroom list kernel"), 2);
+  EXPECT_TRUE(holds(err, "did you mean kernels?"));
+  EXPECT_EQ(shell("headroom list kernels --gpu h100 --defect fmha-probe-miss,fmha-probe-subset"), 0) << err;
+  EXPECT_TRUE(holds(out, "claimed, but cannot launch"));
+}
+
 TEST_F(Command, AProbedCardCanBePlannedFor) {
   ASSERT_EQ(shell("MOCK_FAULTS=other-gpu headroom list gpus --probe > card.json"), 0) << err;
   EXPECT_EQ(shell("headroom plan --gpu card.json --batch 1"), 0) << err;
