@@ -28,8 +28,8 @@ constexpr DigestSize kFindingsShown{200, 200};
 struct Input {
   std::string path;
   Side side;
-  std::unordered_map<std::string, Row>
-      rows;  ///< The one that stands for each case: a failure, if it has any.
+  /// The one that stands for each case: a failure, if it has any.
+  std::unordered_map<std::string, Row> rows;
 };
 
 /// `room` is how many more cases the page can take.
@@ -126,8 +126,8 @@ std::string report_page(const std::vector<std::string>& inputs, const CompareOpt
     for (const std::string& path : inputs)
       read_input(read.emplace_back(Input{path, Side(options.needed_counters())}), room);
   } catch (const std::length_error& too_many) {
-    throw InputError(
-        too_many.what());  // From inside the reader, an InputError would only mark one row damaged.
+    // From inside the reader, an InputError would only mark one row damaged.
+    throw InputError(too_many.what());
   }
   std::vector<std::string> series;
   Json comparisons = Json::array();

@@ -16,7 +16,7 @@ struct Selection {
   Defects defects;
   int device = 0;
   bool no_cupti = false;
-  bool worker = false;  ///< Started by `headroom run`, which listens on a WorkerChannel.
+  bool worker = false;  ///< Started by `headroom run`, as worker_protocol.hpp tells.
 };
 
 /// The flags that give another program the same defects, device and hooks.

@@ -11,15 +11,12 @@
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
+namespace {
 
-void WorkerChannel::send_context(const Context& context) const { send("context", to_json_line(context)); }
-void WorkerChannel::send_begin(const std::string& name) const { send("begin", json_string(name)); }
-void WorkerChannel::send_row(const Row& row) const { send("row", to_json_line(row)); }
-
-void WorkerChannel::send(std::string_view key, const std::string& json) const {
+void send(std::string_view key, const std::string& json) {
   const std::string line = fmt::format("{{\"{}\":{}}}\n", key, json);
   for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t written = write(descriptor_, rest.data(), rest.size());
+    const ssize_t written = write(kWorkerDescriptor, rest.data(), rest.size());
     if (written >= 0) {
       rest.remove_prefix(written);
     } else if (errno != EINTR) {
@@ -27,5 +24,11 @@ void WorkerChannel::send(std::string_view key, const std::string& json) const {
     }
   }
 }
+
+}  // namespace
+
+void send_context(const Context& context) { send("context", to_json_line(context)); }
+void send_begin(const std::string& name) { send("begin", json_string(name)); }
+void send_row(const Row& row) { send("row", to_json_line(row)); }
 
 }  // namespace headroom

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
 
 #include <fmt/core.h>
@@ -17,27 +18,26 @@ namespace {
 constexpr Seconds kStartPatience{300};
 constexpr Seconds kExitPatience{20};
 
+std::string program_of(Op op) { return fmt::format("headroom-{}", to_string(op)); }
+
+/// The benchmark binary is beside this program, if it was built.
 std::vector<std::string> command_of(const Selection& settings, Op op) {
-  std::vector<std::string> command{worker_path(op).string(), "--worker"};
+  const std::filesystem::path path =
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename(program_of(op));
+  if (!std::filesystem::exists(path)) {
+    throw UnavailableError(
+        fmt::format("there is no {}, which takes a build with CUDA; `headroom plan --gpu NAME` needs no GPU",
+                    path.string()));
+  }
+  std::vector<std::string> command{path.string(), "--worker"};
   for (std::string& word : setting_flags(settings)) command.push_back(std::move(word));
   return command;
 }
 
 }  // namespace
 
-std::filesystem::path worker_path(Op op) {
-  std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe")
-                                   .replace_filename(fmt::format("headroom-{}", to_string(op)));
-  if (!std::filesystem::exists(path)) {
-    throw UnavailableError(
-        fmt::format("there is no {}, which takes a build with CUDA; `headroom plan --gpu NAME` needs no GPU",
-                    path.string()));
-  }
-  return path;
-}
-
 Worker::Worker(const Selection& settings, std::vector<Case> cases, Seconds case_timeout)
-    : program_(fmt::format("headroom-{}", to_string(cases.front().op))),
+    : program_(program_of(cases.front().op)),
       cases_(std::move(cases)),
       case_timeout_(case_timeout),
       process_(command_of(settings, cases_.front().op),

@@ -2,8 +2,6 @@
 
 // The parent's end of bench/cases/worker_protocol.hpp.
 
-#include <filesystem>
-#include <span>
 #include <unordered_set>
 
 #include "bench/cases/selection.hpp"
@@ -15,9 +13,6 @@ namespace headroom {
 struct WorkerRefusal {
   int exit_code = 0;
 };
-
-/// The benchmark binary of an operation, beside this program. Throws UnavailableError if it was not built.
-std::filesystem::path worker_path(Op op);
 
 /// One process of a benchmark binary, working through cases of one operation.
 class Worker {

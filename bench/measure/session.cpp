@@ -45,13 +45,13 @@ Session::Session(Selection selection, Outputs outputs)
 bool Session::ReportContext(const benchmark::BenchmarkReporter::Context& context) {
   card_.emplace(selection_.device, selection_.defects, !selection_.no_cupti);
   result_.context = card_->context();
-  if (selection_.worker) WorkerChannel().send_context(result_.context);
+  if (selection_.worker) send_context(result_.context);
   return !table_ || table_->ReportContext(context);
 }
 
 void Session::run_case(const Case& c, benchmark::State& state) {
   const std::string name = name_of(c);
-  if (selection_.worker) WorkerChannel().send_begin(name);
+  if (selection_.worker) send_begin(name);
   std::vector<Row>& rows = unreported_[name];
   // Google Benchmark crashes if a first repetition fails and a later one passes,
   // so a failure stands for the rest.
@@ -86,7 +86,7 @@ void Session::keep_rows(const std::string& name, int64_t repetitions) {
   const int64_t first = std::max<int64_t>(std::ssize(rows) - repetitions, 0);
   for (int64_t i = first; i < std::ssize(rows); ++i) {
     if (repetitions > 1) rows[i].repetition = i - first;
-    if (selection_.worker) WorkerChannel().send_row(rows[i]);
+    if (selection_.worker) send_row(rows[i]);
     result_.rows.push_back(std::move(rows[i]));
   }
   if (outputs_.file && !is_stream(*outputs_.file)) save_result(result_, *outputs_.file);

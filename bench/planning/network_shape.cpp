@@ -75,8 +75,7 @@ std::string scope_note(const Case& c) {
   const int64_t others = c.model.layers - count_layers(c.model, false);
   return fmt::format(
       "TPOT covers the attention layers with their projections, on seeded random weights; it leaves out "
-      "{}{}norms, MLPs "
-      "and the output head",
+      "{}{}norms, MLPs and the output head",
       others > 0 ? fmt::format("the {} layers that are not softmax attention, ", others) : "",
       count_layers(c.model, true) > 0 ? "the encoder, " : "");
 }

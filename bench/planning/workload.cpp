@@ -21,7 +21,9 @@ int64_t queries_of(Op op, const Problem& problem, int64_t length) {
 
 /// Bytes of Q and of the output together.
 int64_t activation_bytes(Op op, const Problem& problem) {
-  return checked_product({2, total_queries(op, problem), problem.heads.q, problem.heads.size, kElementBytes});
+  const int64_t queries =
+      problem.sum_over_requests([&](int64_t length) { return queries_of(op, problem, length); });
+  return checked_product({2, queries, problem.heads.q, problem.heads.size, kElementBytes});
 }
 
 /// Visible pairs of a query and a key in one sequence. The diagonal counts as half, as in published rates.
@@ -118,10 +120,6 @@ void mention_phase(const Case& c, Row& row) {
   const bool after_prefill = row.phase != kPrefillPhase && c.prompt == Prompt::prefilled;
   row.message = fmt::format("{}{}{} failed: {}", after_prefill ? "prefill passed, then " : "",
                             row.phase == kFirstStepPhase ? "the " : "", row.phase, row.message);
-}
-
-int64_t total_queries(Op op, const Problem& problem) {
-  return problem.sum_over_requests([&](int64_t length) { return queries_of(op, problem, length); });
 }
 
 Workload workload_of(const Case& c) {

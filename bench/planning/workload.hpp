@@ -60,7 +60,4 @@ void mention_phase(const Case& c, Row& row);
 
 Workload workload_of(const Case& c);
 
-/// Query tokens over the whole batch.
-int64_t total_queries(Op op, const Problem& problem);
-
 }  // namespace headroom

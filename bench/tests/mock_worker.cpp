@@ -28,14 +28,13 @@ int serve(const Selection& selection) {
     std::cerr << "no GPU; try `headroom plan`\n";
     return kWorkerNoGpu;
   }
-  const WorkerChannel channel;
   Context context = base_context(Mode::measured, selection.defects);
   context.gpu = load_gpu(has_fault("other-gpu") || selection.device == 1 ? "h200" : "h100");
-  channel.send_context(context);
+  send_context(context);
   for (const Case& c : selection.cases) {
     const std::string at = ":" + std::to_string(c.batch);
     if (has_fault("quit" + at)) return 0;
-    channel.send_begin(name_of(c));
+    send_begin(name_of(c));
     std::cout << "noise on standard output" << std::endl;
     if (has_fault("crash" + at)) std::raise(SIGKILL);
     if (has_fault("stop" + at)) std::raise(SIGTERM);
@@ -44,7 +43,7 @@ int serve(const Selection& selection) {
     Row row = planned_row(c, *context.gpu, selection.defects);
     if (has_fault("poison" + at)) row.status = Status::crashed;
     if (row.status == Status::ok) row.timing = Timing{.seconds = 1e-5, .samples = {1e-5, 1e-5}};
-    channel.send_row(row);
+    send_row(row);
     if (has_fault("poison" + at)) return kWorkerPoisoned;
   }
   return 0;
