@@ -84,8 +84,7 @@ TEST_F(Cluster, BadInputHarmsNoFile) {
        {"merge parts -o parts/1.json", "merge parts", "merge other.txt -o m.json", "run --shard 0/2",
         "run --shard 3/2", "run --shard 2", "run --batch 1,2 --shard 1/3", "run --device all --format json",
         "find --device all", "run --batch 1,2,3 --shard 1/3 --resume -o parts/1.json"}) {
-    EXPECT_EQ(shell(fmt::format("headroom {}", arguments)), 2) << arguments;
-    EXPECT_TRUE(matches("headroom: *\n", err) && split(err, '\n').size() == 2) << err;
+    expect_refused(fmt::format("headroom {}", arguments));
   }
   EXPECT_EQ(scratch.read("parts/1.json"), before);
 }

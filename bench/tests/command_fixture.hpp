@@ -45,6 +45,12 @@ class Command : public testing::Test {
     return code;
   }
 
+  /// Bad input is exit code 2 and one line of plain text.
+  void expect_refused(const std::string& line) {
+    EXPECT_EQ(shell(line), 2) << line;
+    EXPECT_TRUE(matches("headroom: *\n", err) && split(err, '\n').size() == 2 && !holds(err, "\x1b")) << err;
+  }
+
   /// Runs batches 1 to `batch` into r.json, and kills `headroom` during the last.
   void run_and_kill_at(int batch) {
     shell(

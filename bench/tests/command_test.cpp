@@ -73,8 +73,7 @@ TEST_F(Command, BadInputIsOneLineAndExitTwo) {
         "plan --gpu h1000", "compare absent.json absent.json", "compare one.json",
         "compare a b --threshold 0.05", "list", "report -o r.json x", "ab main",
         "plan --gpu h100 --suite $'\\e[2J\\n'"}) {
-    EXPECT_EQ(shell(fmt::format("MOCK_FAULTS=no-gpu headroom {}", arguments)), 2) << arguments;
-    EXPECT_TRUE(matches("headroom: *\n", err) && split(err, '\n').size() == 2 && !holds(err, "\x1b")) << err;
+    expect_refused(fmt::format("MOCK_FAULTS=no-gpu headroom {}", arguments));
   }
 }
 

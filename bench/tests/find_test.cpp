@@ -73,8 +73,7 @@ TEST_F(Find, BadInputIsOneLineAndExitTwo) {
        {"--gpu h100", "--axis dtype=1..2", "--axis context=9..1", "--axis context=1..9 --context 4",
         "--axis n=1..9 -- true", "--axis n=1..9 -- no-such-program {n}",
         "--axis n=1..9 --batch 2 -- echo {n}", "--gpu h100 --op fmha --axis beams=1..8 --format json"}) {
-    EXPECT_EQ(shell(fmt::format("headroom find {}", arguments)), 2) << arguments;
-    EXPECT_TRUE(matches("headroom: *\n", err) && split(err, '\n').size() == 2) << err;
+    expect_refused(fmt::format("headroom find {}", arguments));
   }
 }
 
