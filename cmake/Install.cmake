@@ -2,6 +2,7 @@
 # its workers beside it, and the injection library in ../lib.
 
 include(CMakePackageConfigHelpers)
+include(InstallDocs)
 set(package_folder lib/cmake/headroom)
 
 # headroom_export(<export set> <name>...) installs each headroom_<name> as headroom::<name>.
@@ -30,12 +31,12 @@ if(HEADROOM_CUDA)
           RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 endif()
 
-install(FILES bench/plugin/headroom_plugin.h DESTINATION include)
 install(DIRECTORY kernels profiles DESTINATION include/headroom FILES_MATCHING PATTERN *.hpp PATTERN *.cuh
         REGEX "/(tests|gpus|inject)$" EXCLUDE)
-install(FILES analysis/result/result.schema.json scripts/shard.sbatch DESTINATION share/headroom)
-install(DIRECTORY docs examples DESTINATION share/doc/headroom)
-install(FILES LICENSE README.md DESTINATION share/doc/headroom)
+headroom_install_linked(bench/plugin/headroom_plugin.h include)
+headroom_install_linked(analysis/result/result.schema.json share/headroom)
+headroom_install_linked(scripts/shard.sbatch share/headroom)
+headroom_install_docs()
 
 set(version_file ${PROJECT_BINARY_DIR}/headroom-config-version.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Packs a finished build, unpacks it elsewhere, and uses it as a stranger would: the program, then the examples that
-# build against it.
+# Packs a finished build, unpacks it elsewhere, and uses it as a stranger would: the docs, the program, then the
+# examples that build against it.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -19,13 +19,22 @@ for package in packages/*.deb; do
   diff <(cd prefix && find . | sort) <(cd deb/usr && find . | sort)
 done
 
+# Each relative link in the installed pages that leads to no file.
+broken_links() {
+  local page link
+  grep -roE --include='*.md' '\]\([^):#]+[)#]' prefix/share/doc | while IFS=: read -r page link; do
+    [[ -e $(dirname "$page")/${link:2:-1} ]] || echo "$page: ${link:2:-1}"
+  done
+}
+broken=$(broken_links)
+[[ -z $broken ]] || die "These links lead nowhere once installed:"$'\n'"$broken"
+
 prefix/bin/headroom plan --gpu h100 --suite prefix/share/doc/headroom/examples/suite.json -o plan.json >/dev/null
 prefix/bin/headroom report plan.json -o report.html
 built_with_cuda || exit 0
 
 prefix/bin/headroom-decode --version
 for example in prefix/share/doc/headroom/examples/{library,plugin}; do
-  [[ -d $example ]] || continue
   cmake -S "$example" -B "$example/build" -DCMAKE_PREFIX_PATH="$PWD/prefix" --log-level=WARNING
   cmake --build "$example/build"
 done
