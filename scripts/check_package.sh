@@ -5,8 +5,7 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+make_scratch
 cd "$scratch"
 cpack --config "$build/CPackConfig.cmake" -B packages >cpack.log || die "$(cat cpack.log)"
 mkdir prefix

@@ -14,7 +14,5 @@ run() { "$build/bin/headroom" run "${@:2}" -o "$out/$1.json" | tail -1; }
 run reference --suite reference --backend "$backends"
 run portable --suite reference --path portable
 for suite in variants fine skip tpot full cliffs; do run "$suite" --suite "$suite"; done
-# Exit code 1 is a finding, and findings are what the defects are for.
-run cliffs-defects --suite cliffs --defect combine-no-opt-in,counter-ignores-beams,fmha-probe-miss,fmha-probe-subset ||
-  (($? == 1))
+expecting_findings run cliffs-defects --suite cliffs --defect "$all_defects"
 "$root/scripts/workspace_table.sh" "$out"

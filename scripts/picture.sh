@@ -9,8 +9,7 @@ source "$(dirname "$0")/setup.sh"
 (($# >= 2)) || die "usage: $0 PICTURE.png FILE..."
 browser=$(command -v chromium chromium-browser google-chrome | head -1) || true
 [[ -n $browser ]] || die "Please install Chromium or Chrome."
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+make_scratch
 
 "$build/bin/headroom" report "${@:2}" -o "$scratch/report.html" 2>&1 | sed '/^Wrote /d'
 # The sandbox cannot start as root, and the page is our own.

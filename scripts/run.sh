@@ -23,16 +23,12 @@ fi
 say "Building"
 cmake --build "$build" --target "${targets[@]}"
 
-# Exit code 1 is a finding, and findings are what the defects are for.
-expecting_findings() { "$@" || (($? == 1)); }
-
 headroom=$build/bin/headroom
 out=$build/upstream
-defects=combine-no-opt-in,counter-ignores-beams,fmha-probe-miss,fmha-probe-subset
 say "The upstream cases, as fixed"
 expecting_findings "$headroom" "${command[@]}" --suite cliffs -o "$out/fixed.json"
 say "The same cases, with the defects put back"
-expecting_findings "$headroom" "${command[@]}" --suite cliffs --defect "$defects" -o "$out/defects.json" >/dev/null
+expecting_findings "$headroom" "${command[@]}" --suite cliffs --defect "$all_defects" -o "$out/defects.json" >/dev/null
 expecting_findings "$headroom" compare "$out/fixed.json" "$out/defects.json"
 "$headroom" report "$out/fixed.json" "$out/defects.json" -o "$out/report.html"
 say "$how. The regression is deliberate."

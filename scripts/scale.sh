@@ -11,8 +11,7 @@ source "$(dirname "$0")/setup.sh"
 sample=$1
 shift
 (($#)) || set -- 25000 50000 100000 200000
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+make_scratch
 
 for rows; do
   awk -v rows="$rows" '

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What run.sh, test.sh and .ci/run share: find what is missing, install it, configure and build.
+# What the scripts and .ci/run share: find what is missing, install it, configure and build.
 #
 #   HEADROOM_BUILD_DIR           where to build (build/ in the checkout)
 #   CUDAARCHS                    which architectures to build for (those of the local GPUs)
@@ -14,6 +14,17 @@ say() { printf '\n== %s\n' "$*" >&2; }
 die() { printf '%s\n' "$*" >&2; exit 3; }
 have() { command -v "$1" >/dev/null; }
 have_header() { "${CXX:-c++}" -std=c++20 -E -x c++ - <<<"#include <$1>" >/dev/null 2>&1; }
+
+# Sets `scratch` to a new folder, which is removed when the script ends.
+make_scratch() {
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+}
+
+# shellcheck disable=SC2034 # For the scripts that source this.
+all_defects=combine-no-opt-in,counter-ignores-beams,fmha-probe-miss,fmha-probe-subset
+# Exit code 1 is a finding, and findings are what the defects are for.
+expecting_findings() { "$@" || (($? == 1)); }
 
 # One compute capability a line, such as 9.0. Nothing where there is no GPU or no driver.
 local_gpus() {
