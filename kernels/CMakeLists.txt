@@ -31,7 +31,7 @@ if(HEADROOM_CUDA)
     PUBLIC headroom_kernels)
 
   headroom_test(kernels_gpu_test GPU
-    SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/reference_test.cpp
-            tests/skip_test.cpp
+    SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/late_copy.cu
+            tests/reference_test.cpp tests/skip_test.cpp
     LIBRARIES headroom_reference)
 endif()

@@ -1,8 +1,8 @@
 // Reduce::streaming. Its grid and its partials are bounded by the number of shares, and it has no shared
 // memory, so no context length can break it.
 //
-// Grid x is the merge site and y a slice of the unit. A warp takes 16 channels of one row: its lanes are four
-// quads of channels by eight runs of pieces, and shuffles join the runs.
+// Grid x is the merge site and y a slice of the unit. `merge_lanes` lanes share out the pieces of four
+// channels, and shuffles join them. Neighbouring lanes take neighbouring channels.
 
 #include "kernels/combine/merge.cuh"
 #include "kernels/device/dependent_launch.cuh"
@@ -11,28 +11,29 @@
 namespace headroom {
 
 __global__ __launch_bounds__(kCombineThreads) void combine_streaming(const __grid_constant__ DecodeParams p) {
-  constexpr int kWarpQuads = kWarpThreads / kCombineLanes;
   let_next_kernel_start();
-  // An even batch's indices are arithmetic, which can run while the split kernel drains.
-  if (p.schedule.tiles_before != nullptr) wait_for_previous_kernel();
 
+  // All the indices are worked out while the split kernel drains.
+  const int warp_quads = kWarpThreads / p.merge_lanes;
   const int thread = blockIdx.y * kCombineThreads + threadIdx.x;
-  const int item = thread / kWarpThreads * kWarpQuads + thread % kWarpQuads;
+  const int item = thread / kWarpThreads * warp_quads + thread % warp_quads;
   const int row = item / (p.head_size / 4);
   const int quad = item % (p.head_size / 4);
-  const int run = thread % kWarpThreads / kWarpQuads;
+  const int run = thread % kWarpThreads / warp_quads;
   const Unit unit = p.schedule.unit_at_site(blockIdx.x);
   const Pieces pieces = unit.tiles > 0 ? p.schedule.pieces_of(unit) : Pieces{};
   const QueryRow query = p.rows.row(unit, row);
 
+  const bool merges = query.exists && pieces.count >= (p.finish == Finish::store_all ? 1 : 2);
+  const PieceReader reader(p, merges ? pieces : Pieces{}, row, quad, run, p.merge_lanes);
+  reader.prefetch();  // Without a use of `reader` here, ptxas would wait first.
+
   // Even a block with nothing to do waits: the next kernel relies on this one's end.
   wait_for_previous_kernel();
-  if (!query.exists || pieces.count < (p.finish == Finish::store_all ? 1 : 2)) return;
-
-  QuadState merged = merge_pieces<9>(p, pieces, row, quad, run, kCombineLanes);
-#pragma unroll
-  for (int lanes = kWarpQuads; lanes < kWarpThreads; lanes *= 2) merged.merge(merged.from_lane_xor(lanes));
-  if (run == 0) merged.store_output(p, query, quad);
+  QuadState merged = reader.merge();
+#pragma unroll 1
+  for (int lanes = warp_quads; lanes < kWarpThreads; lanes *= 2) merged.merge(merged.from_lane_xor(lanes));
+  if (merges && run == 0) merged.store_output(p, query, quad);
 }
 
 Kernel combine_streaming_kernel() { return {kCombineStreaming, combine_streaming}; }

@@ -4,6 +4,7 @@
 // does it, so outputs repeat bit for bit.
 
 #include "kernels/decode/decode_params.hpp"
+#include "kernels/device/async_copy.cuh"
 #include "kernels/device/softmax.cuh"
 
 namespace headroom {
@@ -55,24 +56,54 @@ struct QuadState {
   }
 };
 
-/// Merges pieces `first`, `first + stride`, ... of one row.
-/// The cost is all latency, so loads go out in batches.
-template <int kBatch>
-__device__ __forceinline__ QuadState merge_pieces(const DecodeParams& p, const Pieces& pieces, int row,
-                                                  int quad, int first, int stride) {
-  QuadState merged;
-  for (; first < pieces.count; first += kBatch * stride) {
-    QuadState batch[kBatch];
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      const int piece = first + i * stride;
-      if (piece < pieces.count) batch[i] = QuadState::load({p, p.schedule.slot(pieces, piece), row}, quad);
-    }
-#pragma unroll
-    for (const QuadState& state : batch) merged.merge(state);
+/// Four channels of one row in pieces `first`, `first + stride`, ... of a unit. The constructor does the
+/// arithmetic and touches no memory, so it can run before the pieces are there.
+class PieceReader {
+ public:
+  __device__ PieceReader(const DecodeParams& p, const Pieces& pieces, int row, int quad, int first,
+                         int stride)
+      : first_(p, p.schedule.slot(pieces, first), row),
+        evenly_spaced_(p, pieces.first_share + first, row),
+        stride_rows_(stride * p.rows.rows_per_unit),
+        stride_floats_(stride_rows_ * p.head_size),
+        quad_(quad),
+        count_(ceil_div(max(pieces.count - first, 0), stride)) {}
+
+  __device__ void prefetch() const {
+    if (count_ == 0) return;
+    prefetch_line(first_.output + 4 * quad_);
+    prefetch_line(first_.stats);
   }
-  return merged;
-}
+
+  /// The cost is all latency, so loads go out in batches.
+  __device__ __forceinline__ QuadState merge() const {
+    constexpr int kBatch = 8;
+    if (count_ == 0) return {};
+    QuadState merged = QuadState::load(first_, quad_);
+    PartialRow next = evenly_spaced_;
+#pragma unroll 1
+    for (int left = count_ - 1; left > 0; left -= kBatch) {
+      QuadState batch[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        next.output += stride_floats_;
+        next.stats += stride_rows_;
+        if (i < left) batch[i] = QuadState::load(next, quad_);
+      }
+#pragma unroll
+      for (int i = 0; i < kBatch && i < left; ++i) merged.merge(batch[i]);
+    }
+    return merged;
+  }
+
+ private:
+  PartialRow first_;  ///< A piece that opens a unit may be in the other bank of slots.
+  PartialRow evenly_spaced_;
+  int stride_rows_;
+  int stride_floats_;
+  int quad_;
+  int count_;
+};
 
 /// Reduce::counter. Every thread of a block calls this after the block has stored its piece of `unit`. The
 /// block that arrives last merges the unit, and its increment wraps the counter to zero for the next launch.
@@ -93,7 +124,7 @@ __device__ __forceinline__ void merge_if_last(const DecodeParams& p, const Unit&
 
   const int quads = p.head_size / 4;
   for (int item = threadIdx.x; item < p.rows.rows_per_unit * quads; item += blockDim.x) {
-    const QuadState merged = merge_pieces<8>(p, pieces, item / quads, item % quads, 0, 1);
+    const QuadState merged = PieceReader(p, pieces, item / quads, item % quads, 0, 1).merge();
     const QueryRow row = p.rows.row(unit, item / quads);
     if (row.exists) merged.store_output(p, row, item % quads);
   }

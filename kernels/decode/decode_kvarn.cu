@@ -119,25 +119,30 @@ struct KvarnCache : FormatDefaults<kKvarn> {
     return {slot < kSide ? slot : tail + slot - kSide, unit.length, 0, true};
   }
 
+  /// A packed page has one record, or two, for each KV head.
+  __device__ static uint32_t page_rows(const DecodeParams& p) { return p.rows.q_heads / p.rows.group; }
+
   /// An unpacked run is rows, as in any cache. A packed one is a page and head,
   /// with `tokens` = -1 - first slab.
-  __device__ static Run find_run(const DecodeParams& p, const UnitKeys& unit, int tile, int) {
+  __device__ static PagedRun find_run(const DecodeParams& p, const UnitKeys& unit, int tile, int) {
     const int index = tile - unit.unit.first_tile;
     const TileKeys keys = tile_keys(unit, index);
-    const uint32_t kv_heads = p.rows.q_heads / p.rows.group;
-    const int head = p.rows.kv_head(unit.unit);
+    const uint32_t kv_heads = page_rows(p);
+    const uint32_t head = p.rows.kv_head(unit.unit);
     if (index < kUnpackedTiles) {
       const int offset = State::warp() * kUnpackedTokens / DecodeConfig::kWarps;
       const uint32_t first_row =
           (unit.unit.request * kv_heads + head) * kvarn::kUnpackedSlots + index * kUnpackedTokens + offset;
-      return {first_row, max(keys.end - keys.first - offset, 0)};
+      return {{first_row, max(keys.end - keys.first - offset, 0)}};
     }
-    if (keys.first >= keys.end) return {0, 0};
-    return {p.kv.page_of_group(unit.unit.request, keys.first / kSide) * kv_heads + head,
-            -1 - keys.first % kSide / kvarn::kSlabTokens};
+    if (keys.first >= keys.end) return {};
+    const int group = keys.first / kSide;
+    const int slab_code = -1 - keys.first % kSide / kvarn::kSlabTokens;
+    if (p.kv.page_table != nullptr) return {{head, slab_code}, p.kv.page_entry(unit.unit.request, group - 1)};
+    return {{p.kv.page_of_group(unit.unit.request, group) * kv_heads + head, slab_code}};
   }
 
-  __device__ static void prefetch(const DecodeParams&, const Unit&, int, int) {}
+  __device__ static void prefetch_run(const DecodeParams&, const Run&) {}
 
   __device__ __forceinline__ static void copy_run(const DecodeParams& p, const Run& run, int, int,
                                                   uint32_t stage) {

@@ -10,14 +10,17 @@
 //          sm_120's 99 KiB. It runs on across units, so a new piece finds its keys already there.
 // Barrier  One a tile. Past it, every thread's copies of this tile have landed and every warp has left the
 //          last tile, whose stage is refilled at once.
+// Start    On Hopper a block starts while the previous kernel ends. It does its arithmetic then, and guesses
+//          at the lengths and pages, so that one trip to the L2 lies between the wait and the first copy.
 //
 // A warp has a scheduler nearly to itself, so nothing hides its latencies and the loop over tiles must hold
 // little beyond the two products. Divisions and page-table reads happen in `LookAhead`, once for many tiles.
 //
-// A Format says how tiles are found (find_run), copied (copy_run) and attended to (attend), and how a query
-// is loaded. FormatDefaults lists the rest.
+// A Format says how tiles are found (find_run, page_rows), fetched (prefetch_run, copy_run) and attended to
+// (attend), and how a query is loaded. FormatDefaults lists the rest.
 
 #include "kernels/decode/end_piece.cuh"
+#include "kernels/decode/look_ahead.cuh"
 #include "kernels/decode/plain_cache.cuh"
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/instantiate.cuh"
@@ -25,44 +28,6 @@
 namespace headroom {
 
 inline constexpr int kDecodeThreads = DecodeConfig::kWarps * kWarpThreads;
-
-/// Fills the ring. Each lane finds one of its warp's next 32 runs,
-/// and a shuffle hands each out when its turn comes.
-template <typename Format>
-class LookAhead {
-  static constexpr int kTiles = kWarpThreads / Format::kRuns;
-
- public:
-  __device__ LookAhead(int begin, int end) : tile_(begin), end_(end) {}
-
-  /// Commits one group of copies: the next tile, or nothing once the share has run out.
-  __device__ __forceinline__ void load_next(const DecodeParams& p, uint32_t stage) {
-    if (tile_ < end_) {
-      if (used_ == kTiles) {
-        const int tile = min(tile_ + static_cast<int>(threadIdx.x % kWarpThreads / Format::kRuns), end_ - 1);
-        found_ =
-            Format::find_run(p, UnitKeys(p, p.schedule.unit_at(tile)), tile, threadIdx.x % Format::kRuns);
-        used_ = 0;
-      }
-#pragma unroll 1
-      for (int run = 0; run < Format::kRuns; ++run) {
-        const int lane = used_ * Format::kRuns + run;
-        Format::copy_run(
-            p, {__shfl_sync(kAllLanes, found_.first_row, lane), __shfl_sync(kAllLanes, found_.tokens, lane)},
-            tile_, run, stage);
-      }
-      ++used_;
-      ++tile_;
-    }
-    commit_copies();
-  }
-
- private:
-  int tile_;
-  int end_;
-  int used_ = kTiles;
-  Run found_{};
-};
 
 /// Waits for the oldest of the `stages - 1` tiles in flight.
 /// The switch folds away where `stages` is a constant.
@@ -76,42 +41,33 @@ __device__ __forceinline__ void wait_for_oldest_tile(int stages) {
   }
 }
 
-/// Four threads take a row.
-__device__ __forceinline__ void prefetch_queries(const DecodeParams& p, const Unit& unit) {
-  const QueryRow row = p.rows.row(unit, threadIdx.x / 4);
-  const int channel = threadIdx.x % 4 * 64;
-  if (row.exists && channel < p.head_size)
-    prefetch_line(static_cast<const uint16_t*>(p.q) + row.offset * p.head_size + channel);
-}
-
 template <typename Format>
 __device__ __forceinline__ void decode_share(const DecodeParams& p) {
   extern __shared__ __align__(128) std::byte shared[];
+  constexpr int kPrefetchTiles = Format::kConfig.prefetch_tiles();
   constexpr int kOverlapTiles = Format::kConfig.overlap_tiles();
   const int stages = Format::stages(p);
   const auto stage_at = [&, bytes = Format::stage_bytes(p)](int stage) { return shared + stage * bytes; };
   const int share_begin = p.schedule.share_begin(blockIdx.x);
   const int share_end = p.schedule.share_begin(blockIdx.x + 1);
-  // An even batch's schedule is arithmetic, so it is known before memory may be read.
-  if (p.schedule.tiles_before == nullptr) {
-    const Unit first = p.schedule.unit_at(share_begin);
-    prefetch_queries(p, first);
-    Format::prefetch(p, first, share_begin, share_end);
-  }
-  wait_for_previous_kernel();
-
+  Unit next = p.schedule.unit_at(share_begin);  // No kernel writes the schedule.
   LookAhead<Format> loader(share_begin, share_end);
-#pragma unroll 1
-  for (int stage = 0; stage < stages - 1; ++stage) loader.load_next(p, shared_address(stage_at(stage)));
+  const auto guess = loader.guess(p, kPrefetchTiles);
 
   int stage = stages - 1;  // The one consumed last, and so the one to refill.
-  int tile = share_begin;
-  for (Unit next = p.schedule.unit_at(tile);; next = p.schedule.unit_after(next)) {
-    const UnitKeys unit(p, next);
+  for (int tile = share_begin;; next = p.schedule.unit_after(next)) {
     typename Format::State state;
-    const uint16_t* queries[2];
-    state.begin(p, unit, queries);
-    Format::load_query(p, queries, state);
+    const LaneRows rows = state.rows_of(p, next);
+    rows.prefetch(Format::kConfig.head_size);  // Without a use of `rows` here, ptxas would wait first.
+    wait_for_previous_kernel();
+    const UnitKeys unit(p, next);
+    Format::load_query(p, rows.queries, state);
+    if (tile == share_begin) {  // After the query's loads, which would otherwise queue behind whole tiles.
+      loader.confirm(p, guess);
+#pragma unroll 1
+      for (int first = 0; first < stage; ++first) loader.load_next(p, shared_address(stage_at(first)));
+    }
+    state.begin(p, unit, rows);
 
     for (const int piece_end = min(next.end_tile(), share_end); tile < piece_end; ++tile) {
       if (tile + kOverlapTiles >= share_end) let_next_kernel_start();

@@ -10,22 +10,6 @@
 namespace headroom {
 namespace {
 
-/// A warp copies `kBytes` of each of `kTokens` evenly spaced rows. Those from `present` on become zeros.
-template <int kTokens, int kBytes, int kStageColumns>
-__device__ __forceinline__ void copy_rows(SharedTile<kStageColumns> target, const std::byte* source,
-                                          int stride_bytes, int present) {
-  const int first = threadIdx.x % kWarpThreads / 8;
-  const int chunk = threadIdx.x % 8;
-#pragma unroll
-  for (int i = 0; i < kTokens; i += 4) {
-    const StreamingCopy copy(target.address(first, chunk) ^ i % 8 * kChunkBytes);
-    const std::byte* row = source + (first + i) * stride_bytes + chunk * kChunkBytes;
-#pragma unroll
-    for (int line = 0; line < kBytes; line += 128)
-      copy.chunk(i * target.kRowBytes + line, row + line, first + i < present);
-  }
-}
-
 template <typename T, DecodeConfig kSkipping>
 struct SkippingCache : PlainFormat<kSkipping> {
   using Loader = TokenLoader<kSkipping, 2 * kSkipping.head_size>;
@@ -44,18 +28,17 @@ struct SkippingCache : PlainFormat<kSkipping> {
     SkipTest test;
     SkipTally tally;
 
-    __device__ __forceinline__ void begin(const DecodeParams& p, const UnitKeys& unit,
-                                          const uint16_t* (&rows)[2]) {
+    __device__ __forceinline__ void begin(const DecodeParams& p, const UnitKeys& unit, const LaneRows& rows) {
       WarpState<kSkipping>::begin(p, unit, rows);
-      test.begin(p.skip, unit.length, {rows[0] != nullptr, rows[1] != nullptr});
+      test.begin(p.skip, unit.length, {rows.queries[0] != nullptr, rows.queries[1] != nullptr});
     }
   };
 
   __device__ __forceinline__ static void copy_run(const DecodeParams& p, const Run& found, int, int run,
                                                   uint32_t stage) {
-    copy_rows<Loader::kTokens, kRowBytes>(Stage{stage}.from_row(Loader::offset_of(run)),
-                                          row_at(p.kv.k, found.first_row), p.kv.token_stride * kRowBytes,
-                                          found.tokens);
+    copy_spaced_rows<StreamingCopy, Loader::kTokens, kRowBytes>(Stage{stage}.from_row(Loader::offset_of(run)),
+                                                                found.tokens, p.kv.k, found.first_row,
+                                                                p.kv.token_stride);
   }
 
   __device__ __forceinline__ static void attend(const DecodeParams& p, const UnitKeys& unit, int tile,
@@ -83,9 +66,9 @@ struct SkippingCache : PlainFormat<kSkipping> {
     for (int run = 0; run < kTokens; run += kRunTokens) {
       const int64_t row =
           p.kv.row_of(unit.unit.request, p.rows.kv_head(unit.unit), min(first + run, keys.end - 1));
-      copy_rows<kRunTokens, 2 * kSkipping.warp_channels()>(
-          values.from_row(run), row_at(p.kv.v, row) + first_byte, p.kv.token_stride * kRowBytes,
-          keys.end - first - run);
+      copy_spaced_rows<StreamingCopy, kRunTokens, kRowBytes, 2 * kSkipping.warp_channels()>(
+          values.from_row(run), keys.end - first - run, static_cast<const std::byte*>(p.kv.v) + first_byte,
+          row, p.kv.token_stride);
     }
   }
 
@@ -99,10 +82,6 @@ struct SkippingCache : PlainFormat<kSkipping> {
   }
 
  private:
-  __device__ static const std::byte* row_at(const void* tensor, int64_t row) {
-    return static_cast<const std::byte*>(tensor) + row * kRowBytes;
-  }
-
   /// The softmax and P V of the oldest deferred tile. The others move up.
   __device__ __forceinline__ static void settle_oldest(const DecodeParams& p, State& state) {
     if (Deferred& oldest = state.deferred[0]; oldest.values != 0) {

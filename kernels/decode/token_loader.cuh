@@ -3,8 +3,8 @@
 // Filling a stage from a cache of whole tokens. A row of the stage is a key and then its value.
 
 #include "kernels/decode/unit_keys.cuh"
+#include "kernels/device/async_copy.cuh"
 #include "kernels/device/element.cuh"
-#include "kernels/device/shared_tile.cuh"
 #include "kernels/plan/kernel_table.hpp"
 
 namespace headroom {
@@ -17,26 +17,24 @@ struct Run {
   int tokens;  ///< How many exist; or kGathered, if the beam table has to find each.
 };
 
-/// A warp copies `kTokens` tokens, where `row(t)` is token t's row of the cache. Those from `present` on
-/// become zeros: whatever their slots hold, even a weight of 0 would let a NaN through.
+/// A run whose page has yet to be looked up. Without an entry its rows count from the cache's start.
+struct PagedRun {
+  Run in_page;
+  const int* page_entry;
+};
+
+/// A warp copies `kTokens` tokens, of which `present` exist. `row(t)` is token t's row of the cache.
 template <int kTokens, int kRowBytes, typename Row>
 __device__ __forceinline__ void copy_tokens(SharedTile<kRowBytes> target, const void* k, const void* v,
                                             int present, Row row) {
-  // Eight lanes take a line of 128 bytes, so a lane's targets are one XOR and an immediate apart.
-  const int first = threadIdx.x % kWarpThreads / 8;
-  const int chunk = threadIdx.x % 8;
-#pragma unroll
-  for (int i = 0; i < kTokens; i += 4) {
-    const uint64_t offset = uint64_t{row(first + i)} * kRowBytes;
-    const StreamingCopy copy(target.address(first, chunk) ^ i % 8 * kChunkBytes);
-#pragma unroll
-    for (int line = 0; line < 2 * kRowBytes; line += 128) {
-      const bool is_key = kRowBytes < 128 ? chunk * kChunkBytes < kRowBytes : line < kRowBytes;
-      const auto* source =
-          static_cast<const std::byte*>(is_key ? k : v) + offset + chunk * kChunkBytes % kRowBytes;
-      copy.chunk(i * 2 * kRowBytes + line, source + line % kRowBytes, first + i < present);
-    }
-  }
+  const CopyLane lane;
+  const int byte = lane.chunk * kChunkBytes;
+  copy_rows<StreamingCopy, kTokens, 2 * kRowBytes>(target, present, [&](int token) {
+    return [=, offset = uint64_t{row(lane.row + token)} * kRowBytes](int line) {
+      const bool is_key = (kRowBytes < 128 ? byte : line) < kRowBytes;
+      return static_cast<const std::byte*>(is_key ? k : v) + offset + byte % kRowBytes + line % kRowBytes;
+    };
+  });
 }
 
 /// The loading half of a cache format whose keys take `kRowBytes` each. A warp copies a quarter of a tile.
@@ -46,20 +44,23 @@ struct TokenLoader {
   static constexpr int kWarpTokens = kConfig.tile_tokens / DecodeConfig::kWarps;
   static constexpr int kTokens = std::min(kWarpTokens, kRunTokens);
   static constexpr int kRuns = kWarpTokens / kTokens;
-  static constexpr int kPrefetchTiles = kConfig.overlap_tiles();
 
   __device__ static int offset_of(int run) {
     return threadIdx.x / kWarpThreads * kWarpTokens + run * kTokens;
   }
 
-  __device__ static Run find_run(const DecodeParams& p, const UnitKeys& unit, int tile, int run) {
+  __device__ static uint32_t page_rows(const DecodeParams& p) { return p.kv.page_stride; }
+
+  __device__ static PagedRun find_run(const DecodeParams& p, const UnitKeys& unit, int tile, int run) {
     const TileKeys keys = unit.tile_keys(p, tile, kConfig.tile_tokens);
     const int first = keys.first + offset_of(run);
     const int end = min(first + kTokens, keys.end);
-    if (end <= first) return {0, 0};
-    if (end > unit.prompt_length) return {0, Run::kGathered};
+    if (end <= first) return {};
+    if (end > unit.prompt_length) return {{0, Run::kGathered}};
     const int sequence = unit.unit.request * (p.cache_per_beam ? p.rows.beams : 1);
-    return {static_cast<uint32_t>(p.kv.row_of(sequence, p.rows.kv_head(unit.unit), first)), end - first};
+    const uint32_t row = p.kv.row_in_page(p.rows.kv_head(unit.unit), first);
+    if (p.kv.page_table == nullptr) return {{row + sequence * page_rows(p), end - first}};
+    return {{row, end - first}, p.kv.page_entry(sequence, first / p.kv.page_tokens)};
   }
 
   __device__ __forceinline__ static void copy_run(const DecodeParams& p, const Run& found, int tile, int run,
@@ -70,27 +71,14 @@ struct TokenLoader {
                          [&](int token) { return found.first_row + token * p.kv.token_stride; });
   }
 
-  /// Asks the L2 for the first keys and values of a share while the previous kernel is still running. That
-  /// kernel may yet write the cache and its tables, so this is only a guess: it reads no lengths, and leaves
-  /// nothing in the L1.
-  __device__ __forceinline__ static void prefetch(const DecodeParams& p, const Unit& unit, int begin,
-                                                  int end) {
-    if (p.window > 0) return;
-    const int first = (begin - unit.first_tile) * kConfig.tile_tokens;
-    const int last = min(min(end, unit.end_tile()) - begin, kPrefetchTiles) * kConfig.tile_tokens + first;
-    const int sequence = unit.request * (p.cache_per_beam ? p.rows.beams : 1);
-    for (int token = first + threadIdx.x; token < last; token += blockDim.x) {
-      const int page = token / p.kv.page_tokens;
-      if (page >= p.kv.pages_per_sequence) return;
-      const int* table = p.kv.page_table + int64_t{sequence} * p.kv.pages_per_sequence;
-      const int64_t row = (p.kv.page_table != nullptr ? __ldcg(table + page) : sequence) * p.kv.page_stride +
-                          p.kv.row_in_page(p.rows.kv_head(unit), token);
+  /// A lane takes a key or a value.
+  __device__ __forceinline__ static void prefetch_run(const DecodeParams& p, const Run& run) {
+    const int token = threadIdx.x % kWarpThreads / 2;
+    if (token >= run.tokens) return;
+    const auto* row = static_cast<const std::byte*>(threadIdx.x % 2 == 0 ? p.kv.k : p.kv.v) +
+                      uint64_t{run.first_row + token * p.kv.token_stride} * kRowBytes;
 #pragma unroll
-      for (int line = 0; line < kRowBytes; line += 128) {
-        prefetch_line(static_cast<const std::byte*>(p.kv.k) + row * kRowBytes + line);
-        prefetch_line(static_cast<const std::byte*>(p.kv.v) + row * kRowBytes + line);
-      }
-    }
+    for (int line = 0; line < kRowBytes; line += 128) prefetch_line(row + line);
   }
 
  private:

@@ -19,10 +19,11 @@ struct UnitKeys {
   int length;
   int prompt_length;
 
+  /// Past the L1, which must keep nothing that was read before the previous kernel ended.
   __device__ UnitKeys(const DecodeParams& p, const Unit& of)
       : unit(of),
-        length(p.kv.lengths[of.request]),
-        prompt_length(p.cache_per_beam ? p.kv.prompt_lengths[of.request] : length) {}
+        length(__ldcg(p.kv.lengths + of.request)),
+        prompt_length(__ldcg((p.cache_per_beam ? p.kv.prompt_lengths : p.kv.lengths) + of.request)) {}
 
   /// For a cache of whole tokens: the prompt's tiles, from the window's start, and then each beam's own.
   __device__ TileKeys tile_keys(const DecodeParams& p, int tile, int tile_tokens) const {

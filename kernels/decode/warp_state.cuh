@@ -1,10 +1,26 @@
 #pragma once
 
 #include "kernels/decode/unit_keys.cuh"
+#include "kernels/device/async_copy.cuh"
 #include "kernels/device/softmax.cuh"
 #include "kernels/plan/kernel_table.hpp"
 
 namespace headroom {
+
+/// A lane's two rows of a unit.
+struct LaneRows {
+  const uint16_t* queries[2];  ///< Null for a row that does not exist.
+  int token[2];                ///< Among the new ones.
+  int beam[2];                 ///< Counted from the unit's first.
+
+  /// Each of a row's four lanes takes a quarter.
+  __device__ __forceinline__ void prefetch(int head_size) const {
+#pragma unroll
+    for (const uint16_t* query : queries) {
+      if (query != nullptr) prefetch_line(query + threadIdx.x % 4 * (head_size / 4));
+    }
+  }
+};
 
 /// One warp's part of a piece: 16 query rows, up to 128 channels of their output,
 /// and its share of each tile's keys.
@@ -29,16 +45,27 @@ struct WarpState {
     return kConfig.row_warps() == 1 || first_row() < p.rows.rows_per_unit;
   }
 
-  /// Starts a piece. `rows` gets this lane's two queries in memory; null for a row that does not exist.
-  __device__ __forceinline__ void begin(const DecodeParams& p, const UnitKeys& unit,
-                                        const uint16_t* (&rows)[2]) {
+  __device__ __forceinline__ LaneRows rows_of(const DecodeParams& p, const Unit& unit) const {
+    LaneRows rows;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const QueryRow row = p.rows.row(unit, first_row() + output[0].row(half));
+      rows.queries[half] =
+          row.exists ? static_cast<const uint16_t*>(p.q) + row.offset * kConfig.head_size : nullptr;
+      rows.token[half] = row.token;
+      rows.beam[half] = row.beam - p.rows.first_beam(unit);
+    }
+    return rows;
+  }
+
+  /// Starts a piece.
+  __device__ __forceinline__ void begin(const DecodeParams& p, const UnitKeys& unit, const LaneRows& rows) {
     output[0].clear();
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const QueryRow row = p.rows.row(unit.unit, first_row() + output[0].row(half));
-      rows[half] = row.exists ? static_cast<const uint16_t*>(p.q) + row.offset * kConfig.head_size : nullptr;
-      beam[half] = row.beam - p.rows.first_beam(unit.unit);
-      visible[half] = visible_keys(unit.length - p.rows.q_len + row.token, unit.length, p.causal, p.window);
+      beam[half] = rows.beam[half];
+      visible[half] =
+          visible_keys(unit.length - p.rows.q_len + rows.token[half], unit.length, p.causal, p.window);
     }
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Tiles of 16-bit values in shared memory: filled by cp.async, read by ldmatrix.
+// Tiles of 16-bit values in shared memory: filled by cp.async (async_copy.cuh), read by ldmatrix.
 
 #include <cstdint>
 
@@ -10,48 +10,6 @@ inline constexpr int kChunkBytes = 16;
 
 __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
   return __cvta_generic_to_shared(pointer);
-}
-
-/// Copies one chunk, or writes zeros without reading if `valid` is false.
-__device__ __forceinline__ void copy_chunk(uint32_t target, const void* source, bool valid = true) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
-               "r"(valid ? kChunkBytes : 0)
-               : "memory");
-}
-
-/// Copies of data that is read once, and so makes way in the L2 for everything else. Their targets are
-/// constant offsets from one address.
-class StreamingCopy {
- public:
-  /// The mask changes no address. It keeps ptxas 13.0 from holding part of one in a uniform register, where
-  /// with a cache hint it emits an illegal instruction for sm_90.
-  __device__ explicit StreamingCopy(uint32_t target) : target_(target & 0x7fff'ffff) {
-    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy_));
-  }
-
-  __device__ __forceinline__ void chunk(int offset, const void* source, bool valid = true) const {
-    asm volatile(
-        "cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(target_ + offset),
-        "l"(source), "r"(valid ? kChunkBytes : 0), "l"(policy_)
-        : "memory");
-  }
-
- private:
-  uint32_t target_;
-  uint64_t policy_;
-};
-
-/// Asks for the line at `address` to be brought into the L2. A bad address is ignored.
-__device__ __forceinline__ void prefetch_line(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-__device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-/// Returns once at most `kPending` of this thread's committed groups are in flight.
-template <int kPending>
-__device__ __forceinline__ void wait_for_copies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
 /// Four 8x8 matrices, a register of each in every lane.

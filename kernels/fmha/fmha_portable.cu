@@ -8,34 +8,14 @@
 //           under the softmax and P V.
 // Barriers  Two a tile. The first: K has landed, and every warp has left V. The second: the reverse.
 
-#include "kernels/device/instantiate.cuh"
+#include "kernels/device/async_copy.cuh"
 #include "kernels/device/mma.cuh"
 #include "kernels/device/skip_test.cuh"
+#include "kernels/fmha/instances.cuh"
 #include "kernels/fmha/query_tile.cuh"
 
 namespace headroom {
 namespace {
-
-/// A warp copies 16 rows, which lie `stride` rows apart. Those from `present` on become zeros.
-///
-/// Eight lanes take 128 bytes of a row, so that a lane's targets are one XOR and an immediate apart.
-template <int kHeadSize>
-__device__ __forceinline__ void load_rows(SharedTile<kHeadSize> tile, const void* tensor, int64_t first_row,
-                                          int stride, int present) {
-  using Tile = SharedTile<kHeadSize>;
-  const int row = threadIdx.x % kWarpThreads / 8;
-  const int chunk = threadIdx.x % 8;
-  const auto* source = static_cast<const std::byte*>(tensor) + (first_row + row * stride) * Tile::kRowBytes +
-                       chunk * kChunkBytes;
-#pragma unroll
-  for (int i = 0; i < kMmaRows; i += 4) {
-    const uint32_t target = (tile.address(row, chunk) ^ i % 8 * kChunkBytes) + i * Tile::kRowBytes;
-#pragma unroll
-    for (int line = 0; line < Tile::kRowBytes; line += 128)
-      copy_chunk(target + line, source + line, row + i < present);
-    source += int64_t{stride} * 4 * Tile::kRowBytes;
-  }
-}
 
 /// Skip-softmax's vote among a warp's `rows` rows.
 template <int kStacks>
@@ -48,10 +28,6 @@ __device__ __forceinline__ bool negligible(const RowMaxima (&maxima)[kStacks],
     all &= !exists || maxima[i / 2].x[i % 2] - softmax[i / 2].rows[i % 2].max < limit;
   }
   return __all_sync(kAllLanes, all);
-}
-
-constexpr int threads_of(int head_size) {
-  return find_fmha_kernel(Path::portable, head_size).warps * kWarpThreads;
 }
 
 template <typename T, int kHeadSize, bool kSkips>
@@ -84,7 +60,8 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
     const int64_t row = p.kv.page_table == nullptr
                             ? first_cache_row + int64_t{first} * p.kv.token_stride
                             : p.kv.row_of(tile.work.request, tile.work.kv_head, min(first, tile.length - 1));
-    load_rows(target.from_row(warp * kMmaRows), tensor, row, p.kv.token_stride, tile.length - first);
+    copy_spaced_rows<CachedCopy, kMmaRows, 2 * kHeadSize>(
+        target.from_row(warp * kMmaRows), tile.length - first, tensor, row, p.kv.token_stride);
     commit_copies();
   };
 
@@ -93,9 +70,9 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
 #pragma unroll
   for (int m = 0; m < kStacks; ++m) {
     const int row = first_row + m * kMmaRows;
-    load_rows(queries.from_row(m * kMmaRows), p.q,
-              (tile.first_query + row) * p.q_token_stride + tile.work.head, p.q_token_stride,
-              tile.queries - row);
+    copy_spaced_rows<CachedCopy, kMmaRows, 2 * kHeadSize>(
+        queries.from_row(m * kMmaRows), tile.queries - row, p.q,
+        (tile.first_query + row) * p.q_token_stride + tile.work.head, p.q_token_stride);
     output[m].clear();
   }
   load_keys(keys, p.kv.k, tile.first_key_tile);
@@ -147,26 +124,21 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
 }  // namespace
 
 template <typename T, int kHeadSize>
-__global__ __launch_bounds__(threads_of(kHeadSize)) void fmha_portable(const __grid_constant__ FmhaParams p) {
+__global__ __launch_bounds__(threads_of(Path::portable,
+                                        kHeadSize)) void fmha_portable(const __grid_constant__ FmhaParams p) {
   attend<T, kHeadSize, false>(p);
 }
 
 template <typename T, int kHeadSize>
-__global__ __launch_bounds__(threads_of(kHeadSize)) void fmha_portable_skip(
+__global__ __launch_bounds__(threads_of(Path::portable, kHeadSize)) void fmha_portable_skip(
     const __grid_constant__ FmhaParams p) {
   attend<T, kHeadSize, true>(p);
 }
 
 Kernels fmha_portable_kernels() {
-  Kernels kernels;
-  for_each_instance<kFmhaKernels.size()>([&]<typename T, std::size_t kRow>(DType dtype) {
-    constexpr FmhaConfig kConfig = kFmhaKernels[kRow];
-    if constexpr (kConfig.path == Path::portable) {
-      kernels.emplace_back(kConfig.name(dtype, false), fmha_portable<T, kConfig.head_size>);
-      kernels.emplace_back(kConfig.name(dtype, true), fmha_portable_skip<T, kConfig.head_size>);
-    }
+  return fmha_kernels_of<Path::portable>([]<typename T>(T, auto head_size) {
+    return std::pair(&fmha_portable<T, head_size()>, &fmha_portable_skip<T, head_size()>);
   });
-  return kernels;
 }
 
 }  // namespace headroom

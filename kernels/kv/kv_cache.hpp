@@ -43,6 +43,11 @@ struct KvCache {
     return token < lengths[sequence / beams] &&
            (sequence % beams == 0 || token >= prompt_lengths[sequence / beams]);
   }
+  /// Where the table names a sequence's `index`th page. Null past the end of its row.
+  [[nodiscard]] constexpr const int* page_entry(int sequence, int index) const {
+    if (index < 0 || index >= pages_per_sequence) return nullptr;
+    return page_table + static_cast<std::int64_t>(sequence) * pages_per_sequence + index;
+  }
   /// The page that holds a token. This is the one load of an address, so a kernel can issue it early.
   [[nodiscard]] constexpr int page_of(int sequence, int token) const {
     if (page_table != nullptr) {

@@ -1,9 +1,9 @@
 // In a decode step these kernels are all latency, so each starts while the one before it drains, and lets the
 // next do the same.
 
+#include "kernels/device/async_copy.cuh"
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/element.cuh"
-#include "kernels/device/shared_tile.cuh"
 #include "kernels/model/layer_ops.hpp"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/runtime/launcher.hpp"

@@ -73,6 +73,7 @@ DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t 
           .group = static_cast<int>(problem.heads.group()),
           .q_len = static_cast<int>(problem.q_len),
           .beams = static_cast<int>(problem.beams),
+          .rows_per_beam = static_cast<int>(rows_per_beam),
           .beams_per_unit = static_cast<int>(beams_per_unit),
           .chunks = static_cast<int>(chunks),
           .units_per_head = static_cast<int>(std::min(beam_groups * chunks, kMaxTiles + 1)),
@@ -136,7 +137,8 @@ Step combine_step(Reduce reduce, const DecodeGeometry& geometry) {
   if (reduce == Reduce::counter)
     return launch_step(std::string(kCombineCounter), schedule.shares, kCombineThreads, 16);
   Step step = launch_step(std::string(kCombineStreaming), schedule.merge_sites(), kCombineThreads);
-  step.shape.grid.y = ceil_div<int64_t>(rows * geometry.head_size / 4 * kCombineLanes, kCombineThreads);
+  step.shape.grid.y =
+      ceil_div<int64_t>(rows * geometry.head_size / 4 * geometry.merge_lanes, kCombineThreads);
   return step;
 }
 
@@ -176,6 +178,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
                           : choose_split(geometry, *kernel, problem.reduce, gpu, combine_alone);
   schedule.shares = split.shares;
   schedule.opening_slots = split.crosses_units ? split.shares : 0;
+  geometry.merge_lanes = choose_merge_lanes(schedule, plan.tiles_before);
   const bool has_partials = store_all || split.splits_units;
   geometry.finish = store_all                         ? Finish::store_all
                     : split.reduce == Reduce::counter ? Finish::count

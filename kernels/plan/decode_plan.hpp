@@ -34,6 +34,7 @@ struct DecodeGeometry {
   /// tokens. Otherwise 0, and its tiles cover its one sequence.
   int tiles_per_tail = 0;
   Finish finish = Finish::store_split;
+  Divisor merge_lanes;  ///< Lanes of `combine_streaming` that share out the pieces of four output values.
 
   /// Where a sequence's first tile starts: on the edge of the run that holds its window's first key.
   [[nodiscard]] constexpr int oldest_key(int length) const {

@@ -13,6 +13,8 @@
 
 #include <cstdint>
 
+#include "kernels/plan/divisor.hpp"
+
 namespace headroom {
 
 struct Unit {
@@ -32,10 +34,10 @@ struct Pieces {
 
 struct DecodeSchedule {
   int batch = 0;
-  int units_per_request = 0;
+  Divisor units_per_request;
   int total_tiles = 0;
   int shares = 0;
-  int tiles_per_unit = 0;             ///< When all requests are alike.
+  Divisor tiles_per_unit;             ///< When all requests are alike.
   const int* tiles_before = nullptr;  ///< Otherwise: the running sum of a unit's tiles, batch + 1 entries.
   /// A share can end one split unit and open another. Opening pieces then use a second bank of slots, which
   /// starts here. It is 0 when no share crosses from one unit into the next.
@@ -56,7 +58,7 @@ struct DecodeSchedule {
 
   [[nodiscard]] constexpr Unit unit(int request, int index) const {
     const int before = tiles_before != nullptr ? tiles_before[request] : request * tiles_per_unit;
-    const int tiles = tiles_before != nullptr ? tiles_before[request + 1] - before : tiles_per_unit;
+    const int tiles = tiles_before != nullptr ? tiles_before[request + 1] - before : int{tiles_per_unit};
     return {request, index, before * units_per_request + index * tiles, tiles};
   }
   [[nodiscard]] constexpr Unit unit_numbered(int number) const {
@@ -111,12 +113,13 @@ struct QueryRow {
 /// is cut into chunks.
 struct DecodeRows {
   int q_heads = 0;
-  int group = 0;
+  Divisor group;
   int q_len = 0;
   int beams = 0;
+  Divisor rows_per_beam;
   int beams_per_unit = 0;
-  int chunks = 0;
-  int units_per_head = 0;
+  Divisor chunks;
+  Divisor units_per_head;
   int rows_per_unit = 0;
 
   [[nodiscard]] constexpr int kv_head(const Unit& unit) const { return unit.index / units_per_head; }
@@ -124,7 +127,6 @@ struct DecodeRows {
     return unit.index % units_per_head / chunks * beams_per_unit;
   }
   [[nodiscard]] constexpr QueryRow row(const Unit& unit, int row) const {
-    const int rows_per_beam = q_len * group;
     const int flat = unit.index % chunks * rows_per_unit + row;
     const int beam = first_beam(unit) + flat / rows_per_beam;
     const int token = flat % rows_per_beam / group;

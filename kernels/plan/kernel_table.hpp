@@ -66,9 +66,11 @@ struct DecodeConfig {
   [[nodiscard]] constexpr int shared_bytes(const KvFormat& kv = {}) const {
     return stages(kv) * stage_bytes(kv) + kExchangeBytes;
   }
-  /// How many tiles a block asks the L2 for before the previous kernel has ended, and how many from its own
-  /// end it lets the next one start. That one's requests then fill the gap in which this one merges.
-  [[nodiscard]] constexpr int overlap_tiles() const { return 64 * int{kKiB} / stage_bytes(); }
+  /// How many tiles a block asks the L2 for before the previous kernel has ended. Those requests fill the gap
+  /// in which that one merges.
+  [[nodiscard]] constexpr int prefetch_tiles() const { return 32 * int{kKiB} / stage_bytes(); }
+  /// How many tiles from its own end a block lets the next kernel start.
+  [[nodiscard]] constexpr int overlap_tiles() const { return 256 * int{kKiB} / stage_bytes(); }
   [[nodiscard]] std::string name(DType dtype) const;
 };
 
@@ -173,7 +175,6 @@ inline constexpr std::string_view kKvAppend = "kv_append";
 inline constexpr std::string_view kKvAdvance = "kv_advance";
 
 inline constexpr int kCombineThreads = 128;
-inline constexpr int kCombineLanes = 8;  ///< Lanes of `combine_streaming` that share four output values.
 inline constexpr int kCombineSharedThreads = 256;
 inline constexpr int kElementwiseThreads = 256;
 

@@ -1,6 +1,7 @@
 #include "kernels/plan/split_policy.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace headroom {
 namespace {
@@ -8,6 +9,9 @@ namespace {
 /// One block merges a unit under Reduce::counter.
 /// Past this many bytes of partials a second kernel is sooner done.
 constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
+
+/// With more, `combine_streaming`'s reads are too scattered and its blocks keep the next call's waiting.
+constexpr uint64_t kMostMergeLanes = 8;
 
 int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const GpuLimits& gpu) {
   const int places =
@@ -18,10 +22,11 @@ int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const Gp
   // Split units have a merge to pay for anyway, and so less to gain.
   const auto fills_the_gpu = [&](int shares) { return 10 * shares >= (shares > units ? 9 : 7) * places; };
   if (schedule.tiles_per_unit > 0 && units <= places) {
-    const int pieces = std::min(places / units, schedule.tiles_per_unit);
-    if (pieces == schedule.tiles_per_unit || fills_the_gpu(units * pieces)) {
+    const int tiles = schedule.tiles_per_unit;
+    const int pieces = std::min(places / units, tiles);
+    if (pieces == tiles || fills_the_gpu(units * pieces)) {
       // No more pieces than it takes to make the longest as short.
-      return units * ceil_div(schedule.tiles_per_unit, ceil_div(schedule.tiles_per_unit, pieces));
+      return units * ceil_div(tiles, ceil_div(tiles, pieces));
     }
   } else if (schedule.tiles_per_unit > 0) {
     for (int each = ceil_div(units, places); fills_the_gpu(units / each); ++each) {
@@ -50,6 +55,14 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
     split.reduce = count ? Reduce::counter : Reduce::streaming;
   }
   return split;
+}
+
+int choose_merge_lanes(const DecodeSchedule& schedule, const std::vector<int32_t>& tiles_before) {
+  int64_t most_tiles = schedule.tiles_per_unit;
+  for (std::size_t i = 1; i < tiles_before.size(); ++i)
+    most_tiles = std::max<int64_t>(most_tiles, tiles_before[i] - tiles_before[i - 1]);
+  const auto pieces = ceil_div<uint64_t>(most_tiles * schedule.shares, schedule.total_tiles);
+  return static_cast<int>(std::min(std::bit_ceil(ceil_div<uint64_t>(pieces, 2)), kMostMergeLanes));
 }
 
 }  // namespace headroom

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "kernels/tests/attention_test.hpp"
+#include "kernels/tests/late_copy.hpp"
 
 namespace headroom {
 namespace {
@@ -73,6 +74,49 @@ TEST_F(Decode, SplitsPastTheLengthOnTheDeviceAreEmpty) {
     planned.lengths.clear();
     planned.reduce = reduce;
     expect_right(actual, std::get<DecodePlan>(plan_decode(planned, gpu())));
+  }
+}
+
+TEST_F(Decode, SeesTablesThatThePreviousKernelWritesAtItsVeryEnd) {
+  const Problem plain{.heads = {8, 2, 128}, .batch = 3, .context = 700};
+  Problem windowed = plain;
+  windowed.window = 100;
+  Problem with_beams = plain;
+  with_beams.beams = 2;
+  with_beams.generated = 30;
+  Problem packed = plain;
+  packed.kv = {KvFormat::Kind::kvarn, 4, 4};
+
+  const Stream stream;
+  for (const Problem& problem : {plain, windowed, with_beams, packed}) {
+    SCOPED_TRACE(describe(problem));
+    const auto plan = std::get<DecodePlan>(plan_decode(problem, gpu()));
+    const BatchTables tables(problem, Phase::decode);
+    const SeededTensors tensors(tables, {.seed = 7}, stream);
+    const Reference reference(tensors, stream);
+    const GuardedWorkspace workspace(plan.workspace, stream);
+    AttentionTensors view = tensors.view();
+    prepare_decode(plan, view, workspace.view(), stream);
+
+    const auto expect_seen = [&](auto& table, int64_t entries) {
+      const int* right = table;
+      const Buffer stale(entries * int64_t{sizeof(int)});
+      table = stale.data<int>();
+      const Graph graph(stream, [&] {
+        copy_late(stale.data<int>(), right, static_cast<int>(entries), stream);
+        run_decode(plan, view, workspace.view(), stream);
+      });
+      for (const int byte : {0x00, 0x7F, 0xFF}) {
+        stale.fill(byte, stream);
+        tensors.poison_output(stream);
+        graph.replay(stream);
+        EXPECT_EQ(reference.check(tensors, stream).failure, std::nullopt) << "stale bytes of " << byte;
+      }
+      view = tensors.view();
+    };
+    expect_seen(view.kv.lengths, problem.batch);
+    expect_seen(view.kv.page_table, problem.sequences() * view.kv.pages_per_sequence);
+    if (problem.has_beam_tokens()) expect_seen(view.kv.prompt_lengths, problem.batch);
   }
 }
 

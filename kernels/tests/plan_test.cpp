@@ -1,3 +1,4 @@
+#include <limits>
 #include <random>
 #include <set>
 
@@ -47,6 +48,39 @@ void for_each_random_plan(Visit visit) {
     if (!plan.tiles_before.empty()) plan.geometry.schedule.tiles_before = plan.tiles_before.data();
     visit(problem, plan);
   }
+}
+
+TEST(Divisor, DividesExactlyUpToTheLargestInt) {
+  constexpr int kLargest = std::numeric_limits<int>::max();
+  std::mt19937 random(3);
+  std::vector<int> values{1, 3, 7, kLargest - 1, kLargest};
+  for (int bit = 1; bit < 31; ++bit) {
+    values.insert(values.end(),
+                  {(1 << bit) - 1, 1 << bit, (1 << bit) + 1, 1 + static_cast<int>(random() >> (32 - bit))});
+  }
+  for (const int value : values) {
+    const Divisor divisor = value;
+    const int last_multiple = kLargest / value * value;
+    for (const int dividend :
+         {0, value - 1, value, last_multiple - 1, last_multiple, kLargest, static_cast<int>(random() / 2)}) {
+      ASSERT_EQ(dividend / divisor, dividend / value) << dividend << " / " << value;
+      ASSERT_EQ(dividend % divisor, dividend % value) << dividend << " % " << value;
+    }
+  }
+}
+
+TEST(DecodePlan, AStreamingMergeTakesLanesInProportionToItsPieces) {
+  const auto lanes = [](Problem problem) {
+    problem.reduce = Reduce::streaming;
+    return int{std::get<DecodePlan>(plan_decode(problem, hopper())).geometry.merge_lanes};
+  };
+  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .batch = 16, .context = 128}), 1);
+  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .context = 512}), 4);
+  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .context = kMiB}), 8);
+  // The longest request decides.
+  std::vector<int32_t> lengths(100, 64);
+  lengths.back() = 65'536;
+  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .batch = 100, .context = 65'536, .lengths = lengths}), 8);
 }
 
 TEST(DecodeSchedule, SharesCoverEveryTileAndNoSlotIsUsedTwice) {

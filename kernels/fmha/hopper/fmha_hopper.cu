@@ -9,16 +9,12 @@
 //           from 1 on are the consumers' turns.
 
 #include "kernels/device/dependent_launch.cuh"
-#include "kernels/device/instantiate.cuh"
 #include "kernels/fmha/hopper/consumer.cuh"
 #include "kernels/fmha/hopper/producer.cuh"
+#include "kernels/fmha/instances.cuh"
 
 namespace headroom {
 namespace {
-
-constexpr int threads_of(int head_size) {
-  return find_fmha_kernel(Path::hopper, head_size).warps * kWarpThreads;
-}
 
 template <typename T, FmhaConfig kConfig, bool kSkips>
 __device__ __forceinline__ void attend(const HopperParams& p) {
@@ -47,27 +43,21 @@ __device__ __forceinline__ void attend(const HopperParams& p) {
 }  // namespace
 
 template <typename T, int kHeadSize>
-__global__ __launch_bounds__(threads_of(kHeadSize),
+__global__ __launch_bounds__(threads_of(Path::hopper, kHeadSize),
                              1) void fmha_hopper(const __grid_constant__ HopperParams p) {
   attend<T, find_fmha_kernel(Path::hopper, kHeadSize), false>(p);
 }
 
 template <typename T, int kHeadSize>
-__global__ __launch_bounds__(threads_of(kHeadSize),
+__global__ __launch_bounds__(threads_of(Path::hopper, kHeadSize),
                              1) void fmha_hopper_skip(const __grid_constant__ HopperParams p) {
   attend<T, find_fmha_kernel(Path::hopper, kHeadSize), true>(p);
 }
 
 Kernels fmha_hopper_kernels() {
-  Kernels kernels;
-  for_each_instance<kFmhaKernels.size()>([&]<typename T, std::size_t kRow>(DType dtype) {
-    constexpr FmhaConfig kConfig = kFmhaKernels[kRow];
-    if constexpr (kConfig.path == Path::hopper) {
-      kernels.emplace_back(kConfig.name(dtype, false), fmha_hopper<T, kConfig.head_size>);
-      kernels.emplace_back(kConfig.name(dtype, true), fmha_hopper_skip<T, kConfig.head_size>);
-    }
+  return fmha_kernels_of<Path::hopper>([]<typename T>(T, auto head_size) {
+    return std::pair(&fmha_hopper<T, head_size()>, &fmha_hopper_skip<T, head_size()>);
   });
-  return kernels;
 }
 
 }  // namespace headroom
