@@ -10,11 +10,7 @@ namespace headroom {
 
 std::span<const EmbeddedFile> gpu_files();
 
-std::vector<std::string_view> built_in_gpu_names() {
-  std::vector<std::string_view> names;
-  for (const EmbeddedFile& file : gpu_files()) names.push_back(file.stem);
-  return names;
-}
+std::vector<std::string_view> built_in_gpu_names() { return stems_of(gpu_files()); }
 
 GpuLimits load_gpu(std::string_view name) {
   for (const EmbeddedFile& file : gpu_files()) {

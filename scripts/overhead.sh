@@ -8,8 +8,7 @@ source "$(dirname "$0")/setup.sh"
 
 (($#)) || set -- 1000000 10000000
 nsys=${NSYS-$(command -v nsys || true)}
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+make_scratch
 
 for launches; do
   loop=("$build/tests/cuda_program" loop "$launches")

@@ -52,11 +52,7 @@ std::string name_part(std::string text) {
   return lower_case(text);
 }
 
-std::vector<std::string_view> built_in_model_names() {
-  std::vector<std::string_view> names;
-  for (const EmbeddedFile& file : model_files()) names.push_back(file.stem);
-  return names;
-}
+std::vector<std::string_view> built_in_model_names() { return stems_of(model_files()); }
 
 Model load_model(std::string_view name_or_path) {
   const std::vector<std::string_view> names = built_in_model_names();

@@ -58,11 +58,7 @@ Suite read_suite(const JsonValue& file, const fs::path& folder) {
 
 }  // namespace
 
-std::vector<std::string_view> built_in_suite_names() {
-  std::vector<std::string_view> names;
-  for (const EmbeddedFile& file : suite_files()) names.push_back(file.stem);
-  return names;
-}
+std::vector<std::string_view> built_in_suite_names() { return stems_of(suite_files()); }
 
 Suite load_suite(std::string_view name_or_file) {
   const std::vector<std::string_view> names = built_in_suite_names();

@@ -37,7 +37,9 @@ __global__ __launch_bounds__(kThreads, 1) void combine_shared(const __grid_const
   const QueryRow query = p.rows.row(unit, row);
   if (!query.exists) return;
   const Pieces splits = p.schedule.pieces_of(unit);
-  const auto partial = [&](int split) { return PartialRow(p, splits.first_share + split, row); };
+  const int quads = p.head_size / 4;
+  const int quad = threadIdx.x % quads;
+  const auto partial = [&](int split) { return PartialQuad(p, splits.first_share + split, row, quad); };
 
   QuadState merged;
   RowStats& stats = merged.stats;
@@ -54,12 +56,10 @@ __global__ __launch_bounds__(kThreads, 1) void combine_shared(const __grid_const
   }
   stats.sum = reduce_block(cells, stats.sum, 1, add);  // Its barriers also publish the weights.
 
-  const int quads = p.head_size / 4;
-  const int quad = threadIdx.x % quads;
   float4 sum{};
 #pragma unroll 16
   for (int split = threadIdx.x / quads; split < splits.count; split += kThreads / quads) {
-    const float4 theirs = __ldcg(reinterpret_cast<const float4*>(partial(split).output) + quad);
+    const float4 theirs = __ldcg(partial(split).output);
     const float weight = weights[split];
     sum = {sum.x + weight * theirs.x, sum.y + weight * theirs.y, sum.z + weight * theirs.z,
            sum.w + weight * theirs.w};

@@ -10,7 +10,8 @@
 
 namespace headroom {
 
-__global__ __launch_bounds__(kCombineThreads) void combine_streaming(const __grid_constant__ DecodeParams p) {
+__global__ __launch_bounds__(kCombineThreads,
+                             1) void combine_streaming(const __grid_constant__ DecodeParams p) {
   let_next_kernel_start();
 
   // All the indices are worked out while the split kernel drains.
@@ -32,7 +33,7 @@ __global__ __launch_bounds__(kCombineThreads) void combine_streaming(const __gri
   wait_for_previous_kernel();
   QuadState merged = reader.merge();
 #pragma unroll 1
-  for (int lanes = warp_quads; lanes < kWarpThreads; lanes *= 2) merged.merge(merged.from_lane_xor(lanes));
+  for (int lanes = warp_quads; lanes < kWarpThreads; lanes *= 2) merged.merge(from_lane_xor(merged, lanes));
   if (merges && run == 0) merged.store_output(p, query, quad);
 }
 

@@ -9,15 +9,25 @@
 
 namespace headroom {
 
-/// One query row of one slot.
-struct PartialRow {
-  float* output;
+/// Four channels of one query row of one slot. Slots are the innermost dimension but for 16 channels, so that
+/// lanes which share out a unit's pieces read whole lines.
+struct PartialQuad {
+  static constexpr int kGroupQuads = 4;
+
+  float4* output;
   RowStats* stats;
 
-  __device__ PartialRow(const DecodeParams& p, int slot, int row) {
-    const int64_t index = int64_t{slot} * p.rows.rows_per_unit + row;
-    output = p.partial_outputs + index * p.head_size;
-    stats = reinterpret_cast<RowStats*>(p.partial_stats) + index;
+  __device__ PartialQuad(const DecodeParams& p, int slot, int row, int quad) {
+    const int64_t slots = p.schedule.slots();
+    const int group = row * (p.head_size / 4 / kGroupQuads) + quad / kGroupQuads;
+    output = reinterpret_cast<float4*>(p.partial_outputs) + (group * slots + slot) * kGroupQuads +
+             quad % kGroupQuads;
+    stats = reinterpret_cast<RowStats*>(p.partial_stats) + row * slots + slot;
+  }
+
+  __device__ void advance(int slots) {
+    output += slots * kGroupQuads;
+    stats += slots;
   }
 };
 
@@ -27,26 +37,21 @@ struct QuadState {
   float4 output{};
 
   /// From the L2: another block wrote it.
-  __device__ static QuadState load(const PartialRow& partial, int quad) {
+  __device__ static QuadState load(const PartialQuad& partial) {
     const float2 stats = __ldcg(reinterpret_cast<const float2*>(partial.stats));
-    return {{stats.x, stats.y}, __ldcg(reinterpret_cast<const float4*>(partial.output) + quad)};
+    return {{stats.x, stats.y}, __ldcg(partial.output)};
   }
 
-  __device__ void store(const PartialRow& partial, int quad) const {
+  __device__ void store(const DecodeParams& p, int slot, int row, int quad) const {
+    const PartialQuad partial(p, slot, row, quad);
     if (quad == 0) *partial.stats = stats;
-    reinterpret_cast<float4*>(partial.output)[quad] = output;
+    *partial.output = output;
   }
 
   __device__ __forceinline__ void merge(const QuadState& other) {
     const auto [mine, theirs] = stats.merge(other.stats);
     output = {output.x * mine + other.output.x * theirs, output.y * mine + other.output.y * theirs,
               output.z * mine + other.output.z * theirs, output.w * mine + other.output.w * theirs};
-  }
-
-  __device__ __forceinline__ QuadState from_lane_xor(int lanes) const {
-    const auto swap = [&](float value) { return __shfl_xor_sync(kAllLanes, value, lanes); };
-    return {{swap(stats.max), swap(stats.sum)},
-            {swap(output.x), swap(output.y), swap(output.z), swap(output.w)}};
   }
 
   __device__ __forceinline__ void store_output(const DecodeParams& p, const QueryRow& row, int quad) const {
@@ -62,46 +67,40 @@ class PieceReader {
  public:
   __device__ PieceReader(const DecodeParams& p, const Pieces& pieces, int row, int quad, int first,
                          int stride)
-      : first_(p, p.schedule.slot(pieces, first), row),
-        evenly_spaced_(p, pieces.first_share + first, row),
-        stride_rows_(stride * p.rows.rows_per_unit),
-        stride_floats_(stride_rows_ * p.head_size),
-        quad_(quad),
+      : first_(p, p.schedule.slot(pieces, first), row, quad),
+        evenly_spaced_(p, pieces.first_share + first, row, quad),
+        stride_(stride),
         count_(ceil_div(max(pieces.count - first, 0), stride)) {}
 
   __device__ void prefetch() const {
     if (count_ == 0) return;
-    prefetch_line(first_.output + 4 * quad_);
+    prefetch_line(first_.output);
     prefetch_line(first_.stats);
   }
 
   /// The cost is all latency, so loads go out in batches.
   __device__ __forceinline__ QuadState merge() const {
-    constexpr int kBatch = 8;
     if (count_ == 0) return {};
-    QuadState merged = QuadState::load(first_, quad_);
-    PartialRow next = evenly_spaced_;
+    QuadState merged = QuadState::load(first_);
+    PartialQuad next = evenly_spaced_;
 #pragma unroll 1
-    for (int left = count_ - 1; left > 0; left -= kBatch) {
-      QuadState batch[kBatch];
+    for (int left = count_ - 1; left > 0; left -= kMergeBatch) {
+      QuadState batch[kMergeBatch];
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        next.output += stride_floats_;
-        next.stats += stride_rows_;
-        if (i < left) batch[i] = QuadState::load(next, quad_);
+      for (int i = 0; i < kMergeBatch; ++i) {
+        next.advance(stride_);
+        if (i < left) batch[i] = QuadState::load(next);
       }
 #pragma unroll
-      for (int i = 0; i < kBatch && i < left; ++i) merged.merge(batch[i]);
+      for (int i = 0; i < kMergeBatch && i < left; ++i) merged.merge(batch[i]);
     }
     return merged;
   }
 
  private:
-  PartialRow first_;  ///< A piece that opens a unit may be in the other bank of slots.
-  PartialRow evenly_spaced_;
-  int stride_rows_;
-  int stride_floats_;
-  int quad_;
+  PartialQuad first_;  ///< A piece that opens a unit may be in the other bank of slots.
+  PartialQuad evenly_spaced_;
+  int stride_;
   int count_;
 };
 

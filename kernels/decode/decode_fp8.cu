@@ -42,8 +42,8 @@ struct Fp8Cache : FormatDefaults<kFp8>, TokenLoader<kFp8, kFp8.head_size> {
                                                 const std::byte* stage, State& state) {
     constexpr int kTokens = kFp8.warp_tokens();
     const auto tokens = SharedTile<kHeadSize>{shared_address(stage)}.from_row(state.token_warp() * kTokens);
-    Fragment codes[kTokens /
-                   16];  // One read holds two blocks: an even j reads it, and the odd j after it reuses it.
+    // One read holds two blocks: an even j reads it, and the odd j after it reuses it.
+    Fragment codes[kTokens / 16];
 
     Accumulator<kTokens> scores[1];
     score<fp16, kHeadSize>(

@@ -10,8 +10,8 @@ namespace headroom {
 /// The one argument of every decode and combine kernel.
 struct DecodeParams : DecodeGeometry, AttentionTensors {
   float score_scale = 0;
-  float* partial_outputs = nullptr;  ///< [slots][rows_per_unit][head_size], unnormalised.
-  float* partial_stats = nullptr;    ///< [slots][rows_per_unit][max, sum].
+  float* partial_outputs = nullptr;  ///< [rows_per_unit][head_size / 16][slots][16], unnormalised.
+  float* partial_stats = nullptr;    ///< [rows_per_unit][slots][max, sum].
   unsigned* counters = nullptr;      ///< One for each unit. They are zero between launches.
   SkipCounts* skip_counts = nullptr;
 };

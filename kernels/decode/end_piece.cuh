@@ -64,7 +64,7 @@ __device__ __forceinline__ void end_piece(const DecodeParams& p, const Unit& uni
                     Format::output_quad(quad, [&](int which) { return parked.quad(warp, row, which); })});
     }
     if (!whole) {
-      merged.store({p, p.schedule.slot(blockIdx.x, opens_unit), row}, quad);
+      merged.store(p, p.schedule.slot(blockIdx.x, opens_unit), row, quad);
     } else if (const QueryRow query = p.rows.row(unit, row); query.exists) {
       merged.store_output(p, query, quad);
     }

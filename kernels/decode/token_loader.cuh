@@ -5,6 +5,7 @@
 #include "kernels/decode/unit_keys.cuh"
 #include "kernels/device/async_copy.cuh"
 #include "kernels/device/element.cuh"
+#include "kernels/device/warp.cuh"
 #include "kernels/plan/kernel_table.hpp"
 
 namespace headroom {

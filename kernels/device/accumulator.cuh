@@ -2,6 +2,7 @@
 
 #include "kernels/device/element.cuh"
 #include "kernels/device/shared_tile.cuh"
+#include "kernels/device/warp.cuh"
 
 namespace headroom {
 

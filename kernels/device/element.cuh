@@ -17,13 +17,6 @@ struct fp16 {};
 template <typename T>
 inline constexpr bool kIsBf16 = std::is_same_v<T, bf16>;
 
-inline constexpr unsigned kAllLanes = 0xFFFF'FFFF;
-
-/// A value that all of a warp's lanes have. The shuffle tells the compiler so, and whatever follows from it
-/// can then live in uniform registers.
-__device__ __forceinline__ int uniform(int value) { return __shfl_sync(kAllLanes, value, 0); }
-__device__ __forceinline__ int uniform_warp_index() { return uniform(threadIdx.x / 32); }
-
 /// Two floats, rounded to nearest, in one register.
 template <typename T>
 __device__ __forceinline__ uint32_t pack(float low, float high) {

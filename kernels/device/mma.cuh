@@ -37,8 +37,8 @@ __device__ __forceinline__ void mma_stacks(Accumulator<kColumns> (&d)[kStacks], 
 // In the two products below, the operands come from callables that give a 16x16 block, wherever it lives and
 // however it is stored.
 
-/// scores = Q K^T. `query(m, j)` is channels 16 j onward of stack m, and `key(i,
-/// j)` those of keys 16 i onward.
+/// scores = Q K^T. `query(m, j)` is channels 16 j onward of stack m,
+/// and `key(i, j)` those of keys 16 i onward.
 template <typename T, int kHeadSize, int kStacks, int kTokens, typename Query, typename Key>
 __device__ __forceinline__ void score(Accumulator<kTokens> (&scores)[kStacks], Query query, Key key) {
 #pragma unroll

@@ -17,16 +17,13 @@ struct PaddedRow {
 
 template <typename Visit>
 __device__ void for_each_row(const UnfusedParams& p, int heads, int tokens, Visit visit) {
-  const int64_t warps = int64_t{gridDim.x} * blockDim.x / kWarpThreads;
   const int64_t rows = int64_t{p.schedule.batch} * heads * tokens;
-  for (int64_t row = (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / kWarpThreads; row < rows;
-       row += warps) {
+  for (int64_t row = warp_in_grid(); row < rows; row += warps_in_grid()) {
     visit(PaddedRow{row, static_cast<int>(row / tokens / heads), static_cast<int>(row / tokens % heads),
                     static_cast<int>(row % tokens)});
   }
 }
 
-__device__ int lane() { return threadIdx.x % kWarpThreads; }
 __device__ int q_heads(const UnfusedParams& p) { return p.schedule.kv_heads * p.schedule.group; }
 __device__ int queries_of(const UnfusedParams& p, int request) {
   return p.first_query[request + 1] - p.first_query[request];
@@ -35,7 +32,7 @@ __device__ int queries_of(const UnfusedParams& p, int request) {
 /// A negative `source_row` writes zeros.
 __device__ void copy_row(const UnfusedParams& p, void* target, int64_t target_row, const void* source,
                          int64_t source_row) {
-  for (int channel = lane(); channel < p.head_size; channel += kWarpThreads) {
+  for (int channel = lane_in_warp(); channel < p.head_size; channel += kWarpThreads) {
     static_cast<uint16_t*>(target)[target_row * p.head_size + channel] =
         source_row < 0 ? 0 : static_cast<const uint16_t*>(source)[source_row * p.head_size + channel];
   }
@@ -61,7 +58,7 @@ __global__ void unfused_mask(const UnfusedParams p) {
     const int length = p.kv.lengths[row.request];
     const KeyRange visible =
         visible_keys(length - queries_of(p, row.request) + row.token, length, p.causal, p.window);
-    for (int key = lane(); key < p.padded_keys; key += kWarpThreads) {
+    for (int key = lane_in_warp(); key < p.padded_keys; key += kWarpThreads) {
       p.mask[row.index * p.padded_keys + key] =
           to_element(p.dtype, key >= visible.begin && key < visible.end ? 0.f : -INFINITY);
     }
@@ -85,19 +82,19 @@ __global__ void unfused_softmax(const UnfusedParams p) {
     };
 
     RowStats stats;
-    for (int quad = lane(); quad < quads; quad += kWarpThreads) {
+    for (int quad = lane_in_warp(); quad < quads; quad += kWarpThreads) {
       const float4 s = masked(quad);
       for (const float score : {s.x, s.y, s.z, s.w}) stats.merge({score, 1.f});
     }
-    for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) {
-      stats.merge(
-          {__shfl_xor_sync(kAllLanes, stats.max, lanes), __shfl_xor_sync(kAllLanes, stats.sum, lanes)});
-    }
+    stats = reduce_warp(stats, [](RowStats mine, const RowStats& theirs) {
+      mine.merge(theirs);
+      return mine;
+    });
 
     const auto weight = [&, scale = normaliser(stats.sum)](float score) {
       return fast_exp2(score - stats.max) * scale;
     };
-    for (int quad = lane(); quad < quads; quad += kWarpThreads) {
+    for (int quad = lane_in_warp(); quad < quads; quad += kWarpThreads) {
       const float4 s = masked(quad);
       reinterpret_cast<uint2*>(p.probabilities)[row.index * quads + quad] = {
           pack(p.dtype, weight(s.x), weight(s.y)), pack(p.dtype, weight(s.z), weight(s.w))};

@@ -1,6 +1,7 @@
 // Growing a cache: one thread moves 16 bytes of K and 16 of V.
 
 #include "kernels/device/dependent_launch.cuh"
+#include "kernels/device/warp.cuh"
 #include "kernels/kv/append.hpp"
 #include "kernels/plan/decode_plan.hpp"
 #include "kernels/plan/kernel_table.hpp"
@@ -19,7 +20,7 @@ struct AppendParams {
 
 __global__ void kv_append(const AppendParams p) {
   let_next_kernel_start();
-  const int64_t index = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const int64_t index = thread_in_grid();
   const int token_chunks = p.kv_heads * p.row_chunks;
   const int64_t new_token = index / token_chunks;
   const int64_t sequence = new_token / p.q_len;
@@ -36,7 +37,7 @@ __global__ void kv_append(const AppendParams p) {
 }
 
 __global__ void kv_advance(const AppendParams p) {
-  const int request = blockIdx.x * blockDim.x + threadIdx.x;
+  const int request = thread_in_grid();
   if (request < p.batch) p.cache.lengths[request] += p.q_len;
 }
 

@@ -1,6 +1,7 @@
 #include <cuda_fp8.h>
 
 #include "kernels/device/element.cuh"
+#include "kernels/device/warp.cuh"
 #include "kernels/kv/quantise.hpp"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
@@ -21,7 +22,7 @@ struct Fp8Params {
 
 /// A thread takes two values of K and two of V.
 __global__ void fp8_quantise(const Fp8Params p) {
-  int64_t pair = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  int64_t pair = thread_in_grid();
   if (pair >= p.pairs) return;
   if (p.newest > 0) {
     const int64_t row = pair / p.row_pairs;
@@ -51,9 +52,7 @@ void quantise_fp8(const Problem& problem, Tokens tokens, const KvCache& source, 
                          static_cast<int>(problem.heads.kv),
                          static_cast<int>(problem.heads.size / 2),
                          problem.dtype};
-  launch(launch_step(kernels.front().name, ceil_div<int64_t>(params.pairs, kElementwiseThreads),
-                     kElementwiseThreads),
-         kernels, &params, stream);
+  launch(elementwise_step(kernels.front().name, params.pairs), kernels, &params, stream);
 }
 
 }  // namespace headroom

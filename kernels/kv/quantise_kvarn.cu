@@ -2,6 +2,7 @@
 // pack. Thread t owns row t in the passes over rows, and column t in those over columns.
 
 #include "kernels/device/element.cuh"
+#include "kernels/device/warp.cuh"
 #include "kernels/kv/kvarn_layout.hpp"
 #include "kernels/kv/quantise.hpp"
 #include "kernels/runtime/launcher.hpp"
@@ -89,12 +90,8 @@ __device__ float deviation(Value value) {
 
 /// The block's largest value over its smallest.
 __device__ float spread(float value, Shared& shared) {
-  float low = value;
-  float high = value;
-  for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) {
-    low = fminf(low, __shfl_xor_sync(kAllLanes, low, lanes));
-    high = fmaxf(high, __shfl_xor_sync(kAllLanes, high, lanes));
-  }
+  float low = reduce_warp(value, [](float a, float b) { return fminf(a, b); });
+  float high = reduce_warp(value, [](float a, float b) { return fmaxf(a, b); });
   __syncthreads();
   if (threadIdx.x % kWarpThreads == 0) {
     shared.extremes[threadIdx.x / kWarpThreads][0] = low;

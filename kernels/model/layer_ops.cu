@@ -4,6 +4,7 @@
 #include "kernels/device/async_copy.cuh"
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/element.cuh"
+#include "kernels/device/warp.cuh"
 #include "kernels/model/layer_ops.hpp"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/runtime/launcher.hpp"
@@ -47,8 +48,6 @@ __device__ void take_turn() {
   wait_for_previous_kernel();
 }
 
-__device__ int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
-
 /// `combine` of each two elements.
 template <typename Combine>
 __device__ Octet zip(DType dtype, Octet a, Octet b, Combine combine) {
@@ -80,7 +79,7 @@ __device__ Place place_of(const RotaryParams& p, int token) {
 
 __global__ void model_gather(const RowParams p) {
   take_turn();
-  const int64_t i = thread_index();
+  const int64_t i = thread_in_grid();
   if (i >= p.octets) return;
   const int64_t row = static_cast<const int*>(p.operand)[i / p.row_octets];
   p.target[i] = p.source[row * p.row_octets + i % p.row_octets];
@@ -97,7 +96,7 @@ __global__ __launch_bounds__(kNormThreads) void model_norm(const RowParams p) {
     const Octet octet = p.source[first + i];
     for (const uint16_t bits : octet.x) squares += to_float(p.dtype, bits) * to_float(p.dtype, bits);
   }
-  for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) squares += __shfl_xor_sync(kAllLanes, squares, lanes);
+  squares = sum_over_warp(squares);
   if (threadIdx.x % kWarpThreads == 0) warp_squares[threadIdx.x / kWarpThreads] = squares;
   __syncthreads();
 
@@ -112,7 +111,7 @@ __global__ __launch_bounds__(kNormThreads) void model_norm(const RowParams p) {
 
 __global__ void model_activate(const RowParams p) {
   take_turn();
-  const int64_t i = thread_index();
+  const int64_t i = thread_in_grid();
   if (i >= p.octets) return;
   const Octet* gates = p.source + i + i / p.row_octets * p.row_octets;
   p.target[i] = zip(p.dtype, gates[0], gates[p.row_octets],
@@ -155,10 +154,6 @@ __global__ void model_rotate(const RotaryParams p) {
 
 namespace {
 
-Step elementwise(const char* kernel, int64_t threads) {
-  return launch_step(kernel, ceil_div<int64_t>(threads, kElementwiseThreads), kElementwiseThreads);
-}
-
 void launch_op(Step step, const void* params, cudaStream_t stream) {
   static const Kernels kernels{{"model_gather", model_gather},
                                {"model_norm", model_norm},
@@ -178,7 +173,7 @@ RowParams row_params(Rows rows, const void* source, const void* operand, void* t
 
 void gather_rows(Rows rows, const void* source, const int* index, void* target, cudaStream_t stream) {
   const RowParams p = row_params(rows, source, index, target);
-  launch_op(elementwise("model_gather", p.octets), &p, stream);
+  launch_op(elementwise_step("model_gather", p.octets), &p, stream);
 }
 
 void rms_norm(Rows rows, const void* source, const void* gain, void* target, cudaStream_t stream) {
@@ -190,7 +185,7 @@ void rms_norm(Rows rows, const void* source, const void* gain, void* target, cud
 
 void gated_activation(Rows rows, const void* source, void* target, cudaStream_t stream) {
   const RowParams p = row_params(rows, source, nullptr, target);
-  launch_op(elementwise("model_activate", p.octets), &p, stream);
+  launch_op(elementwise_step("model_activate", p.octets), &p, stream);
 }
 
 void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_query, const void* projected,
@@ -207,7 +202,7 @@ void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_
       .kv_heads = problem.attention == Attention::self ? static_cast<int>(problem.heads.kv) : 0,
       .head_size = static_cast<int>(problem.heads.size),
       .dtype = problem.dtype};
-  Step step = elementwise("model_rotate", int64_t{p.q_heads + 2 * p.kv_heads} * p.head_size / 2);
+  Step step = elementwise_step("model_rotate", int64_t{p.q_heads + 2 * p.kv_heads} * p.head_size / 2);
   step.shape.grid = {tokens, step.shape.grid.x};
   launch_op(step, &p, stream);
 }

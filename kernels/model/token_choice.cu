@@ -3,7 +3,7 @@
 
 #include <cub/block/block_reduce.cuh>
 
-#include "kernels/device/element.cuh"
+#include "kernels/device/warp.cuh"
 #include "kernels/model/token_choice.hpp"
 #include "kernels/runtime/launcher.hpp"
 
@@ -75,12 +75,9 @@ __global__ void model_select(const ChoiceParams p) {
   const int lane = threadIdx.x;
   const Candidate* head = p.candidates + (first_row + lane) * p.beams;
   for (int64_t row = first_row; row < first_row + p.beams; ++row) {
-    Candidate best{lane < p.beams ? fmaxf(head->score, -INFINITY) : -INFINITY,
-                   lane};  // No NaN, so lanes agree.
-    for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) {
-      best = better(best, {__shfl_xor_sync(kAllLanes, best.score, lanes),
-                           __shfl_xor_sync(kAllLanes, best.token, lanes)});
-    }
+    const float score =
+        lane < p.beams ? fmaxf(head->score, -INFINITY) : -INFINITY;  // No NaN, so lanes agree.
+    const Candidate best = reduce_warp(Candidate{score, lane}, better);
     if (best.token != lane) continue;
     p.scores[row] = head->score;
     p.tokens[row] = head->token;

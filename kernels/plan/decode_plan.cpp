@@ -178,7 +178,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
                           : choose_split(geometry, *kernel, problem.reduce, gpu, combine_alone);
   schedule.shares = split.shares;
   schedule.opening_slots = split.crosses_units ? split.shares : 0;
-  geometry.merge_lanes = choose_merge_lanes(schedule, plan.tiles_before);
+  geometry.merge_lanes = choose_merge_lanes(plan, gpu);
   const bool has_partials = store_all || split.splits_units;
   geometry.finish = store_all                         ? Finish::store_all
                     : split.reduce == Reduce::counter ? Finish::count
@@ -224,13 +224,9 @@ int64_t counter_bytes(const Problem& problem, const GpuLimits& gpu) {
 
 Step plan_append(const Problem& problem) {
   const int64_t chunks = problem.sequences() * problem.q_len * problem.heads.kv * problem.heads.size / 8;
-  return launch_step(std::string(kKvAppend), ceil_div<int64_t>(chunks, kElementwiseThreads),
-                     kElementwiseThreads);
+  return elementwise_step(kKvAppend, chunks);
 }
 
-Step plan_advance(const Problem& problem) {
-  return launch_step(std::string(kKvAdvance), ceil_div<int64_t>(problem.batch, kElementwiseThreads),
-                     kElementwiseThreads);
-}
+Step plan_advance(const Problem& problem) { return elementwise_step(kKvAdvance, problem.batch); }
 
 }  // namespace headroom

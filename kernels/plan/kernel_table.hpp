@@ -175,8 +175,14 @@ inline constexpr std::string_view kKvAppend = "kv_append";
 inline constexpr std::string_view kKvAdvance = "kv_advance";
 
 inline constexpr int kCombineThreads = 128;
+inline constexpr int kMergeBatch = 8;  ///< Pieces that a merging thread loads at once.
 inline constexpr int kCombineSharedThreads = 256;
 inline constexpr int kElementwiseThreads = 256;
+
+/// A launch with a thread for each item.
+inline Step elementwise_step(std::string_view kernel, int64_t items) {
+  return launch_step(std::string(kernel), ceil_div<int64_t>(items, kElementwiseThreads), kElementwiseThreads);
+}
 
 /// Why the step cannot be dispatched, if the tables have no kernel of its name.
 std::optional<std::string> missing_kernel(const Step& step);

@@ -10,8 +10,8 @@ namespace {
 /// Past this many bytes of partials a second kernel is sooner done.
 constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
 
-/// With more, `combine_streaming`'s reads are too scattered and its blocks keep the next call's waiting.
-constexpr uint64_t kMostMergeLanes = 8;
+/// With more, a warp would read less than a sector of each piece.
+constexpr uint64_t kMostMergeLanes = 16;
 
 int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const GpuLimits& gpu) {
   const int places =
@@ -57,12 +57,20 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
   return split;
 }
 
-int choose_merge_lanes(const DecodeSchedule& schedule, const std::vector<int32_t>& tiles_before) {
+int choose_merge_lanes(const DecodePlan& plan, const GpuLimits& gpu) {
+  const DecodeGeometry& geometry = plan.geometry;
+  const DecodeSchedule& schedule = geometry.schedule;
   int64_t most_tiles = schedule.tiles_per_unit;
-  for (std::size_t i = 1; i < tiles_before.size(); ++i)
-    most_tiles = std::max<int64_t>(most_tiles, tiles_before[i] - tiles_before[i - 1]);
+  for (std::size_t i = 1; i < plan.tiles_before.size(); ++i)
+    most_tiles = std::max<int64_t>(most_tiles, plan.tiles_before[i] - plan.tiles_before[i - 1]);
   const auto pieces = ceil_div<uint64_t>(most_tiles * schedule.shares, schedule.total_tiles);
-  return static_cast<int>(std::min(std::bit_ceil(ceil_div<uint64_t>(pieces, 2)), kMostMergeLanes));
+  const int64_t quads =
+      int64_t{schedule.merge_sites()} * geometry.rows.rows_per_unit * geometry.head_size / 4;
+
+  // Over a block an SM, the merge keeps the next call's blocks waiting. A second batch of loads costs more.
+  const auto fitting = std::bit_floor<uint64_t>(int64_t{gpu.sm_count} * kCombineThreads / quads);
+  const uint64_t fewest = std::bit_ceil(ceil_div<uint64_t>(pieces, kMergeBatch));
+  return static_cast<int>(std::min(std::clamp(fitting, fewest, std::bit_ceil(pieces)), kMostMergeLanes));
 }
 
 }  // namespace headroom

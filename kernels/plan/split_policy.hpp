@@ -17,8 +17,7 @@ struct Split {
 Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, Reduce reduce,
                    const GpuLimits& gpu, bool within_units);
 
-/// Lanes for `combine_streaming`: a power of two, for the unit with the most pieces. `tiles_before` is the
-/// host's copy of the schedule's.
-int choose_merge_lanes(const DecodeSchedule& schedule, const std::vector<int32_t>& tiles_before);
+/// Lanes for `combine_streaming`, once the plan has its shares: a power of two.
+int choose_merge_lanes(const DecodePlan& plan, const GpuLimits& gpu);
 
 }  // namespace headroom

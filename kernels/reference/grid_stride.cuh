@@ -1,6 +1,8 @@
 #pragma once
 
-#include "kernels/plan/gpu_limits.hpp"
+#include "kernels/device/warp.cuh"
+#include "kernels/kv/kv_cache.hpp"
+#include "kernels/plan/tensor_sizes.hpp"
 
 namespace headroom {
 
@@ -8,10 +10,31 @@ namespace headroom {
 inline constexpr int kStrideBlocks = 1024;
 inline constexpr int kStrideThreads = 256;
 
-__device__ inline int64_t thread_in_grid() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
-__device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
-__device__ inline int64_t warp_in_grid() { return thread_in_grid() / kWarpThreads; }
-__device__ inline int64_t warps_in_grid() { return threads_in_grid() / kWarpThreads; }
-__device__ inline int lane_in_warp() { return threadIdx.x % kWarpThreads; }
+/// A cache's slots, numbered as [sequence][kv_head][context].
+class CacheSlots {
+ public:
+  explicit CacheSlots(const Problem& problem)
+      : sequences_(cached_sequences(problem)),
+        beams_(sequences_ / problem.batch),
+        kv_heads_(problem.heads.kv),
+        context_(problem.context) {}
+
+  /// Calls `visit(slot, token, row of the cache)`, with a whole warp, for each that holds a token now.
+  template <typename Visit>
+  __device__ void for_each_held(const KvCache& cache, Visit visit) const {
+    for (int64_t slot = warp_in_grid(); slot < sequences_ * kv_heads_ * context_; slot += warps_in_grid()) {
+      const int token = slot % context_;
+      const int sequence = slot / context_ / kv_heads_;
+      if (cache.holds(sequence, beams_, token))
+        visit(slot, token, cache.row_of(sequence, slot / context_ % kv_heads_, token));
+    }
+  }
+
+ private:
+  int64_t sequences_;
+  int beams_;
+  int kv_heads_;
+  int context_;
+};
 
 }  // namespace headroom

@@ -1,7 +1,6 @@
 #include "kernels/reference/guarded_workspace.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
@@ -33,11 +32,8 @@ GuardedWorkspace::GuardedWorkspace(const WorkspaceLayout& layout, cudaStream_t s
 
 std::optional<std::string> GuardedWorkspace::overrun(cudaStream_t stream) const {
   const auto intact = [&](int64_t offset) {
-    std::array<unsigned char, kGuardBytes> guard{};
-    check(cudaMemcpyAsync(guard.data(), view_.base + offset, guard.size(), cudaMemcpyDeviceToHost, stream),
-          "reading the guard bytes");
-    check(cudaStreamSynchronize(stream), "running the kernels");
-    return std::count(guard.begin(), guard.end(), kGuardByte) == kGuardBytes;
+    const std::vector<std::byte> guard = download_from(view_.base + offset, kGuardBytes, stream);
+    return std::count(guard.begin(), guard.end(), std::byte{kGuardByte}) == kGuardBytes;
   };
   for (const Region& region : view_.layout.regions()) {
     const bool past_end = !intact(region.offset + region.bytes);

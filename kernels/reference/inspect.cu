@@ -63,11 +63,7 @@ int64_t count_written_bytes(const void* memory, int64_t bytes, cudaStream_t stre
 }
 
 double skipped_share(const Workspace& workspace, cudaStream_t stream) {
-  SkipCounts counts;
-  check(cudaMemcpyAsync(&counts, workspace.region(kSkipCountsRegion), sizeof(counts), cudaMemcpyDeviceToHost,
-                        stream),
-        "reading the skip counts");
-  check(cudaStreamSynchronize(stream), "reading the skip counts");
+  const SkipCounts counts = download_from(workspace.region<SkipCounts>(kSkipCountsRegion), 1, stream).front();
   return static_cast<double>(counts.skipped) / static_cast<double>(counts.tiles);
 }
 

@@ -53,8 +53,7 @@ struct Job {
     for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
       dot += element(tensors.q, row.q_row, channel) * cached(tensors.kv.k, key_row, channel);
     }
-    for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) dot += __shfl_xor_sync(kAllLanes, dot, lanes);
-    return exp(dot * rsqrt(static_cast<double>(head_size)));
+    return exp(sum_over_warp(dot) * rsqrt(static_cast<double>(head_size)));
   }
 
   /// Calls `visit(row number, row, first key, end key)` for this warp's stretches.

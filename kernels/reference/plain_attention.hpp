@@ -23,8 +23,8 @@ struct ReferenceRow {
 /// [rows][head_size] each.
 struct PlainOutputs {
   std::vector<double> exact;  ///< In doubles throughout.
-  std::vector<double>
-      rounded;  ///< With the weights and the result rounded to the data type, as a plain kernel's are.
+  /// With the weights and the result rounded to the data type, as a plain kernel's are.
+  std::vector<double> rounded;
 };
 
 struct PlainOptions {

@@ -1,5 +1,4 @@
 #include "kernels/device/element.cuh"
-#include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/grid_stride.cuh"
 #include "kernels/reference/mix_bits.cuh"
 #include "kernels/reference/random_fill.hpp"
@@ -24,19 +23,14 @@ __global__ void seed_runs(uint16_t* tensor, int64_t runs, int64_t run_elements, 
   }
 }
 
-__global__ void seed_cache(KvCache cache, int64_t sequences, int beams, int context, Heads heads,
-                           RandomValues values) {
-  for (int64_t slot = warp_in_grid(); slot < sequences * heads.kv * context; slot += warps_in_grid()) {
-    const int token = slot % context;
-    const int sequence = slot / context / heads.kv;
-    if (!cache.holds(sequence, beams, token)) continue;
-    const int64_t row = cache.row_of(sequence, slot / context % heads.kv, token);
-    for (int channel = lane_in_warp(); channel < heads.size; channel += kWarpThreads) {
-      const int64_t index = slot * heads.size + channel;
-      static_cast<uint16_t*>(cache.k)[row * heads.size + channel] = draw(values, 2 * index);
-      static_cast<uint16_t*>(cache.v)[row * heads.size + channel] = draw(values, 2 * index + 1);
+__global__ void seed_cache(KvCache cache, CacheSlots slots, int head_size, RandomValues values) {
+  slots.for_each_held(cache, [&](int64_t slot, int, int64_t row) {
+    for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
+      const int64_t index = slot * head_size + channel;
+      static_cast<uint16_t*>(cache.k)[row * head_size + channel] = draw(values, 2 * index);
+      static_cast<uint16_t*>(cache.v)[row * head_size + channel] = draw(values, 2 * index + 1);
     }
-  }
+  });
 }
 
 }  // namespace
@@ -49,9 +43,8 @@ void fill_runs(void* tensor, int64_t runs, int64_t run_elements, int64_t stride_
 }
 
 void fill_cache(const Problem& problem, const KvCache& cache, RandomValues values, cudaStream_t stream) {
-  const int64_t sequences = cached_sequences(problem);
-  seed_cache<<<kStrideBlocks, kStrideThreads, 0, stream>>>(cache, sequences, sequences / problem.batch,
-                                                           problem.context, problem.heads, values);
+  seed_cache<<<kStrideBlocks, kStrideThreads, 0, stream>>>(cache, CacheSlots(problem), problem.heads.size,
+                                                           values);
   check(cudaGetLastError(), "seeding a cache");
 }
 

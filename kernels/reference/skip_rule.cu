@@ -27,8 +27,7 @@ __global__ void find_tile_maxima(AttentionTensors tensors, DType dtype, int head
       float dot = 0;
       for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads)
         dot += to_float(dtype, q[channel]) * to_float(dtype, k[channel]);
-      for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) dot += __shfl_xor_sync(kAllLanes, dot, lanes);
-      largest = fmaxf(largest, dot);
+      largest = fmaxf(largest, sum_over_warp(dot));
     }
     if (lane_in_warp() == 0) maxima[item] = largest;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "kernels/reference/plain_attention.hpp"
 #include "kernels/reference/skip_walk.hpp"

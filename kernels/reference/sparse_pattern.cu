@@ -2,7 +2,6 @@
 // their noise, a code of random signs for each block of tokens, which only that block's code matches.
 
 #include "kernels/device/element.cuh"
-#include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/grid_stride.cuh"
 #include "kernels/reference/mix_bits.cuh"
 #include "kernels/reference/sparse_pattern.hpp"
@@ -46,17 +45,13 @@ __device__ float height_of(int token, uint64_t slot) {
   return fminf(kLeastHeavyScore - kHeavyTail * __logf(((bits >> 40) + 0.5f) * 0x1p-24f), kMostHeavyScore);
 }
 
-__global__ void shape_keys(Pattern p, int64_t sequences, int beams, int context) {
-  const KvCache& kv = p.tensors.kv;
-  for (int64_t slot = warp_in_grid(); slot < sequences * p.heads.kv * context; slot += warps_in_grid()) {
-    const int token = slot % context;
-    const int sequence = slot / context / p.heads.kv;
-    if (!kv.holds(sequence, beams, token)) continue;
-    p.rewrite(kv.k, kv.row_of(sequence, slot / context % p.heads.kv, token), [&](int channel, float noise) {
+__global__ void shape_keys(Pattern p, CacheSlots slots) {
+  slots.for_each_held(p.tensors.kv, [&](int64_t slot, int token, int64_t row) {
+    p.rewrite(p.tensors.kv.k, row, [&](int channel, float noise) {
       if (channel == 0) return height_of(token, slot);
       return token < kSinkTokens ? 0.f : noise + p.code(token / kBandTokens, channel);
     });
-  }
+  });
 }
 
 /// `per_request` is the most queries that a request has: in decode, `q_len` for each beam.
@@ -83,9 +78,7 @@ void impose_sparse_pattern(const BatchTables& tables, const AttentionTensors& te
                            cudaStream_t stream) {
   const Problem& problem = tables.problem();
   const Pattern pattern{tensors, problem.dtype, problem.heads};
-  const int64_t sequences = cached_sequences(problem);
-  shape_keys<<<kStrideBlocks, kStrideThreads, 0, stream>>>(pattern, sequences, sequences / problem.batch,
-                                                           problem.context);
+  shape_keys<<<kStrideBlocks, kStrideThreads, 0, stream>>>(pattern, CacheSlots(problem));
   shape_queries<<<kStrideBlocks, kStrideThreads, 0, stream>>>(
       pattern, problem.batch, problem.beams * problem.q_len, problem.q_len, query_deviation);
   check(cudaGetLastError(), "shaping the inputs");

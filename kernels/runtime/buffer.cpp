@@ -24,9 +24,9 @@ void Buffer::upload(std::span<const std::byte> bytes) const {
   check(cudaStreamSynchronize(nullptr), "copying to the GPU");
 }
 
-void Buffer::download(std::span<std::byte> bytes, cudaStream_t stream) const {
-  if (bytes.empty()) return;
-  check(cudaMemcpyAsync(bytes.data(), data(), bytes.size(), cudaMemcpyDeviceToHost, stream),
+void download_bytes(std::span<std::byte> target, const void* source, cudaStream_t stream) {
+  if (target.empty()) return;
+  check(cudaMemcpyAsync(target.data(), source, target.size(), cudaMemcpyDeviceToHost, stream),
         "copying from the GPU");
   check(cudaStreamSynchronize(stream), "running the kernels");
 }

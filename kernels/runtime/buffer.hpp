@@ -10,6 +10,16 @@
 
 namespace headroom {
 
+void download_bytes(std::span<std::byte> target, const void* source, cudaStream_t stream);
+
+/// `count` values of device memory, once the work on `stream` is done.
+template <typename T>
+std::vector<T> download_from(const T* source, int64_t count, cudaStream_t stream) {
+  std::vector<T> values(count);
+  download_bytes(std::as_writable_bytes(std::span(values)), source, stream);
+  return values;
+}
+
 /// Owns device memory. An empty buffer's data is null.
 class Buffer {
  public:
@@ -33,9 +43,7 @@ class Buffer {
   /// The contents, once the work on `stream` is done.
   template <typename T>
   [[nodiscard]] std::vector<T> download(cudaStream_t stream) const {
-    std::vector<T> values(bytes_ / sizeof(T));
-    download(std::as_writable_bytes(std::span(values)), stream);
-    return values;
+    return download_from(data<T>(), bytes_ / int64_t{sizeof(T)}, stream);
   }
 
   void fill(int byte, cudaStream_t stream) const;
@@ -46,7 +54,6 @@ class Buffer {
   };
 
   void upload(std::span<const std::byte> bytes) const;
-  void download(std::span<std::byte> bytes, cudaStream_t stream) const;
 
   std::unique_ptr<void, Free> memory_;
   int64_t bytes_ = 0;

@@ -69,18 +69,19 @@ TEST(Divisor, DividesExactlyUpToTheLargestInt) {
   }
 }
 
-TEST(DecodePlan, AStreamingMergeTakesLanesInProportionToItsPieces) {
+TEST(DecodePlan, AStreamingMergeTakesNoMoreLanesThanItsPiecesOrTheGpuCanUse) {
   const auto lanes = [](Problem problem) {
     problem.reduce = Reduce::streaming;
     return int{std::get<DecodePlan>(plan_decode(problem, hopper())).geometry.merge_lanes};
   };
+  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .context = 256}), 4);
+  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .context = kMiB}), 16);
   EXPECT_EQ(lanes({.heads = {32, 8, 128}, .batch = 16, .context = 128}), 1);
-  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .context = 512}), 4);
-  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .context = kMiB}), 8);
+  EXPECT_EQ(lanes({.heads = {16, 2, 256}, .batch = 8, .context = 32'768}), 2);
   // The longest request decides.
   std::vector<int32_t> lengths(100, 64);
   lengths.back() = 65'536;
-  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .batch = 100, .context = 65'536, .lengths = lengths}), 8);
+  EXPECT_EQ(lanes({.heads = {32, 8, 128}, .batch = 100, .context = 65'536, .lengths = lengths}), 4);
 }
 
 TEST(DecodeSchedule, SharesCoverEveryTileAndNoSlotIsUsedTwice) {

@@ -118,13 +118,13 @@ class Consumer {
   __device__ __forceinline__ bool all_agree(bool vote) const {
     auto& ballot = shared_.ballots[number_];
     vote = __all_sync(kAllLanes, vote);
-    if (lane() == 0) {
+    if (lane_in_warp() == 0) {
       ballot.votes[threadIdx.x / kWarpThreads % 4] = vote;
       ballot.cast.arrive();
     }
     if (!vote) return false;
     ballot.cast.wait(tiles_ % 2);
-    return __all_sync(kAllLanes, ballot.votes[lane() % 4]);
+    return __all_sync(kAllLanes, ballot.votes[lane_in_warp() % 4]);
   }
 
   __device__ __forceinline__ RowFactors close_softmax() {
@@ -147,17 +147,16 @@ class Consumer {
 
   /// Lane r tells block r.
   __device__ __forceinline__ void release(Ring<kConfig.stages>& ring, uint32_t use) const {
-    if (lane() < p_.cluster_blocks) ring.empty(use).arrive_in(lane());
+    if (lane_in_warp() < p_.cluster_blocks) ring.empty(use).arrive_in(lane_in_warp());
   }
   __device__ __forceinline__ void release_queries() const {
     __syncwarp();
-    if (lane() == 0) shared_.query_rings[number_].empty(items_).arrive_in(rank_in_cluster());
+    if (lane_in_warp() == 0) shared_.query_rings[number_].empty(items_).arrive_in(rank_in_cluster());
   }
 
   __device__ const typename Storage::Queries& shared_queries() const {
     return shared_.queries[number_][shared_.query_rings[0].stage(items_)];
   }
-  __device__ static int lane() { return threadIdx.x % kWarpThreads; }
   /// This warp's, in the item.
   __device__ static int first_row() { return (threadIdx.x - kWarpgroupThreads) / kWarpThreads * kMmaRows; }
 
