@@ -27,8 +27,8 @@ std::string verdict_without_cliff(const Search& found) {
     return fmt::format("No cliff up to {} {}.", found.range.axis(), with_commas(*safe));
   for (const auto& [value, trial] : found.trials) {
     if (trial.set_aside.empty())
-      return fmt::format("No cliff, but it is {} from the start, at {}: {}", to_string(trial.row.status),
-                         with_commas(value), trial.row.message);
+      return fmt::format("No cliff, but its status is {} from the start, at {}: {}",
+                         to_string(trial.row.status), with_commas(value), trial.row.message);
   }
   return "No value could be tried.";
 }

@@ -37,15 +37,17 @@ void observe(Quantities& all, const std::string& description, Quantity kind, int
   quantity.largest[value] = std::max(quantity.largest[value], amount);
 }
 
-void observe_launch(Quantities& all, int64_t value, const LaunchRecord& launch, const GpuLimits& gpu) {
+void observe_launch(Quantities& all, int64_t value, const LaunchRecord& launch, const GpuLimits& gpu,
+                    OptsIn opts_in) {
   const LaunchShape& shape = launch.shape;
   const std::string& kernel = launch.kernel;
-  const int64_t shared_limit = shape.opted_in ? gpu.shared_opt_in_bytes : kDefaultSharedBytes;
-  observe(all, "the shared memory of " + kernel,
-          {to_string(Limit::shared_memory), kernel, shared_limit,
-           fmt::format("the limit {} opt-in of {} B", shape.opted_in ? "with" : "without",
-                       with_commas(shared_limit))},
-          value, shape.shared_bytes());
+  const bool opted_in = shape.opted_in || opts_in == OptsIn::when_needed;
+  const int64_t shared_limit = opted_in ? gpu.shared_opt_in_bytes : kDefaultSharedBytes;
+  observe(
+      all, "the shared memory of " + kernel,
+      {to_string(Limit::shared_memory), kernel, shared_limit,
+       fmt::format("the limit {} opt-in of {} B", opted_in ? "with" : "without", with_commas(shared_limit))},
+      value, shape.shared_bytes());
   for (const auto& [dimension, blocks, limit] : {std::tuple('x', shape.grid.x, kMaxGridX),
                                                  {'y', shape.grid.y, kMaxGridYZ},
                                                  {'z', shape.grid.z, kMaxGridYZ}}) {
@@ -56,8 +58,8 @@ void observe_launch(Quantities& all, int64_t value, const LaunchRecord& launch, 
   }
 }
 
-void observe_row(Quantities& all, int64_t value, const Row& row, const GpuLimits& gpu) {
-  for (const LaunchRecord& launch : *row.launches) observe_launch(all, value, launch, gpu);
+void observe_row(Quantities& all, int64_t value, const Row& row, const GpuLimits& gpu, OptsIn opts_in) {
+  for (const LaunchRecord& launch : *row.launches) observe_launch(all, value, launch, gpu, opts_in);
   int64_t bytes = row.workspace_peak_bytes.value_or(0);
   for (const auto& [name, more] : row.other_memory_bytes) bytes += more;
   observe(all, "the memory peak",
@@ -112,13 +114,13 @@ std::vector<int64_t> prediction_values(const SearchRange& range) {
   return {values.begin(), values.end()};
 }
 
-Prediction predict(const std::string& axis, const Trials& trials, const GpuLimits& gpu) {
+Prediction predict(const std::string& axis, const Trials& trials, const GpuLimits& gpu, OptsIn opts_in) {
   Prediction prediction{.axis = axis, .gpu = gpu.name};
   Quantities quantities;
   for (const auto& [value, trial] : trials) {
     if (trial.passed() && trial.row.launches) {
       prediction.values.push_back(value);
-      observe_row(quantities, value, trial.row, gpu);
+      observe_row(quantities, value, trial.row, gpu, opts_in);
     } else {
       const std::string& why = trial.passed()            ? "its launches were not recorded"
                                : trial.set_aside.empty() ? trial.row.message

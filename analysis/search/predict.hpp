@@ -25,11 +25,15 @@ struct Prediction {
   std::vector<std::string> notes;
 };
 
+/// When kernels raise their limit of shared memory. Small runs cannot show that one does so only when needed.
+enum class OptsIn { as_seen, when_needed };
+
 /// The few values to run: spread over the range, and closer together at its small end.
 std::vector<int64_t> prediction_values(const SearchRange& range);
 
 /// Fits each kernel's shared memory and grid, and the memory peak, over the passing trials. It declines if a
 /// quantity that fits no curve could be the first to reach its limit.
-Prediction predict(const std::string& axis, const Trials& trials, const GpuLimits& gpu);
+Prediction predict(const std::string& axis, const Trials& trials, const GpuLimits& gpu,
+                   OptsIn opts_in = OptsIn::as_seen);
 
 }  // namespace headroom

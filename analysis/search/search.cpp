@@ -55,6 +55,15 @@ std::string describe_jump(const Row& below, const Row& above) {
   return text;
 }
 
+/// Whether memory that grows with the square of the axis would explain a jump.
+bool may_be_smooth(const Tried& below, const Tried& above) {
+  if (above.first - below.first == 1 || below.first == 0) return false;
+  const double step = static_cast<double>(above.first) / static_cast<double>(below.first);
+  const double growth = static_cast<double>(*above.second.row.workspace_peak_bytes) /
+                        static_cast<double>(*below.second.row.workspace_peak_bytes);
+  return growth > 1 && growth <= step * step;
+}
+
 Cliff cliff_between(const Tried& below, const Tried& above) {
   const Row& from = below.second.row;
   const Row& to = above.second.row;
@@ -67,6 +76,8 @@ Cliff cliff_between(const Tried& below, const Tried& above) {
       worse.workspace_peak_bytes == std::max(from.workspace_peak_bytes, to.workspace_peak_bytes);
   if (memory_jumps(from, to) && (reasons.empty() || worse_took_most))
     reasons.push_back(describe_jump(from, to));
+  if (worse.status == Status::ok && may_be_smooth(below, above))
+    reasons.emplace_back("steady growth could do that over so long a step, so try a smaller --step-size");
   cliff.reason = joined(reasons, "; ");
   for (const LaunchRecord& launch : worse.launches.value_or(std::vector<LaunchRecord>{})) {
     if (!launch.failed() || !cliff.kernel.empty()) continue;
@@ -81,9 +92,11 @@ void note_set_aside(Search& found) {
   const auto end = found.trials.end();
   for (auto first = std::find_if(found.trials.begin(), end, is_aside); first != end;) {
     const auto past = std::find_if_not(first, end, is_aside);
-    found.notes.push_back(fmt::format("{} {} to {} is left out; at {}, {}", found.range.axis(),
-                                      with_commas(first->first), with_commas(std::prev(past)->first),
-                                      with_commas(first->first), first->second.set_aside));
+    const std::string low = with_commas(first->first);
+    const std::string values = std::next(first) == past ? low + " is left out:"
+                                                        : fmt::format("{0} to {1} is left out; at {0},", low,
+                                                                      with_commas(std::prev(past)->first));
+    found.notes.push_back(fmt::format("{} {} {}", found.range.axis(), values, first->second.set_aside));
     first = std::find_if(past, end, is_aside);
   }
 }
@@ -127,6 +140,7 @@ Search search(const SearchRange& range, const Probe& probe, const SearchOptions&
   for (const auto& [below, above] : changes_in(found.trials)) {
     const bool real = below->second.set_aside.empty() && above->second.set_aside.empty();
     if (range.middle(below->first, above->first) != below->first) {
+      found.unsettled |= real;
       found.notes.push_back(fmt::format(
           "the limit of {} left a change between {} and {} unsettled; search that range, or raise "
           "--max-trials",

@@ -47,6 +47,7 @@ struct Search {
   std::string gpu;
   Trials trials;
   std::vector<Cliff> cliffs;
+  bool unsettled = false;          ///< The trials ran out on a change that may be a cliff.
   std::vector<std::string> notes;  ///< What was set aside, and what was not tried.
 
   /// The last value of the first stretch that passes, if the smallest real trial does.

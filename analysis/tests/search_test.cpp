@@ -68,6 +68,17 @@ TEST(Search, AJumpInMemoryIsACliffAndSteepGrowthIsNot) {
   EXPECT_EQ(found.cliffs[0].reason, "memory jumps from 33.6 MB to 5.37 GB");
 }
 
+TEST(Search, AJumpThatALongStepExplainsSaysSo) {
+  const SearchRange range = SearchRange::parse("n=8K..16K", "pow2");
+  const auto reason = [&](int64_t above) {
+    return search_with(range, [&](int64_t n) { return taking(n == 8 * kKiB ? kGiB : above); })
+        .cliffs.at(0)
+        .reason;
+  };
+  EXPECT_TRUE(holds(reason(4 * kGiB), "try a smaller --step-size"));
+  EXPECT_EQ(reason(5 * kGiB), "memory jumps from 1.07 GB to 5.37 GB");
+}
+
 TEST(Search, InputsThatOutgrowTheCardAreOnlyANote) {
   const Search found =
       search_with({"n", 1, 1000}, [](int64_t n) { return Trial{.set_aside = n > 700 ? "too large" : ""}; });

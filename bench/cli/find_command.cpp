@@ -43,7 +43,11 @@ struct FindSettings {
 };
 
 void declare(CommandLine& line, FindSettings& settings) {
-  line.option("--axis", "NAME=LOW..HIGH", "what to vary, and over which range", settings.axis);
+  line.option("--axis", "NAME=LOW..HIGH", "what to vary, and over which range", [&](const std::string& text) {
+    if (!settings.axis.empty() && split(settings.axis, '=').front() != split(text, '=').front())
+      throw InputError("a search has one axis; make a search for each");
+    settings.axis = text;
+  });
   line.option("--step-size", "N|pow2", "try only multiples of N, or powers of two (1)", settings.step_size);
   line.option("--gpu", "NAME|FILE|all", "search plans for this GPU, and run nothing",
               [&](const std::string& name) {
@@ -64,6 +68,11 @@ void declare(CommandLine& line, FindSettings& settings) {
   settings.recording.declare(line);
   declare_format(line, "what to print (text)", settings.as_json);
   line.command(settings.command);
+}
+
+OptsIn opt_in_of(const OpenCase& open, const Defects& defects) {
+  const bool ours = open.base.backend == kBuiltInBackend && !defects.contains(Defect::combine_no_opt_in);
+  return ours ? OptsIn::when_needed : OptsIn::as_seen;
 }
 
 /// Collects searches or predictions, whichever were asked for.
@@ -87,7 +96,7 @@ class Findings {
     const Trials trials = small_trials(std::ref(probe));
     if (!probe.gpu()) throw UnavailableError("there is nothing to predict from: " + probe.why_no_gpu());
     for (const GpuLimits& gpu : settings_.gpus.empty() ? std::vector{*probe.gpu()} : settings_.gpus) {
-      Prediction& prediction = add(trials, subject, gpu);
+      Prediction& prediction = add(trials, subject, gpu, OptsIn::as_seen);
       if (gpu.name == probe.gpu()->name) continue;
       prediction.notes.push_back(
           fmt::format("it ran on {}, so this holds only if the program asks for the same on {}",
@@ -99,7 +108,7 @@ class Findings {
     for (const GpuLimits& gpu : settings_.gpus) {
       const Probe probe = planned_probe(open, gpu, defects);
       if (settings_.predict) {
-        add(small_trials(probe), open.name(), gpu);
+        add(small_trials(probe), open.name(), gpu, opt_in_of(open, defects));
       } else {
         add(search(range_, probe, settings_.or_else(kPlanSearch)), open.name(), gpu.name)
             .notes.emplace_back("these are plans; nothing was run");
@@ -109,7 +118,8 @@ class Findings {
 
   void of_runs(const OpenCase& open, const Selection& selection, const GpuLimits& gpu) {
     const Probe probe = measured_probe(open, gpu, selection, settings_.timeout);
-    if (settings_.predict) return void(add(small_trials(probe), open.name(), gpu));
+    if (settings_.predict)
+      return void(add(small_trials(probe), open.name(), gpu, opt_in_of(open, selection.defects)));
     const Search planned =
         search(range_, planned_probe(open, gpu, selection.defects, kMeasuredInputShare), kPlanSearch);
     Search& found =
@@ -129,7 +139,7 @@ class Findings {
     } else {
       (settings_.as_json ? write_searches : print_searches)(searches_, std::cout);
     }
-    return has_finding_ ? kExitFinding : has_answer_ ? kExitOk : kExitUnavailable;
+    return has_finding_ ? kExitFinding : has_answer_ && !unsettled_ ? kExitOk : kExitUnavailable;
   }
 
  private:
@@ -150,6 +160,7 @@ class Findings {
     found.gpu = gpu;
     note_failures(found.trials);
     has_finding_ |= !found.cliffs.empty();
+    unsettled_ |= found.unsettled;
     has_answer_ |= found.safe_up_to().has_value();
     for (auto& [value, trial] : found.trials)
       trial.row = {.status = trial.row.status,
@@ -158,9 +169,9 @@ class Findings {
     return searches_.emplace_back(std::move(found));
   }
 
-  Prediction& add(const Trials& trials, const std::string& subject, const GpuLimits& gpu) {
+  Prediction& add(const Trials& trials, const std::string& subject, const GpuLimits& gpu, OptsIn opts_in) {
     note_failures(trials);
-    Prediction& prediction = predictions_.emplace_back(predict(range_.axis(), trials, gpu));
+    Prediction& prediction = predictions_.emplace_back(predict(range_.axis(), trials, gpu, opts_in));
     prediction.subject = subject;
     has_answer_ |= prediction.declined.empty();
     return prediction;
@@ -172,6 +183,7 @@ class Findings {
   std::vector<Prediction> predictions_;
   bool has_finding_ = false;
   bool has_answer_ = false;
+  bool unsettled_ = false;
 };
 
 /// The cases, at some value of the range at which they make sense.

@@ -36,7 +36,9 @@ Trial planned_trial(const OpenCase& open, int64_t value, const GpuLimits& gpu, c
                     double input_share) {
   try {
     const Case c = open.at(value);
-    const int64_t input_bytes = workload_of(c).total_tensor_bytes();
+    const Workload workload = workload_of(c);
+    if (workload.unsupported == kNoTokenToGenerate) return {.set_aside = kNoTokenToGenerate};
+    const int64_t input_bytes = workload.total_tensor_bytes();
     if (static_cast<double>(input_bytes) > input_share * static_cast<double>(gpu.memory_bytes)) {
       return {.set_aside = fmt::format("the inputs and outputs alone take {} of the card's {}",
                                        readable_bytes(input_bytes), readable_bytes(gpu.memory_bytes))};

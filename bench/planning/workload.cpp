@@ -127,8 +127,7 @@ Workload workload_of(const Case& c) {
   if (c.op != Op::tpot) return {c.op, {{.problem = std::move(problem)}}};
   Workload workload{c.op};
   c.serves() ? grow_from_context(c, problem, workload) : grow_to_context(problem, workload);
-  if (workload.steps == 0 && !workload.unsupported)
-    workload.unsupported = "there is no token to generate; raise generated or context";
+  if (workload.steps == 0 && !workload.unsupported) workload.unsupported = kNoTokenToGenerate;
   for (const LayerGroup& group : c.model.attention_layers)
     workload.groups.push_back(model_layers(group, problem));
   return workload;

@@ -58,6 +58,9 @@ inline constexpr const char* kDecodePhase = "decode";
 /// Starts a failed row's message with its phase, if it has one.
 void mention_phase(const Case& c, Row& row);
 
+/// Why a `tpot` workload is unsupported at the smallest sizes.
+inline constexpr const char* kNoTokenToGenerate = "there is no token to generate; raise generated or context";
+
 Workload workload_of(const Case& c);
 
 }  // namespace headroom

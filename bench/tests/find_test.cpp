@@ -40,6 +40,28 @@ TEST_F(Find, EveryGpuGetsItsLargestSafeSize) {
   EXPECT_TRUE(matches("*H100*3,702,784*RTX 5090*1,605,632*", out)) << out;
 }
 
+TEST_F(Find, AContextTooShortToGenerateFromIsNoCliff) {
+  EXPECT_EQ(cliffs("--gpu h100 --op tpot --scope model --axis context=1..64"), "");
+  EXPECT_TRUE(holds(out, "context 1 is left out: there is no token to generate"));
+}
+
+TEST_F(Find, AJumpThatTheTrialsRanOutOnIsNoPass) {
+  EXPECT_EQ(shell("headroom find --axis n=8..16 --max-trials 3 -- "
+                  "sh -c 'mock allocate $(({n} > 9 ? 900000000 : 1000)) launch a 0 1'"),
+            3);
+  EXPECT_TRUE(holds(out, "between 8 and 12 unsettled"));
+}
+
+TEST_F(Find, OurOwnKernelsArePredictedToOptInUnlessTheDefectIsOn) {
+  const std::string line =
+      "headroom find --predict --gpu h100 --op combine --model qwen3.6-35b-a3b --reduce shared --axis "
+      "context=1..64K";
+  EXPECT_EQ(shell(line), 0);
+  EXPECT_TRUE(holds(out, "first limit is shared_memory, past context = 3,702,784")) << out;
+  EXPECT_EQ(shell(line + " --defect combine-no-opt-in"), 0);
+  EXPECT_TRUE(holds(out, "first limit is shared_memory, past context = 770,048")) << out;
+}
+
 TEST_F(Find, RunsConfirmThePlansOrShowWhereTheyDiffer) {
   EXPECT_EQ(cliffs(kCombine), "3702784/3702785 shared_memory");
   EXPECT_TRUE(holds(out, "the runs agree with the plans"));
@@ -71,8 +93,9 @@ TEST_F(Find, APredictionSaysThatItIsOne) {
 TEST_F(Find, BadInputIsOneLineAndExitTwo) {
   for (const char* arguments :
        {"--gpu h100", "--axis dtype=1..2", "--axis context=9..1", "--axis context=1..9 --context 4",
-        "--axis n=1..9 -- true", "--axis n=1..9 -- no-such-program {n}",
-        "--axis n=1..9 --batch 2 -- echo {n}", "--gpu h100 --op fmha --axis beams=1..8 --format json"}) {
+        "--axis n=1..9 -- true", "--axis n=1..9 --axis m=1..2 -- echo {n} {m}",
+        "--axis n=1..9 -- no-such-program {n}", "--axis n=1..9 --batch 2 -- echo {n}",
+        "--gpu h100 --op fmha --axis beams=1..8 --format json"}) {
     expect_refused(fmt::format("headroom find {}", arguments));
   }
 }
