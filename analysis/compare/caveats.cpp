@@ -26,6 +26,7 @@ Settings settings_of(const Context& context) {
                                       git->edits.empty() ? "" : " ", git->edits));
   }
   settings.insert(settings.end(), context.versions.begin(), context.versions.end());
+  settings.insert(settings.end(), context.files.begin(), context.files.end());
   return settings;
 }
 
@@ -91,6 +92,8 @@ std::vector<Difference> differences_between(std::span<const FileInfo> base, std:
   };
   std::vector<Difference> differences;
   for (const std::string& what : order) {
+    // Only a file's name has a colon, and a side may simply have no case that uses it.
+    if (what.find(':') != std::string::npos && (in_base[what].empty() || in_next[what].empty())) continue;
     if (in_base[what] != in_next[what] || in_base[what].size() > 1) {
       differences.push_back({what, shown(in_base[what]), shown(in_next[what])});
     }

@@ -8,6 +8,7 @@
 
 #include "analysis/compare/caveats.hpp"
 #include "analysis/read/read.hpp"
+#include "analysis/result/output_file.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -39,21 +40,29 @@ std::string first_few(std::span<const std::string> names, std::size_t total) {
   return joined(names.first(shown)) + (total > shown ? fmt::format(" and {} more", total - shown) : "");
 }
 
+std::vector<Difference> differences_of(const Part& a, const Part& b) {
+  std::vector<Difference> differences = differences_between({&a.file, 1}, {&b.file, 1});
+  if (!a.shard() || !b.shard()) return differences;
+  if (a.shard()->sweep != b.shard()->sweep)
+    differences.push_back({"sweep", a.shard()->sweep, b.shard()->sweep});
+  if (a.shard()->count != b.shard()->count)
+    differences.push_back({"shard count", with_commas(a.shard()->count), with_commas(b.shard()->count)});
+  return differences;
+}
+
+/// Each part is held against the first, and against the first that used each of its configs and plug-ins.
 std::vector<std::string> mixes_in(const std::vector<Part>& parts) {
   std::map<std::string, std::string> by_setting;  // One example of each.
-  const Part& first = parts.front();
+  std::map<std::string, const Part*> first_users;
   for (const Part& part : parts) {
-    std::vector<Difference> differences = differences_between({&first.file, 1}, {&part.file, 1});
-    if (first.shard() && part.shard()) {
-      if (first.shard()->sweep != part.shard()->sweep)
-        differences.push_back({"sweep", first.shard()->sweep, part.shard()->sweep});
-      if (first.shard()->count != part.shard()->count)
-        differences.push_back(
-            {"shard count", with_commas(first.shard()->count), with_commas(part.shard()->count)});
-    }
-    for (const auto& [what, one, other] : differences) {
-      by_setting.try_emplace(what, fmt::format("{} has {} {}, and {} has {}", first.file.path, what, one,
-                                               part.file.path, other));
+    std::set<const Part*> earlier{&parts.front()};
+    for (const auto& [name, digest] : part.file.context.files)
+      earlier.insert(first_users.try_emplace(name, &part).first->second);
+    for (const Part* first : earlier) {
+      for (const auto& [what, one, other] : differences_of(*first, part)) {
+        by_setting.try_emplace(what, fmt::format("{} has {} {}, and {} has {}", first->file.path, what, one,
+                                                 part.file.path, other));
+      }
     }
   }
   std::vector<std::string> mixes;
@@ -74,6 +83,10 @@ std::vector<std::string> gaps_in(const std::vector<Part>& parts) {
                                  part.file.path));
     } else if (!part.file.loss.empty()) {
       gaps.push_back(fmt::format("{} is incomplete: {}", part.file.path, part.file.loss));
+    }
+    if (std::error_code absent; std::filesystem::exists(partial_path(part.file.path), absent)) {
+      gaps.push_back(fmt::format("{} is being replaced by a run that has not finished, in {}", part.file.path,
+                                 partial_path(part.file.path).string()));
     }
   }
   for (const auto& [split, seen] : shards_seen) {
@@ -148,7 +161,10 @@ Merged merge(std::span<const std::filesystem::path> paths) {
   context.shard.reset();
   context.complete = merged.gaps.empty();
   std::set<std::string> notes;
-  for (const Part& part : parts) notes.insert(part.file.context.notes.begin(), part.file.context.notes.end());
+  for (const Part& part : parts) {
+    notes.insert(part.file.context.notes.begin(), part.file.context.notes.end());
+    context.files.insert(part.file.context.files.begin(), part.file.context.files.end());
+  }
   for (const auto* list : {&merged.gaps, &merged.repeats, &merged.mixes}) {
     for (const std::string& note : *list) notes.insert("when it was merged, " + note);
   }

@@ -179,6 +179,8 @@ Context read_native_context(const JsonValue& json) {
   }
   for (const JsonValue& version : ours.members("versions"))
     context.versions.emplace(version.key(), version.spelling());
+  for (const JsonValue& digest : ours.members("files"))
+    context.files.emplace(digest.key(), digest.spelling());
   context.build_type = ours.get<std::string>("build_type", "");
   context.architectures = ours.get<std::string>("architectures", "");
   context.timing_method = ours.get<std::string>("timing_method", "");

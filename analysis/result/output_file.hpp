@@ -18,4 +18,7 @@ bool is_stream(const std::filesystem::path& path);
 void save_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
 void save_result(const Result& result, const std::filesystem::path& path);
 
+/// Where a run keeps its rows while an earlier file is still at `path`.
+inline std::filesystem::path partial_path(std::filesystem::path path) { return path += ".partial"; }
+
 }  // namespace headroom

@@ -165,6 +165,7 @@ struct Context {
   std::optional<GitState> git;
   std::optional<Ceilings> ceilings;
   std::map<std::string, std::string> versions;  ///< "headroom", "driver", "toolkit", "cupti", "cudnn", ...
+  std::map<std::string, std::string> files;     ///< A digest of each config and plug-in: "backend:mine", ...
   std::string build_type;
   std::string architectures;
   std::string timing_method;

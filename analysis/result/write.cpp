@@ -159,6 +159,7 @@ std::string to_json_line(const Context& context) {
                         {"flops_per_second", rounded(ceilings->flops_per_second)}};
   }
   put(ours, "versions", context.versions);
+  put(ours, "files", context.files);
   put(ours, "build_type", context.build_type);
   put(ours, "architectures", context.architectures);
   put(ours, "timing_method", context.timing_method);

@@ -4,21 +4,10 @@
 
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
+#include "bench/cases/digests.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
-namespace {
-
-/// FNV-1a, since std::hash may differ between hosts.
-std::string digest_of(const std::vector<Case>& cases) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const Case& c : cases) {
-    for (const unsigned char byte : name_of(c) + '\n') hash = (hash ^ byte) * 0x100000001b3;
-  }
-  return fmt::format("{:016x}", hash);
-}
-
-}  // namespace
 
 void declare_shard(CommandLine& line, std::optional<Shard>& shard) {
   line.option("--shard", "K/N", "only the Kth of N parts; `headroom merge` joins them",
@@ -32,7 +21,7 @@ void declare_shard(CommandLine& line, std::optional<Shard>& shard) {
 }
 
 void keep_shard(Shard& shard, std::vector<Case>& cases) {
-  shard.sweep = digest_of(cases);
+  shard.sweep = sweep_digest(cases);
   std::vector<Case> kept;
   int64_t deals = 0;
   Params previous;

@@ -19,8 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path partial_path(fs::path path) { return path += ".partial"; }
-
 bool write_at(const Descriptor& file, std::string_view text, off_t offset) {
   return pwrite(file.get(), text.data(), text.size(), offset) == std::ssize(text);
 }
@@ -37,6 +35,16 @@ std::string folder_name(const std::string& gpu) {
 
 std::string describe(const std::optional<Shard>& shard) {
   return shard ? fmt::format("{}/{} of sweep {}", shard->index, shard->count, shard->sweep) : "none";
+}
+
+bool holds_only(const fs::path& path, const std::unordered_set<std::string_view>& names) {
+  bool only = true;
+  try {
+    read_rows(path, [&](const Row& row) { only &= names.contains(row.name); });
+  } catch (const InputError&) {
+    return false;
+  }
+  return only;
 }
 
 }  // namespace
@@ -65,6 +73,7 @@ void Journal::resume_from(const fs::path& path) {
                     path.string(), what, before, after));
   }
   result_.context = saved.context;
+  result_.context.files.insert(now.context.files.begin(), now.context.files.end());
   result_.context.complete = false;
   // An unfinished file is this run's own, and grows in place. A finished one is an earlier result.
   if (!saved.loss.empty()) working_path_ = path;
@@ -107,7 +116,8 @@ Result Journal::finish(const std::vector<std::string>& names) {
   return std::move(result_);
 }
 
-fs::path default_result_path(const Context& context, const std::string& label, bool resume) {
+fs::path default_result_path(const Context& context, const std::string& label,
+                             std::span<const std::string> resumed) {
   const fs::path folder = fs::path("results") / folder_name(context.gpu ? context.gpu->name : "unknown");
   const std::string stem = fmt::format("{}{}{}", label, context.defects.empty() ? "" : "-defects",
                                        context.git ? fmt::format("-{:.7}", context.git->commit) : "");
@@ -116,7 +126,11 @@ fs::path default_result_path(const Context& context, const std::string& label, b
   };
   int free = 1;
   while (fs::exists(numbered(free))) ++free;
-  return numbered(resume ? std::max(free - 1, 1) : free);
+  const std::unordered_set<std::string_view> names(resumed.begin(), resumed.end());
+  for (int earlier = free - 1; earlier > 0 && !names.empty(); --earlier) {
+    if (holds_only(numbered(earlier), names)) return numbered(earlier);
+  }
+  return numbered(free);
 }
 
 }  // namespace headroom

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <unordered_set>
 
 #include "analysis/result/result.hpp"
@@ -14,7 +15,7 @@ namespace headroom {
 class Journal {
  public:
   /// With `resume` it starts from the rows already saved. Throws InputError if those are from another build,
-  /// GPU, shard or set of defects.
+  /// GPU, shard, set of defects, config or plug-in.
   Journal(std::filesystem::path path, Context context, bool resume);
 
   [[nodiscard]] const std::filesystem::path& working_path() const { return working_path_; }
@@ -37,7 +38,9 @@ class Journal {
   std::optional<Descriptor> file_;  ///< Open once there is a row.
 };
 
-/// results/<gpu>/<label>-<commit>.json, numbered so that it is a new file or, to resume, the latest one.
-std::filesystem::path default_result_path(const Context& context, const std::string& label, bool resume);
+/// results/<gpu>/<label>-<commit>.json, numbered so that it is a new file. To resume, give the cases' names:
+/// it is then the latest such file that has no other cases, if there is one.
+std::filesystem::path default_result_path(const Context& context, const std::string& label,
+                                          std::span<const std::string> resumed);
 
 }  // namespace headroom

@@ -2,6 +2,7 @@
 
 #include "analysis/result/output_file.hpp"
 #include "bench/cases/build_info.hpp"
+#include "bench/cases/digests.hpp"
 #include "bench/cases/gpu_file.hpp"
 #include "bench/cases/selection.hpp"
 #include "bench/cases/shard.hpp"
@@ -38,6 +39,7 @@ int plan_command(Arguments arguments) {
   Result result{.context = base_context(Mode::planned, selection.defects)};
   result.context.gpu = gpu;
   result.context.shard = shard;
+  result.context.files = file_digests(selection.cases);
   result.context.complete = true;
   result.rows.reserve(selection.cases.size());
   for (const Case& c : selection.cases) result.rows.push_back(planned_row(c, *gpu, selection.defects));

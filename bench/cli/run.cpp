@@ -10,6 +10,7 @@
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
+#include "bench/cases/digests.hpp"
 #include "bench/cli/journal.hpp"
 #include "bench/cli/worker.hpp"
 
@@ -82,8 +83,11 @@ class Run {
   /// Returns how many cases were done before.
   std::size_t open_journal(Context context) {
     context.shard = settings_.shard;
+    context.files = file_digests(settings_.selection.cases);
     path_ = settings_.path;
-    if (path_.empty()) path_ = default_result_path(context, settings_.label, settings_.resume);
+    if (path_.empty())
+      path_ = default_result_path(context, settings_.label,
+                                  settings_.resume ? std::span(names_) : std::span<std::string>());
     require_writable(path_);
     journal_.emplace(path_, context, settings_.resume);
     const std::size_t done =

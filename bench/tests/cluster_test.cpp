@@ -50,6 +50,14 @@ TEST_F(Cluster, MergeNamesGapsAndItsFileThenNeverPasses) {
   EXPECT_TRUE(holds(out, "when it was merged, no file holds shard 2/3"));
 }
 
+TEST_F(Cluster, AnUnfinishedRerunOfAPartIsAGap) {
+  shell(
+      "headroom run --batch 1,2 -o parts/1.json; MOCK_FAULTS=stop:2 headroom run --batch 1,2 -o "
+      "parts/1.json");
+  EXPECT_EQ(shell("headroom merge parts -o merged.json"), 1);
+  EXPECT_TRUE(holds(err, "has not finished, in parts/1.json.partial")) << err;
+}
+
 TEST_F(Cluster, ARepeatIsNamedAndNeverHidesAFailure) {
   shell("headroom run --batch 1,2 -o a.json; MOCK_FAULTS=crash:2 headroom run --batch 2,3 -o b.json");
   for (const auto& [files, kept] :

@@ -59,6 +59,34 @@ TEST_F(Command, WithoutAnOutputEachRunGetsANewFile) {
   EXPECT_EQ(result_files({scratch / "results/h100-80gb-hbm3"}).size(), 2U);
 }
 
+TEST_F(Command, WithoutAnOutputResumeFindsItsOwnRun) {
+  shell("MOCK_FAULTS=stop:3 headroom run --batch 1,2,3,4; headroom run --batch 9");
+  EXPECT_EQ(shell("MOCK_FAULTS=crash:1 headroom run --batch 1,2,3,4 --resume"), 0) << err;
+  std::vector<std::string> found;
+  for (const fs::path& file : result_files({scratch / "results/h100-80gb-hbm3"}))
+    found.push_back(statuses(file));
+  std::sort(found.begin(), found.end());
+  EXPECT_EQ(joined(found), "ok, ok ok ok ok");
+}
+
+TEST_F(Command, AChangedConfigOrPluginIsNeitherResumedNorMerged) {
+  scratch.write("mine/config.json", R"({"n_head": 12, "n_embd": 768, "n_layer": 12})");
+  scratch.write("libfast.so", "one");
+  const std::string run = "headroom run --model mine --backend headroom,libfast.so";
+  ASSERT_EQ(shell("headroom run --model mine -o r.json && " + run + " -o r.json --resume"), 0) << err;
+  ASSERT_EQ(shell("headroom run --batch 3 -o a.json && headroom merge a.json r.json -o m.json"), 0) << err;
+
+  scratch.write("libfast.so", "two");
+  expect_refused(run + " -o r.json --resume");
+  EXPECT_TRUE(holds(err, "it has backend:fast")) << err;
+  EXPECT_EQ(shell(run + " --batch 2 -o b.json && headroom merge a.json r.json b.json -o m.json"), 3);
+  EXPECT_TRUE(holds(err, "r.json has backend:fast")) << err;
+
+  scratch.write("mine/config.json", R"({"n_head": 6, "n_embd": 768, "n_layer": 12})");
+  expect_refused("headroom run --model mine -o r.json --resume");
+  EXPECT_TRUE(holds(err, "it has model:mine")) << err;
+}
+
 TEST_F(Command, NoGpuIsExitThreeAndPointsToPlan) {
   EXPECT_EQ(shell("MOCK_FAULTS=no-gpu headroom run -o r.json"), 3);
   EXPECT_EQ(err, "no GPU; try `headroom plan`\n");
