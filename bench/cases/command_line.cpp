@@ -24,7 +24,9 @@ std::optional<std::string> suggestion_in(const CLI::App& app) {
   for (const std::string& word : app.remaining()) {
     const std::string flag = word.substr(0, word.find('='));
     if (!flag.starts_with("--") || flag == "--") continue;
-    if (const auto guess = nearest_name(flag.substr(2), names))
+    const auto longer = std::find_if(names.begin(), names.end(),
+                                     [&](std::string_view name) { return name.starts_with(flag.substr(2)); });
+    if (const auto guess = longer != names.end() ? *longer : nearest_name(flag.substr(2), names))
       return fmt::format("unknown option {}; did you mean --{}?", in_quotes(flag), *guess);
   }
   return std::nullopt;
@@ -85,6 +87,9 @@ bool CommandLine::parse(Arguments arguments) {
     std::cout << version.what() << '\n';
     return false;
   } catch (const CLI::ParseError& error) {
+    const std::vector<std::string> strays = app_->remaining();
+    if (command_ != nullptr && command_->empty() && !strays.empty() && !strays.front().starts_with('-'))
+      throw InputError(fmt::format("{} is no option; put -- before a command", in_quotes(strays.front())));
     if (const auto suggestion = suggestion_in(*app_))
       throw InputError(fmt::format("{} See {} --help", *suggestion, app_->get_name()));
     throw InputError(fmt::format("{}; see {} --help", printable(error.what()), app_->get_name()));

@@ -37,6 +37,7 @@ Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
     }
     if (settings.empty()) member.fail("the list is empty");
   }
+  entry.blaming([&] { require_one_geometry(sweep); });
   return sweep;
 }
 

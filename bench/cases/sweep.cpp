@@ -28,9 +28,7 @@ struct Wheel {
 std::vector<Wheel> wheels_of(const Sweep& sweep, const Sweep& overrides) {
   const std::size_t model = axis_index("model");
   const std::size_t heads = axis_index("heads");
-  for (const Sweep* given : {&sweep, &overrides}) {
-    if (given->contains(model) && given->contains(heads)) throw InputError("give a model or heads, not both");
-  }
+  for (const Sweep* given : {&sweep, &overrides}) require_one_geometry(*given);
   const bool model_replaced = overrides.contains(model) || overrides.contains(heads);
 
   std::vector<Wheel> wheels;
@@ -131,6 +129,11 @@ class CaseList {
 };
 
 }  // namespace
+
+void require_one_geometry(const Sweep& sweep) {
+  if (sweep.contains(axis_index("model")) && sweep.contains(axis_index("heads")))
+    throw InputError("give a model or heads, not both");
+}
 
 std::vector<Case> expand(std::span<const Sweep> sweeps, const Sweep& overrides) {
   std::vector<std::vector<Wheel>> odometers;

@@ -21,4 +21,7 @@ using Sweep = std::map<std::size_t, std::vector<Setting>>;
 /// case that makes no sense, and past `kMaxSweepCases`.
 std::vector<Case> expand(std::span<const Sweep> sweeps, const Sweep& overrides = {});
 
+/// Throws InputError if the sweep has both a model and heads.
+void require_one_geometry(const Sweep& sweep);
+
 }  // namespace headroom

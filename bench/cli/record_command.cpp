@@ -38,6 +38,11 @@ Result record_result(const std::vector<std::string>& command, const RecordSettin
   return result;
 }
 
+std::filesystem::path resolved(const std::string& path) {
+  return is_stream(path) ? std::filesystem::path(path)
+                         : std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+}
+
 void require_tpot(const Result& result, const std::string& step) {
   constexpr std::size_t kNamesShown = 10;
   std::vector<std::string> names;
@@ -73,11 +78,11 @@ int record_command(Arguments arguments) {
   if (!line.parse(arguments)) return kExitOk;
   if (command.empty())
     throw InputError("record needs a command, as in `headroom record -- python3 model.py`");
-  if (!trace_path.empty() && trace_path == output.path)
-    throw InputError("--trace and --output name the same file");
   for (const std::string& path : {output.path, trace_path}) {
     if (!path.empty()) require_writable(path);
   }
+  if (!trace_path.empty() && !output.path.empty() && resolved(trace_path) == resolved(output.path))
+    throw InputError("--trace and --output name the same file");
   if (!std::filesystem::exists(injection_library())) throw UnavailableError(why_unrecorded(Recording()));
 
   Result result;

@@ -29,7 +29,10 @@ constexpr Seconds kStragglerPatience{2};  ///< For processes that outlive the co
 class PrivateFolder {
  public:
   PrivateFolder() {
-    std::string name = fs::absolute(fs::temp_directory_path() / "headroom-XXXXXX");
+    std::error_code absent;
+    const fs::path parent = fs::temp_directory_path(absent);
+    if (absent) throw UnavailableError("there is no folder for temporary files; set TMPDIR to one");
+    std::string name = fs::absolute(parent / "headroom-XXXXXX");
     if (mkdtemp(name.data()) == nullptr)
       throw UnavailableError(fmt::format("cannot create {}: {}", name, std::strerror(errno)));
     path_ = name;

@@ -105,6 +105,12 @@ TEST_F(Command, BadInputIsOneLineAndExitTwo) {
   }
 }
 
+TEST_F(Command, ASuiteEntryWithAModelAndHeadsIsPlaced) {
+  scratch.write("s.json", R"({"cases": [{"op": "decode"}, {"model": "qwen3-8b", "heads": "8/2/64"}]})");
+  expect_refused("headroom plan --gpu h100 --suite s.json");
+  EXPECT_TRUE(matches("*s.json*cases[1]*not both*", err)) << err;
+}
+
 TEST_F(Command, EveryCommandHasAVersionAndHelpWithExamples) {
   ASSERT_EQ(shell("headroom --help | awk '/^  [a-z]/ {print $1}'"), 0);
   const std::vector<std::string> commands = split(trimmed(out), '\n');

@@ -56,6 +56,17 @@ TEST_F(Record, AProgramThatNeverStartsCudaIsNoPass) {
   EXPECT_FALSE(std::filesystem::exists(scratch / "r.json"));
 }
 
+TEST_F(Record, MistakesAreNamedBeforeTheProgramRuns) {
+  expect_refused("headroom record --trace ./r.json -o r.json -- mock launch a 0 1");
+  EXPECT_TRUE(holds(err, "the same file"));
+  expect_refused("headroom record mock --steps 3");
+  EXPECT_TRUE(holds(err, "put -- before a command"));
+  expect_refused("headroom record --out r.json -- mock");
+  EXPECT_TRUE(holds(err, "did you mean --output?"));
+  EXPECT_EQ(shell("TMPDIR=absent headroom record -- mock launch a 0 1"), 3);
+  EXPECT_TRUE(holds(err, "set TMPDIR"));
+}
+
 TEST_F(Record, AWrongStepNamesTheRangesAndLosesNothing) {
   EXPECT_EQ(shell("headroom record --step tokn -o r.json -- mock push token launch a 0 1 pop"), 2);
   EXPECT_TRUE(holds(err, "the program's ranges are 'token'"));
