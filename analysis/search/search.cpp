@@ -107,7 +107,7 @@ std::optional<int64_t> Search::safe_up_to() const {
   std::optional<int64_t> safe;
   const Trial* previous = nullptr;
   for (const auto& [value, trial] : trials) {
-    if (!safe && !trial.set_aside.empty()) continue;
+    if (!trial.set_aside.empty()) continue;
     if (!trial.passed() || (previous != nullptr && differ(*previous, trial))) break;
     safe = value;
     previous = &trial;

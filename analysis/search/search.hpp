@@ -50,7 +50,7 @@ struct Search {
   bool unsettled = false;          ///< The trials ran out on a change that may be a cliff.
   std::vector<std::string> notes;  ///< What was set aside, and what was not tried.
 
-  /// The last value of the first stretch that passes, if the smallest real trial does.
+  /// The last value of the first stretch of real trials that pass, if the smallest does.
   [[nodiscard]] std::optional<int64_t> safe_up_to() const;
   /// Both sides of every change, cliff or not: where another search of the same thing should look first.
   [[nodiscard]] std::vector<int64_t> edges() const;

@@ -87,6 +87,11 @@ TEST(Search, InputsThatOutgrowTheCardAreOnlyANote) {
   EXPECT_EQ(found.notes.at(0), "n 701 to 1,000 is left out; at 701, too large");
 }
 
+TEST(Search, ValuesThatMakeNoSenseDoNotEndTheSafeStretch) {
+  const auto trial = [](int64_t n) { return Trial{.set_aside = n % 16 != 0 ? "not a multiple" : ""}; };
+  EXPECT_EQ(search_with({"n", 16, 256}, trial, {.rungs = 16}).safe_up_to(), 256);
+}
+
 TEST(Search, ARightGuessSavesTheBisectionAndAWrongOneDoesNoHarm) {
   const auto trial = [](int64_t n) { return failing_if(n > 700); };
   const SearchRange range("n", 512, 1024);
