@@ -11,7 +11,8 @@ namespace headroom {
 void prepare_decode(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
                     cudaStream_t stream);
 
-/// Enqueues the plan's steps. It may be captured, and replayed any number of times.
+/// Enqueues the plan's steps. It may be captured, and replayed any number of times. The kernel before it may
+/// write any tensor or table, but not the workspace's schedule, which is read while that one runs.
 void run_decode(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
                 cudaStream_t stream);
 

@@ -61,12 +61,14 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
     rows.prefetch(Format::kConfig.head_size);  // Without a use of `rows` here, ptxas would wait first.
     wait_for_previous_kernel();
     const UnitKeys unit(p, next);
-    Format::load_query(p, rows.queries, state);
-    if (tile == share_begin) {  // After the query's loads, which would otherwise queue behind whole tiles.
+    // A plain query's loads would queue behind whole tiles. Any other is converted under the copies.
+    if constexpr (!Format::kConfig.quantised()) Format::load_query(p, rows.queries, state);
+    if (tile == share_begin) {
       loader.confirm(p, guess);
 #pragma unroll 1
       for (int first = 0; first < stage; ++first) loader.load_next(p, shared_address(stage_at(first)));
     }
+    if constexpr (Format::kConfig.quantised()) Format::load_query(p, rows.queries, state);
     state.begin(p, unit, rows);
 
     for (const int piece_end = min(next.end_tile(), share_end); tile < piece_end; ++tile) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/decode/token_loader.cuh"
+#include "kernels/device/dependent_launch.cuh"
 
 namespace headroom {
 
@@ -32,6 +33,7 @@ class LookAhead {
 
   /// One trip to the L2, where finding the runs is two and a few hundred instructions.
   __device__ __forceinline__ void confirm(const DecodeParams& p, const Reading& guessed) {
+    if (!kMayStartEarly) return;
     const int page = read_page(guessed.page_entry);
     const UnitKeys unit(p, guessed.unit.unit);
     const bool same = (page == guessed.page) & (unit.length == guessed.unit.length) &

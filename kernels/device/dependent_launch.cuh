@@ -5,18 +5,21 @@
 
 namespace headroom {
 
-/// Returns once the previous kernel has finished and its writes are visible. Until then, only prefetch.
-__device__ __forceinline__ void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+inline constexpr bool kMayStartEarly = true;
+#else
+inline constexpr bool kMayStartEarly = false;
 #endif
+
+/// Returns once the previous kernel has finished and its writes are visible. Until then write nothing, and
+/// take whatever that kernel may write as a guess: read it past the L1, and again afterwards.
+__device__ __forceinline__ void wait_for_previous_kernel() {
+  if constexpr (kMayStartEarly) asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
 /// Lets the next kernel's blocks take their places while this one runs.
 __device__ __forceinline__ void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
+  if constexpr (kMayStartEarly) asm volatile("griddepcontrol.launch_dependents;");
 }
 
 }  // namespace headroom

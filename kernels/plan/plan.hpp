@@ -19,7 +19,7 @@ struct Step {
   std::string kernel;  ///< As a profiler shows it, without namespaces and parameters.
   LaunchShape shape;
   bool library = false;
-  /// The kernel may start while the one before it drains, and waits for it before it touches memory.
+  /// The kernel may start while the one before it drains, and waits for it before it trusts memory.
   bool starts_early = false;
   int cluster_blocks = 1;
 };

@@ -78,17 +78,17 @@ TEST_F(Decode, SplitsPastTheLengthOnTheDeviceAreEmpty) {
 }
 
 TEST_F(Decode, SeesTablesThatThePreviousKernelWritesAtItsVeryEnd) {
-  const Problem plain{.heads = {8, 2, 128}, .batch = 3, .context = 700};
-  Problem windowed = plain;
-  windowed.window = 100;
-  Problem with_beams = plain;
-  with_beams.beams = 2;
-  with_beams.generated = 30;
-  Problem packed = plain;
-  packed.kv = {KvFormat::Kind::kvarn, 4, 4};
-
+  constexpr Heads kHeads{8, 2, 128};
+  const std::vector<Problem> problems{
+      {.heads = kHeads, .batch = 3, .context = 700},
+      with_lengths({.heads = kHeads}, {5, 700, 130}),
+      {.heads = {8, 2, 64}, .context = 700, .window = 100},
+      {.heads = kHeads, .context = 700, .beams = 2, .generated = 30},
+      {.heads = kHeads, .context = 700, .layout = Layout::contiguous},
+      {.heads = kHeads, .context = 700, .kv = {KvFormat::Kind::fp8}, .page_tokens = 16},
+      {.heads = kHeads, .context = 700, .kv = {KvFormat::Kind::kvarn, 4, 4}}};
   const Stream stream;
-  for (const Problem& problem : {plain, windowed, with_beams, packed}) {
+  for (const Problem& problem : problems) {
     SCOPED_TRACE(describe(problem));
     const auto plan = std::get<DecodePlan>(plan_decode(problem, gpu()));
     const BatchTables tables(problem, Phase::decode);
@@ -106,16 +106,22 @@ TEST_F(Decode, SeesTablesThatThePreviousKernelWritesAtItsVeryEnd) {
         copy_late(stale.data<int>(), right, static_cast<int>(entries), stream);
         run_decode(plan, view, workspace.view(), stream);
       });
-      for (const int byte : {0x00, 0x7F, 0xFF}) {
-        stale.fill(byte, stream);
+      std::vector<int> one_wrong = download_from(right, entries, stream);
+      one_wrong[entries / 2] /= 2;
+      for (const std::vector<int>& contents : {one_wrong, std::vector(entries, 0), std::vector(entries, -1),
+                                               std::vector(entries, 0x7F7F'7F7F)}) {
+        check(cudaMemcpyAsync(stale.data(), contents.data(), stale.bytes(), cudaMemcpyHostToDevice, stream),
+              "spoiling a table");
         tensors.poison_output(stream);
         graph.replay(stream);
-        EXPECT_EQ(reference.check(tensors, stream).failure, std::nullopt) << "stale bytes of " << byte;
+        EXPECT_EQ(reference.check(tensors, stream).failure, std::nullopt)
+            << "a table that began " << contents.front();
       }
       view = tensors.view();
     };
     expect_seen(view.kv.lengths, problem.batch);
-    expect_seen(view.kv.page_table, problem.sequences() * view.kv.pages_per_sequence);
+    if (problem.layout == Layout::paged)
+      expect_seen(view.kv.page_table, problem.sequences() * view.kv.pages_per_sequence);
     if (problem.has_beam_tokens()) expect_seen(view.kv.prompt_lengths, problem.batch);
   }
 }
