@@ -10,7 +10,7 @@ std::optional<std::string> other_tool() {
   constexpr std::array kSigns{
       std::pair{"NSYS_PROFILING_SESSION_ID", "Nsight Systems"},
       std::pair{"NV_COMPUTE_PROFILER_PERFWORKS_DIR", "Nsight Compute"},
-      std::pair{"NV_SANITIZER_INJECTION_PORT_BASE", "Compute Sanitizer"},
+      std::pair{"NV_SANITIZER_INJECTION_PORT_BASE", kComputeSanitizer},
       std::pair{"CUDA_INJECTION64_PATH", "the tool in CUDA_INJECTION64_PATH"},
   };
   for (const auto& [variable, tool] : kSigns) {

@@ -5,6 +5,8 @@
 
 namespace headroom {
 
+inline constexpr const char* kComputeSanitizer = "Compute Sanitizer";
+
 /// The name of the profiler or checker that this process runs under, if its environment shows one.
 ///
 /// Ask before subscribing to CUPTI. Under Nsight Systems a second subscriber is accepted, and the report then

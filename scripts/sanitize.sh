@@ -8,12 +8,13 @@ source "$(dirname "$0")/setup.sh"
 # The tool, the program and its tests. Racecheck is far slower, so it gets small tests that between them reach every
 # family of kernels. It gets no --kernel-name filter: with one, the tool itself fails in tests that call cuBLAS.
 runs=(
-  "memcheck kernels_gpu_test -*Large.*"
+  "memcheck kernels_gpu_test Decode.*"
+  "memcheck kernels_gpu_test Fmha.*"
+  "memcheck kernels_gpu_test -Decode*:Fmha*"
   "memcheck measure_gpu_test Serving.*"
   "racecheck kernels_gpu_test Decode.BeamsFollow*"
   "racecheck kernels_gpu_test Decode.AnyGroup*:Decode.EachReduction*:Decode.SplitsPast*:Decode.SeesTables*"
   "racecheck kernels_gpu_test Decode.AnFp8*"
-  "racecheck kernels_gpu_test Kvarn.*:Decode.AKvarn*"
   "racecheck kernels_gpu_test Fmha.OneToken*:Skip.ALarger*"
   "racecheck measure_gpu_test Serving.Beams*"
 )

@@ -11,11 +11,13 @@
 #include "kernels/runtime/device.hpp"
 #include "profiles/cupti/hooks.hpp"
 #include "profiles/nvtx_range.hpp"
+#include "profiles/other_tools.hpp"
 
 namespace headroom {
 
 Card::Card(int device, Defects active_defects, bool use_cupti)
     : gpu(open_device(device)), defects(std::move(active_defects)), hooks_wanted(use_cupti), nvml(device) {
+  if (other_tool() == kComputeSanitizer) return;
   const NvtxRange range("ceilings");
   ceilings = measure_ceilings(timer, cublas, stream);
 }

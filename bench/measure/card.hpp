@@ -27,7 +27,8 @@ struct Card {
   Stream stream;
   Cublas cublas;
   Timer timer;
-  Ceilings ceilings;
+  /// Not measured under Compute Sanitizer, where they would take minutes and mean nothing.
+  std::optional<Ceilings> ceilings;
 
  private:
   std::map<std::string, std::unique_ptr<Backend>> backends_;

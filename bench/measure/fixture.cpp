@@ -63,7 +63,7 @@ void Fixture::add_rates(Row& row) const {
   const double seconds = row.timing->seconds;
   row.counters["bytes_per_second"] = bytes / seconds;
   row.counters["flops_per_second"] = flops / seconds;
-  row.ceiling = share_of(card_->ceilings, bytes, flops, seconds);
+  if (card_->ceilings) row.ceiling = share_of(*card_->ceilings, bytes, flops, seconds);
 }
 
 }  // namespace headroom

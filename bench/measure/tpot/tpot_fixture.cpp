@@ -121,7 +121,8 @@ void TpotFixture::add_rates(Row& row) const {
   const auto tokens = static_cast<double>(problem.q_len);
   row.counters["tpot_ms"] = 1e3 * row.timing->seconds / tokens;
   row.counters["tpot_p99_ms"] = 1e3 * percentile_99(row.timing->samples) / tokens;
-  row.counters["floor_ms"] = 1e3 * work().bytes / card().ceilings.read_bytes_per_second / tokens;
+  if (const auto& ceilings = card().ceilings)
+    row.counters["floor_ms"] = 1e3 * work().bytes / ceilings->read_bytes_per_second / tokens;
   row.counters["tokens_per_second"] = static_cast<double>(problem.batch) * tokens / row.timing->seconds;
   row.notes.push_back(scope_note(measured_case()));
   row.notes.insert(row.notes.end(), workload().notes.begin(), workload().notes.end());
