@@ -13,14 +13,18 @@ constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
 /// With more, a warp would read less than a sector of each piece.
 constexpr uint64_t kMostMergeLanes = 16;
 
-int choose_shares(const DecodeSchedule& schedule, int64_t shared_bytes, const GpuLimits& gpu) {
-  const int places =
-      gpu.sm_count * (gpu.shared_per_sm_bytes >= 2 * (shared_bytes + kReservedSharedBytes) ? 2 : 1);
+int choose_shares(const DecodeGeometry& geometry, const DecodeConfig& kernel, const GpuLimits& gpu) {
+  const DecodeSchedule& schedule = geometry.schedule;
+  const int64_t block_bytes = kernel.shared_bytes(geometry.format) + kReservedSharedBytes;
+  const int places = gpu.sm_count * (gpu.shared_per_sm_bytes >= 2 * block_bytes ? 2 : 1);
   const int units = schedule.units();
-  // Memory is the limit, and a block draws well over its SM's share of it, so a few idle places cost nothing.
-  // Shares that keep to the units' edges spare each block a second piece, and often the merge.
-  // Split units have a merge to pay for anyway, and so less to gain.
-  const auto fills_the_gpu = [&](int shares) { return 10 * shares >= (shares > units ? 9 : 7) * places; };
+  // Shares that keep to the units' edges spare each block a second piece, and often the merge. That is worth
+  // a few idle places, and more in a short call with no merge. In a long one, blocks that start early crowd
+  // onto the SMs that are free first, and leave others idle throughout.
+  const auto fills_the_gpu = [&](int shares) {
+    const bool is_short = shares <= units && schedule.total_tiles / shares <= kernel.overlap_tiles();
+    return 10 * shares >= (is_short ? 7 : 9) * places;
+  };
   if (schedule.tiles_per_unit > 0 && units <= places) {
     const int tiles = schedule.tiles_per_unit;
     const int pieces = std::min(places / units, tiles);
@@ -43,7 +47,7 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
   const DecodeSchedule& schedule = geometry.schedule;
   const int units = schedule.units();
   const bool alike = schedule.tiles_per_unit > 0;
-  Split split{.shares = choose_shares(schedule, kernel.shared_bytes(geometry.format), gpu), .reduce = reduce};
+  Split split{.shares = choose_shares(geometry, kernel, gpu), .reduce = reduce};
   if (within_units) split.shares = units * std::max(split.shares / units, 1);
   split.splits_units = !alike || units % split.shares != 0;
   split.crosses_units = split.splits_units && (!alike || split.shares % units != 0);

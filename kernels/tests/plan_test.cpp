@@ -69,6 +69,17 @@ TEST(Divisor, DividesExactlyUpToTheLargestInt) {
   }
 }
 
+TEST(DecodePlan, OnlyAShortCallLeavesManyPlacesIdleToSpareItsMerge) {
+  const auto shares = [](int64_t batch, int64_t context) {
+    const Problem problem{.heads = {32, 8, 128}, .batch = batch, .context = context};
+    return std::get<DecodePlan>(plan_decode(problem, hopper())).geometry.schedule.shares;
+  };
+  EXPECT_EQ(shares(24, 512), 192);
+  EXPECT_EQ(shares(24, 2048), 264);
+  EXPECT_EQ(shares(48, 2048), 264);
+  EXPECT_EQ(shares(32, 2048), 256);
+}
+
 TEST(DecodePlan, AStreamingMergeTakesNoMoreLanesThanItsPiecesOrTheGpuCanUse) {
   const auto lanes = [](Problem problem) {
     problem.reduce = Reduce::streaming;
