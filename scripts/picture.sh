@@ -14,5 +14,5 @@ make_scratch
 "$build/bin/headroom" report "${@:2}" -o "$scratch/report.html" 2>&1 | sed '/^Wrote /d'
 # The sandbox cannot start as root, and the page is our own.
 "$browser" --headless --no-sandbox --hide-scrollbars --user-data-dir="$scratch/profile" --virtual-time-budget=2000 \
-  --blink-settings=preferredColorScheme=$((1 - ${DARK:-0})) --window-size="${WIDTH:-1280},${HEIGHT:-1130}" \
+  --blink-settings=preferredColorScheme=$((1 - ${DARK:-0})) --window-size="${WIDTH:-1280},${HEIGHT:-1230}" \
   --screenshot="$(realpath -m "$1")" "file://$scratch/report.html" 2>&1 | tail -1
