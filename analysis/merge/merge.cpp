@@ -163,7 +163,10 @@ Merged merge(std::span<const std::filesystem::path> paths) {
   std::set<std::string> notes;
   for (const Part& part : parts) {
     notes.insert(part.file.context.notes.begin(), part.file.context.notes.end());
-    context.files.insert(part.file.context.files.begin(), part.file.context.files.end());
+    for (const auto& [name, digest] : part.file.context.files) {
+      if (std::string& kept = context.files.try_emplace(name, digest).first->second; kept != digest)
+        kept = "mixed";
+    }
   }
   for (const auto* list : {&merged.gaps, &merged.repeats, &merged.mixes}) {
     for (const std::string& note : *list) notes.insert("when it was merged, " + note);

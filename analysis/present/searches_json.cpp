@@ -31,6 +31,7 @@ Json to_json(const Search& found) {
   return {{"subject", found.subject},
           {"gpu", or_null(found.gpu)},
           {"safe_up_to", safe ? Json(*safe) : Json()},
+          {"unsettled", found.unsettled.has_value()},
           {"untried", found.range.size() - std::ssize(found.trials)},
           {"notes", found.notes},
           {"tried", std::move(tried)}};

@@ -22,7 +22,13 @@ void print_notes(const std::vector<std::string>& notes, std::ostream& out) {
   for (const std::string& note : notes) out << "Note: " << printable(note) << '\n';
 }
 
+std::string unsettled_change(const Search& found) {
+  return fmt::format("the trials ran out on a change between {} and {}", with_commas(found.unsettled->first),
+                     with_commas(found.unsettled->second));
+}
+
 std::string verdict_without_cliff(const Search& found) {
+  if (found.unsettled) return fmt::format("No answer: {}.", unsettled_change(found));
   if (const auto safe = found.safe_up_to())
     return fmt::format("No cliff up to {} {}.", found.range.axis(), with_commas(*safe));
   for (const auto& [value, trial] : found.trials) {
@@ -62,6 +68,7 @@ std::string what_ends_safety(const Search& found) {
   const auto safe = found.safe_up_to();
   if (!safe) return found.trials.begin()->second.row.message;
   if (!found.cliffs.empty() && found.cliffs.front().below == safe) return found.cliffs.front().reason;
+  if (found.unsettled && found.unsettled->first == safe) return "not known: " + unsettled_change(found);
   const auto next = found.trials.upper_bound(*safe);
   return next == found.trials.end() ? "the end of the range" : next->second.set_aside;
 }

@@ -140,7 +140,7 @@ Search search(const SearchRange& range, const Probe& probe, const SearchOptions&
   for (const auto& [below, above] : changes_in(found.trials)) {
     const bool real = below->second.set_aside.empty() && above->second.set_aside.empty();
     if (range.middle(below->first, above->first) != below->first) {
-      found.unsettled |= real;
+      if (real && !found.unsettled) found.unsettled = {below->first, above->first};
       found.notes.push_back(fmt::format(
           "the limit of {} left a change between {} and {} unsettled; search that range, or raise "
           "--max-trials",

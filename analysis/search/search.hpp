@@ -47,7 +47,8 @@ struct Search {
   std::string gpu;
   Trials trials;
   std::vector<Cliff> cliffs;
-  bool unsettled = false;          ///< The trials ran out on a change that may be a cliff.
+  /// The two sides of the first change that the trials ran out on. It may be a cliff.
+  std::optional<std::pair<int64_t, int64_t>> unsettled;
   std::vector<std::string> notes;  ///< What was set aside, and what was not tried.
 
   /// The last value of the first stretch of real trials that pass, if the smallest does.

@@ -89,7 +89,8 @@ bool CommandLine::parse(Arguments arguments) {
   } catch (const CLI::ParseError& error) {
     const std::vector<std::string> strays = app_->remaining();
     if (command_ != nullptr && command_->empty() && !strays.empty() && !strays.front().starts_with('-'))
-      throw InputError(fmt::format("{} is no option; put -- before a command", in_quotes(strays.front())));
+      throw InputError(fmt::format("{} is no option; put -- before a command, and commas between values",
+                                   in_quotes(strays.front())));
     if (const auto suggestion = suggestion_in(*app_))
       throw InputError(fmt::format("{} See {} --help", *suggestion, app_->get_name()));
     throw InputError(fmt::format("{}; see {} --help", printable(error.what()), app_->get_name()));

@@ -160,7 +160,7 @@ class Findings {
     found.gpu = gpu;
     note_failures(found.trials);
     has_finding_ |= !found.cliffs.empty();
-    unsettled_ |= found.unsettled;
+    unsettled_ |= found.unsettled.has_value();
     has_answer_ |= found.safe_up_to().has_value();
     for (auto& [value, trial] : found.trials)
       trial.row = {.status = trial.row.status,

@@ -37,6 +37,11 @@ std::string describe(const std::optional<Shard>& shard) {
   return shard ? fmt::format("{}/{} of sweep {}", shard->index, shard->count, shard->sweep) : "none";
 }
 
+/// The file with a run's latest rows.
+fs::path latest_rows(const fs::path& path) {
+  return fs::exists(partial_path(path)) ? partial_path(path) : path;
+}
+
 bool holds_only(const fs::path& path, const std::unordered_set<std::string_view>& names) {
   bool only = true;
   try {
@@ -55,7 +60,7 @@ Journal::Journal(fs::path path, Context context, bool resume)
   if (is_stream(path_)) return;
   const fs::path partial = partial_path(path_);
   if (fs::exists(path_) || fs::exists(partial)) working_path_ = partial;
-  if (resume && working_path_ == partial) resume_from(fs::exists(partial) ? partial : path_);
+  if (resume && working_path_ == partial) resume_from(latest_rows(path_));
 }
 
 void Journal::resume_from(const fs::path& path) {
@@ -68,6 +73,11 @@ void Journal::resume_from(const fs::path& path) {
     differences.push_back({"shard", describe(saved.context.shard), describe(now.context.shard)});
   if (!differences.empty()) {
     const auto& [what, before, after] = differences.front();
+    if (now.context.files.contains(what)) {
+      throw InputError(
+          fmt::format("cannot resume {}: the file of {} has changed since; choose another file with -o",
+                      path.string(), what));
+    }
     throw InputError(
         fmt::format("cannot resume {}: it has {} {}, and this run has {}; choose another file with -o",
                     path.string(), what, before, after));
@@ -128,7 +138,7 @@ fs::path default_result_path(const Context& context, const std::string& label,
   while (fs::exists(numbered(free))) ++free;
   const std::unordered_set<std::string_view> names(resumed.begin(), resumed.end());
   for (int earlier = free - 1; earlier > 0 && !names.empty(); --earlier) {
-    if (holds_only(numbered(earlier), names)) return numbered(earlier);
+    if (holds_only(latest_rows(numbered(earlier)), names)) return numbered(earlier);
   }
   return numbered(free);
 }

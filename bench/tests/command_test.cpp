@@ -69,6 +69,12 @@ TEST_F(Command, WithoutAnOutputResumeFindsItsOwnRun) {
   EXPECT_EQ(joined(found), "ok, ok ok ok ok");
 }
 
+TEST_F(Command, WithoutAnOutputResumeLeavesAnotherRunsPartialAlone) {
+  shell("headroom run --batch 1; MOCK_FAULTS=stop:3 headroom run --batch 1,2,3 --resume");
+  EXPECT_EQ(shell("headroom run --batch 1,7 --resume"), 0);
+  EXPECT_TRUE(holds(out, "2 cases: 2 ok")) << out;
+}
+
 TEST_F(Command, AChangedConfigOrPluginIsNeitherResumedNorMerged) {
   scratch.write("mine/config.json", R"({"n_head": 12, "n_embd": 768, "n_layer": 12})");
   scratch.write("libfast.so", "one");
@@ -78,13 +84,15 @@ TEST_F(Command, AChangedConfigOrPluginIsNeitherResumedNorMerged) {
 
   scratch.write("libfast.so", "two");
   expect_refused(run + " -o r.json --resume");
-  EXPECT_TRUE(holds(err, "it has backend:fast")) << err;
+  EXPECT_TRUE(holds(err, "the file of backend:fast has changed")) << err;
   EXPECT_EQ(shell(run + " --batch 2 -o b.json && headroom merge a.json r.json b.json -o m.json"), 3);
   EXPECT_TRUE(holds(err, "r.json has backend:fast")) << err;
+  EXPECT_EQ(shell("headroom merge b.json r.json --force -o m.json"), 0);
+  expect_refused(run + " -o m.json --resume");
 
   scratch.write("mine/config.json", R"({"n_head": 6, "n_embd": 768, "n_layer": 12})");
   expect_refused("headroom run --model mine -o r.json --resume");
-  EXPECT_TRUE(holds(err, "it has model:mine")) << err;
+  EXPECT_TRUE(holds(err, "the file of model:mine has changed")) << err;
 }
 
 TEST_F(Command, NoGpuIsExitThreeAndPointsToPlan) {

@@ -49,7 +49,11 @@ TEST_F(Find, AJumpThatTheTrialsRanOutOnIsNoPass) {
   EXPECT_EQ(shell("headroom find --axis n=8..16 --max-trials 3 -- "
                   "sh -c 'mock allocate $(({n} > 9 ? 900000000 : 1000)) launch a 0 1'"),
             3);
-  EXPECT_TRUE(holds(out, "between 8 and 12 unsettled"));
+  EXPECT_TRUE(holds(out, "No answer: the trials ran out on a change between 8 and 12"));
+  EXPECT_EQ(shell("headroom find --gpu all --max-trials 2 " + kCombine), 1);
+  EXPECT_TRUE(matches("*H100*3,670,016  not known: the trials ran out*", out)) << out;
+  shell("headroom find --gpu h100 --max-trials 2 --format json " + kCombine);
+  EXPECT_TRUE(holds(out, R"("unsettled":true)"));
 }
 
 TEST_F(Find, OurOwnKernelsArePredictedToOptInUnlessTheDefectIsOn) {
