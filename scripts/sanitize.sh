@@ -5,8 +5,8 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-# The tool, the program and its tests. Racecheck is far slower, so it gets small tests that between them reach every
-# family of kernels. It gets no --kernel-name filter: with one, the tool itself fails in tests that call cuBLAS.
+# The tool, the program and its tests. Racecheck is far slower, so it gets only small tests. It gets no --kernel-name
+# filter: with one, the tool itself fails in tests that call cuBLAS.
 runs=(
   "memcheck kernels_gpu_test Decode.*"
   "memcheck kernels_gpu_test Fmha.*"
