@@ -47,6 +47,11 @@ std::map<std::string, std::vector<std::string>> collect_settings(std::span<const
   return values;
 }
 
+bool uses_file(std::span<const FileInfo> files, const std::string& name) {
+  return std::any_of(files.begin(), files.end(),
+                     [&](const FileInfo& file) { return file.context.files.contains(name); });
+}
+
 template <typename Predicate>
 bool any_case(const Side& side, Predicate predicate) {
   return std::any_of(side.cases().begin(), side.cases().end(), predicate);
@@ -92,8 +97,8 @@ std::vector<Difference> differences_between(std::span<const FileInfo> base, std:
   };
   std::vector<Difference> differences;
   for (const std::string& what : order) {
-    // Only a file's name has a colon, and a side may simply have no case that uses it.
-    if (what.find(':') != std::string::npos && (in_base[what].empty() || in_next[what].empty())) continue;
+    // A side may simply have no case that uses a config or a plug-in.
+    if (uses_file(base, what) != uses_file(next, what)) continue;
     if (in_base[what] != in_next[what] || in_base[what].size() > 1) {
       differences.push_back({what, shown(in_base[what]), shown(in_next[what])});
     }

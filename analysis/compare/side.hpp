@@ -34,8 +34,8 @@ struct CaseSummary {
   std::size_t file = 0;  ///< The file that `status` is from, in `Side::files()`.
   Status status = Status::ok;
   std::string message;
-  std::map<std::string_view, std::string>
-      paths;                  ///< By axis, where its value is a file: what to rerun it with.
+  /// By axis, where its value is a file: what to rerun it with.
+  std::map<std::string_view, std::string> paths;
   std::vector<RunTime> runs;  ///< One for each file that timed it.
   std::optional<int64_t> workspace_bytes;
   std::optional<SharedMargin> shared;

@@ -139,7 +139,9 @@ class Findings {
     } else {
       (settings_.as_json ? write_searches : print_searches)(searches_, std::cout);
     }
-    return has_finding_ ? kExitFinding : has_answer_ && !unsettled_ ? kExitOk : kExitUnavailable;
+    const bool settled = std::none_of(searches_.begin(), searches_.end(),
+                                      [](const Search& found) { return found.unsettled.has_value(); });
+    return has_finding_ ? kExitFinding : has_answer_ && settled ? kExitOk : kExitUnavailable;
   }
 
  private:
@@ -160,7 +162,6 @@ class Findings {
     found.gpu = gpu;
     note_failures(found.trials);
     has_finding_ |= !found.cliffs.empty();
-    unsettled_ |= found.unsettled.has_value();
     has_answer_ |= found.safe_up_to().has_value();
     for (auto& [value, trial] : found.trials)
       trial.row = {.status = trial.row.status,
@@ -183,7 +184,6 @@ class Findings {
   std::vector<Prediction> predictions_;
   bool has_finding_ = false;
   bool has_answer_ = false;
-  bool unsettled_ = false;
 };
 
 /// The cases, at some value of the range at which they make sense.
