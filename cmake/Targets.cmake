@@ -16,6 +16,23 @@ function(headroom_set_flags target)
   endif()
 endfunction()
 
+# Most of the time that a host source file takes goes to the headers of the standard library, so a target's files of
+# one folder are compiled together. Their private helpers must therefore have different names.
+function(headroom_group_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${HEADROOM_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  list(LENGTH sources count)
+  if(count EQUAL 1)
+    return()
+  endif()
+  foreach(source ${sources})
+    get_filename_component(folder ${source} DIRECTORY)
+    string(MAKE_C_IDENTIFIER "in_${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # A target sees a part's headers only by linking it: each part is exposed through an include folder of its
 # own, which holds one link to the part's sources. An include against the layering does not compile.
 function(headroom_expose_part target scope)
@@ -33,6 +50,7 @@ function(headroom_library name)
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   headroom_expose_part(${name} PUBLIC)
+  headroom_group_sources(${name})
   headroom_set_flags(${name})
 endfunction()
 
@@ -42,6 +60,7 @@ function(headroom_program name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
   headroom_expose_part(${name} PRIVATE)
+  headroom_group_sources(${name})
   headroom_set_flags(${name})
 endfunction()
 

@@ -16,6 +16,8 @@ if(HEADROOM_CUDA)
 
   # What `headroom record` loads into a program. It carries its own C++ library, since a Python environment may
   # hold an older one, and needs nothing else but CUPTI.
+  # The files that use {fmt} stay apart from those that it links.
+  set_source_files_properties(cupti/recorder.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   add_library(headroom-inject MODULE inject/cuda_entry.cpp inject/nvtx_entry.cpp)
   target_link_libraries(headroom-inject PRIVATE headroom_recorder toolkit::cupti)
   target_link_options(headroom-inject PRIVATE -static-libstdc++ -static-libgcc

@@ -15,7 +15,7 @@
 namespace headroom {
 namespace {
 
-constexpr std::array<std::string_view, 6> kKeys{
+constexpr std::array<std::string_view, 6> kGpuKeys{
     "name", "sm", "sm_count", "shared_opt_in_bytes", "shared_per_sm_bytes", "memory_bytes"};
 
 int64_t read_number(const JsonValue& value, int64_t (*parse)(std::string_view), int64_t low, int64_t high) {
@@ -33,8 +33,9 @@ int64_t parse_sm(std::string_view text) {
 
 GpuLimits read_gpu(const JsonValue& file) {
   std::map<std::string_view, JsonValue> given;
-  for (const auto& [index, member] : file.members_among("key", kKeys)) given.emplace(kKeys.at(index), member);
-  for (const std::string_view key : kKeys) {
+  for (const auto& [index, member] : file.members_among("key", kGpuKeys))
+    given.emplace(kGpuKeys.at(index), member);
+  for (const std::string_view key : kGpuKeys) {
     if (!given.contains(key))
       file.fail(fmt::format("\"{}\" is missing; `headroom list gpus --probe` writes a whole file", key));
   }
