@@ -103,6 +103,16 @@ void read_profile(const JsonValue& details, Row& row) {
   }
   for (const JsonValue& failure : details.items("failed_allocations"))
     row.failed_allocations.emplace(failure.at("bytes").as<int64_t>(), read_count(failure, "count", 1));
+  for (const JsonValue& failure : details.items("failed_calls")) {
+    row.failed_calls.push_back({failure.at("call").as<std::string>(), failure.at("error").as<std::string>(),
+                                read_count(failure, "count", 1)});
+  }
+  row.driver_cause = details.get<std::string>("driver_cause", "");
+}
+
+std::optional<int64_t> take_bytes(const JsonValue& json, const std::string& key, Row& row) {
+  if (row.counters.erase(key) == 0) return std::nullopt;
+  return read_count(json, key);
 }
 
 void read_measurement(const JsonValue& details, Row& row) {
@@ -150,6 +160,8 @@ Row read_native_row(const JsonValue& json) {
   row.params = read_params(details);
   row.phase = details.get<std::string>("phase", "");
   row.notes = read_strings(details, "notes");
+  row.held_peak_bytes = take_bytes(json, "held_peak_bytes", row);
+  row.driver_peak_bytes = take_bytes(json, "driver_peak_bytes", row);
   read_profile(details, row);
   read_measurement(details, row);
   return row;

@@ -72,6 +72,13 @@ struct RegionUse {
   std::optional<int64_t> written_bytes;  ///< How much of a scratch region the run really wrote.
 };
 
+/// The calls of one driver function that returned one error.
+struct FailedCalls {
+  std::string call;
+  std::string error;
+  int64_t count = 0;
+};
+
 /// The worst checked row of the output, relative to that row's largest reference value.
 struct Accuracy {
   double error = 0;
@@ -117,6 +124,12 @@ struct Row {
   std::vector<RegionUse> workspace;
   std::map<std::string, int64_t> other_memory_bytes;  ///< Stated apart from the workspace: "kv_cache", ...
   std::map<int64_t, int64_t> failed_allocations;      ///< In a recording: how many of each size.
+  std::vector<FailedCalls> failed_calls;              ///< Driver calls that returned an error.
+  /// The most that the process held, as the driver counts it: its allocations and `driver_peak_bytes`.
+  std::optional<int64_t> held_peak_bytes;
+  /// The part of that peak which no allocation call asked for, and its likely cause: "thread stacks".
+  std::optional<int64_t> driver_peak_bytes;
+  std::string driver_cause;
   std::optional<int64_t> fallbacks;
 
   std::optional<Accuracy> accuracy;

@@ -80,6 +80,9 @@ Json details_of(const Row& row) {
   put(json, "other_memory_bytes", row.other_memory_bytes);
   for (const auto& [bytes, count] : row.failed_allocations)
     json["failed_allocations"].push_back({{"bytes", bytes}, {"count", count}});
+  for (const auto& [call, error, count] : row.failed_calls)
+    json["failed_calls"].push_back({{"call", call}, {"error", error}, {"count", count}});
+  put(json, "driver_cause", row.driver_cause);
   if (row.accuracy) {
     json["accuracy"] = {{"error", rounded(row.accuracy->error)},
                         {"bound", rounded(row.accuracy->bound)},
@@ -109,6 +112,8 @@ void add_times(Json& json, const Row& row) {
 
 void add_counters(Json& json, const Row& row) {
   put(json, "workspace_peak_bytes", row.workspace_peak_bytes);
+  put(json, "held_peak_bytes", row.held_peak_bytes);
+  put(json, "driver_peak_bytes", row.driver_peak_bytes);
   if (const LaunchRecord* launch = largest_shared_launch(row)) {
     json["shared_memory_bytes"] = launch->shape.shared_bytes();
   }
