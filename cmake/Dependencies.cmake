@@ -1,35 +1,40 @@
-# Installed packages first; a pinned download for whatever is missing.
+# An installed library is used if there is one. Pinned.cmake supplies the rest.
 
-include(FetchContent)
-
-# headroom_require(<package> <oldest version> <GitHub repository> <tag>)
-macro(headroom_require package version repository tag)
-  find_package(${package} ${version} QUIET)
-  if(NOT ${package}_FOUND)
-    message(STATUS "${package} is not installed: downloading ${repository} ${tag}")
-    FetchContent_Declare(${package} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag}
-                         GIT_SHALLOW ON SYSTEM)
-    FetchContent_MakeAvailable(${package})
-  endif()
-endmacro()
+include(Pinned)
 
 find_package(Threads REQUIRED)
+find_package(fmt 9 QUIET)
+find_package(nlohmann_json 3.11 QUIET)
+find_package(CLI11 2.1 QUIET)
 set(FMT_INSTALL ON)  # The installed libraries need it.
-headroom_require(fmt 9 fmtlib/fmt 10.2.1)
-headroom_require(nlohmann_json 3.11 nlohmann/json v3.11.3)
-headroom_require(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
+headroom_provide(fmt fmt::fmt)
+headroom_provide(nlohmann_json nlohmann_json::nlohmann_json)
+headroom_provide(CLI11 CLI11::CLI11)
+
+# Only the headers of Boost.Math are used. The pinned copy comes without the rest of Boost.
+find_path(HEADROOM_BOOST_MATH boost/math/distributions/students_t.hpp DOC "The folder of Boost's headers")
+if(HEADROOM_BOOST_MATH AND NOT TARGET Boost::math)
+  add_library(Boost::math INTERFACE IMPORTED)
+  target_include_directories(Boost::math INTERFACE ${HEADROOM_BOOST_MATH})
+elseif(NOT TARGET Boost::math)
+  headroom_provide(boost_math Boost::math)
+  target_compile_definitions(Boost::math INTERFACE BOOST_MATH_STANDALONE)
+endif()
 
 if(HEADROOM_TESTS)
+  find_package(GTest 1.12 QUIET)
+  find_package(valijson QUIET)
   set(INSTALL_GTEST OFF)
-  headroom_require(GTest 1.12 google/googletest v1.14.0)
+  headroom_provide(GTest GTest::gtest_main)
+  headroom_provide(valijson valijson OPTIONAL)
   include(GoogleTest)
-  headroom_require(valijson "" tristanpenman/valijson v1.0.3)
 endif()
 
 if(HEADROOM_CUDA)
+  find_package(benchmark 1.7.1 QUIET)
   set(BENCHMARK_ENABLE_TESTING OFF)
   set(BENCHMARK_ENABLE_INSTALL OFF)
-  headroom_require(benchmark 1.7.1 google/benchmark v1.9.1)
+  headroom_provide(benchmark benchmark::benchmark)
 
   include(Toolkit)
   if(headroom_toolkit_lacks)

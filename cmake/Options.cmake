@@ -23,6 +23,7 @@ endif()
 option(HEADROOM_CUDA "Build the kernels, the CUPTI hooks and the benchmark binaries" ${have_nvcc})
 option(HEADROOM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HEADROOM_WERROR "Treat warnings as errors" OFF)
+option(HEADROOM_UNITY "Compile the host sources of each folder together, which is faster" ON)
 
 if(HEADROOM_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
@@ -30,6 +31,10 @@ if(HEADROOM_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "CUDA architectures")
   endif()
   enable_language(CUDA)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.5)
+    message(FATAL_ERROR "Headroom needs CUDA 12.5 or later, and ${CMAKE_CUDA_COMPILER} is ${CMAKE_CUDA_COMPILER_VERSION}. "
+                        "Set CUDA_HOME to a newer toolkit, or pass -DHEADROOM_CUDA=OFF for the commands that need no GPU")
+  endif()
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake 3.25 does not know this dialect of nvcc's
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_EXTENSIONS OFF)

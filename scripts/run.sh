@@ -6,7 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
 install_what_is_missing
-configure "$@"
+configure -DHEADROOM_TESTS=OFF "$@"
 
 targets=(headroom)
 if [[ -z $(local_gpus) ]]; then

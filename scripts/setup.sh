@@ -2,11 +2,14 @@
 # What the scripts and .ci/run share: find what is missing, install it, configure and build.
 #
 #   HEADROOM_BUILD_DIR           where to build (build/ in the checkout)
+#   HEADROOM_SOURCES             the folder that scripts/fetch.sh filled (pinned-sources/ in the checkout)
 #   CUDAARCHS                    which architectures to build for (those of the local GPUs)
 #   CMAKE_BUILD_PARALLEL_LEVEL   how many jobs to run (one a core)
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${HEADROOM_BUILD_DIR:-$root/build}")
+sources=$(realpath -m "${HEADROOM_SOURCES:-$root/pinned-sources}")
+export HEADROOM_SOURCES=$sources
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 PATH=$build/tools/cmake/data/bin:$PATH:${CUDA_HOME:-${CUDA_PATH:-/usr/local/cuda}}/bin
 
@@ -54,6 +57,21 @@ require_programs() {
 
 cmake_is_recent() { [[ $(cmake --version | awk 'NR == 1 {print $3; print "3.25"}' | sort -V | head -1) == 3.25 ]]; }
 
+# One line for each library that can be downloaded: its name, kind, repository and tag.
+pinned_sources() { grep -v '^#' "$root/cmake/pinned-sources.txt"; }
+was_fetched() { [[ -d $sources/$(pinned_sources | awk -v name="$1" '$1 == name {print $1 "-" $4}') ]]; }
+
+# install_libraries NAME:HEADER:PACKAGE... What apt cannot install, CMake downloads, or says how to bring.
+install_libraries() {
+  local library name header package missing=()
+  for library; do
+    IFS=: read -r name header package <<<"$library"
+    was_fetched "$name" || have_header "$header" || missing+=("$package")
+  done
+  apt_install "${missing[@]}" || say "Could not install ${missing[*]}"
+}
+
+# What the product needs. The tests' libraries are apart, in scripts/test.sh.
 install_what_is_missing() {
   require_programs "${CXX:-c++}:g++" cmake:cmake git:git
   have make || require_programs ninja:ninja-build
@@ -63,12 +81,10 @@ install_what_is_missing() {
     hash -r
   fi
 
-  local pair missing=()
-  local libraries=(fmt/core.h:libfmt-dev nlohmann/json_fwd.hpp:nlohmann-json3-dev CLI/Version.hpp:libcli11-dev
-    gtest/gtest.h:libgtest-dev valijson/schema.hpp:libvalijson-dev)
-  if have nvcc; then libraries+=(benchmark/benchmark.h:libbenchmark-dev); fi
-  for pair in "${libraries[@]}"; do have_header "${pair%:*}" || missing+=("${pair#*:}"); done
-  apt_install "${missing[@]}" || say "Could not install ${missing[*]}; CMake will download pinned copies"
+  local libraries=(fmt:fmt/core.h:libfmt-dev nlohmann_json:nlohmann/json_fwd.hpp:nlohmann-json3-dev
+    CLI11:CLI/Version.hpp:libcli11-dev boost_math:boost/math/distributions/fwd.hpp:libboost-dev)
+  if have nvcc; then libraries+=(benchmark:benchmark/benchmark.h:libbenchmark-dev); fi
+  install_libraries "${libraries[@]}"
 }
 
 # configure [CMAKE OPTION]...
@@ -79,6 +95,7 @@ configure() {
   fi
   if [[ -n $architectures ]]; then options+=("-DCMAKE_CUDA_ARCHITECTURES=$architectures"); fi
   if [[ ! -e $build/CMakeCache.txt ]] && have ninja; then options+=(-G Ninja); fi
+  if have ccache; then options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache); fi
   say "Configuring in $build"
   cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" "$@"
 }

@@ -2,7 +2,11 @@ if(NOT HEADROOM_TESTS)
   return()
 endif()
 
-headroom_library(headroom_schema_check SOURCES schema_check.cpp PRIVATE nlohmann_json::nlohmann_json valijson)
+if(TARGET valijson)
+  headroom_library(headroom_schema_check SOURCES schema_check.cpp PRIVATE nlohmann_json::nlohmann_json valijson)
+else()
+  headroom_library(headroom_schema_check SOURCES schema_check_absent.cpp)
+endif()
 target_compile_definitions(headroom_schema_check PRIVATE
   RESULT_SCHEMA="${PROJECT_SOURCE_DIR}/analysis/result/result.schema.json")
 target_compile_options(headroom_schema_check PRIVATE -O0)

@@ -124,7 +124,13 @@ TEST(Native, WhatIsWrittenReadsBackTheSame) {
   EXPECT_EQ(reading.file.loss, "");
 }
 
-TEST(Schema, HoldsEveryKeyAndStatusThatCanBeWritten) {
+class Schema : public testing::Test {
+  void SetUp() override {
+    if (!can_check_schema()) GTEST_SKIP() << "this build has no Valijson";
+  }
+};
+
+TEST_F(Schema, HoldsEveryKeyAndStatusThatCanBeWritten) {
   Result result = full_result();
   for (std::size_t i = 0; i < kStatusNames.size(); ++i)
     result.rows.push_back(failed_row("a", static_cast<Status>(i)));
@@ -134,7 +140,7 @@ TEST(Schema, HoldsEveryKeyAndStatusThatCanBeWritten) {
   }
 }
 
-TEST(Schema, RefusesWhatAScriptWouldTripOver) {
+TEST_F(Schema, RefusesWhatAScriptWouldTripOver) {
   for (const auto& [right, wrong] : {std::pair<std::string, std::string>{"\"wrong_result\"", "\"odd\""},
                                      {"\"sm_clock_mhz\"", "\"clock\""},
                                      {"\"real_time\"", "\"time\""},
@@ -145,7 +151,7 @@ TEST(Schema, RefusesWhatAScriptWouldTripOver) {
   }
 }
 
-TEST(Schema, HoldsThePublishedResults) {
+TEST_F(Schema, HoldsThePublishedResults) {
   if (!std::filesystem::exists(PUBLISHED_RESULTS)) GTEST_SKIP() << "this checkout has no results";
   for (const auto& entry : std::filesystem::recursive_directory_iterator(PUBLISHED_RESULTS)) {
     if (entry.path().extension() != ".json") continue;

@@ -19,6 +19,8 @@ void close_objects(nlohmann::json& schema) {
 
 }  // namespace
 
+bool can_check_schema() { return true; }
+
 std::string schema_faults(const std::string& text) {
   auto source = nlohmann::json::parse(std::ifstream(RESULT_SCHEMA));
   close_objects(source);
