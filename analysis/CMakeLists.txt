@@ -9,12 +9,14 @@ headroom_library(headroom_analysis
 headroom_library(headroom_compare
   SOURCES
     read/google_benchmark.cpp read/mend.cpp read/native.cpp read/nvbench.cpp read/read.cpp read/scan.cpp
-    compare/budget.cpp compare/by_axis.cpp compare/caveats.cpp compare/compare.cpp compare/judge.cpp
-    compare/side.cpp compare/statistics.cpp
+    compare/budget.cpp compare/by_axis.cpp compare/caveats.cpp compare/compare.cpp compare/drift.cpp
+    compare/judge.cpp compare/ratios.cpp compare/side.cpp compare/statistics.cpp compare/steps.cpp
+    compare/time_caveats.cpp statistics/distributions.cpp
     present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
     present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
     merge/merge.cpp report/report.cpp
-  PUBLIC headroom_analysis)
+  PUBLIC headroom_analysis
+  PRIVATE Boost::math)
 
 headroom_library(headroom_search
   SOURCES

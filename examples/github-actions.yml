@@ -5,24 +5,23 @@ on: pull_request
 permissions:
   contents: read
 
-env:
-  BASE: ${{ github.event.pull_request.base.sha }}
-
+# HEAD is the pull request merged into its target, and HEAD^1 is the commit of the target that it was merged
+# into. The two differ by this pull request alone, however far the target has moved since it was opened.
 jobs:
   plans:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-        with: {fetch-depth: 0}
+        with: {fetch-depth: 2}
       - name: Build
         run: |
           sudo apt-get update
-          sudo apt-get install -y libfmt-dev nlohmann-json3-dev libcli11-dev
+          sudo apt-get install -y libfmt-dev nlohmann-json3-dev libcli11-dev libboost-math-dev
           cmake -B build -DHEADROOM_CUDA=OFF -DHEADROOM_TESTS=OFF
           cmake --build build --parallel "$(nproc)"
       - name: Compare the plans for a B200
         run: |
-          build/bin/headroom ab "$BASE" HEAD --gpu b200 --suite examples/suite.json \
+          build/bin/headroom ab HEAD^1 HEAD --gpu b200 --suite examples/suite.json \
             --budgets examples/budgets.json --format markdown >> "$GITHUB_STEP_SUMMARY"
 
   measurements:
@@ -34,13 +33,13 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v4
-        with: {fetch-depth: 0}
+        with: {fetch-depth: 2}
       - name: Build
         run: |
           cmake -B build -DHEADROOM_TESTS=OFF
           cmake --build build --parallel "$(nproc)" --target headroom
       - name: Run both revisions in turn
-        run: build/bin/headroom ab "$BASE" HEAD --suite quick -o runs --format markdown > comment.md
+        run: build/bin/headroom ab HEAD^1 HEAD --suite quick -o runs --format markdown > comment.md
       - name: Comment and draw the report
         if: ${{ !cancelled() && hashFiles('runs/new/*.json') != '' }}
         env:

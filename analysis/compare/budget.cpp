@@ -1,5 +1,6 @@
 #include "analysis/compare/budget.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -12,12 +13,22 @@
 namespace headroom {
 namespace {
 
+/// The unit, in seconds, of a counter whose name ends in one, as `tpot_ms` and `gpu_time_us` do.
+std::optional<double> seconds_per_unit(std::string_view metric) {
+  for (const auto& [ending, seconds] : {std::pair{"_ms", 1e-3}, {"_us", 1e-6}, {"_ns", 1e-9}}) {
+    if (metric.ends_with(ending)) return seconds;
+  }
+  return std::nullopt;
+}
+
 double read_bound(const JsonValue& json) {
   if (json.key() == "time" && json.is_number()) json.fail("give the time with its unit, such as \"250us\"");
   if (json.is_number()) return json.as<double>();
   const auto text = json.as<std::string>();
   if (json.key() == "time") return json.blaming([&] { return parse_seconds(text); });
   if (const auto number = to_number(text); number && std::isfinite(*number)) return *number;
+  if (const auto unit = seconds_per_unit(json.key()))
+    return json.blaming([&] { return parse_seconds(text); }) / *unit;
   return static_cast<double>(json.blaming([&] { return parse_bytes(text); }));
 }
 
@@ -45,16 +56,23 @@ void read_entry(const JsonValue& entry, std::vector<Budget>& budgets) {
 
 std::optional<double> Budget::figure_of(const CaseSummary& summary) const {
   if (summary.status == Status::skipped || !matches(pattern, summary.name)) return std::nullopt;
-  if (metric == "time" && !summary.runs.empty()) return mean_seconds(summary.runs);
+  if (metric == "time" && !summary.runs.empty()) {
+    const auto [fastest, slowest] =
+        std::minmax_element(summary.runs.begin(), summary.runs.end(),
+                            [](const RunTime& a, const RunTime& b) { return a.log_seconds < b.log_seconds; });
+    return std::exp((is_upper ? slowest : fastest)->log_seconds);
+  }
   if (metric == "shared_margin_bytes" && summary.shared)
     return static_cast<double>(summary.shared->free_bytes());
   const auto counter = summary.counters.find(metric);
-  return counter == summary.counters.end() ? std::nullopt : std::optional(counter->second);
+  if (counter == summary.counters.end()) return std::nullopt;
+  return is_upper ? counter->second.most : counter->second.least;
 }
 
 std::optional<std::string> Budget::breach_by(const CaseSummary& summary) const {
   const std::optional<double> figure = figure_of(summary);
-  const double rounding = metric == "time" ? 1e-9 * bound : 0;  // Times have been through logarithms.
+  // Times have been through logarithms, or through a change of unit.
+  const double rounding = metric == "time" || seconds_per_unit(metric) ? 1e-9 * bound : 0;
   if (!figure || (is_upper ? *figure - bound : bound - *figure) <= rounding) return std::nullopt;
   return fmt::format("{} is {}; the budget is {} {}", metric, readable_metric(metric, *figure),
                      is_upper ? "at most" : "at least", readable_metric(metric, bound));
@@ -70,6 +88,7 @@ std::vector<Budget> read_budgets(const JsonValue& file) {
 
 std::string readable_metric(std::string_view metric, double value) {
   if (metric == "time") return readable_seconds(value);
+  if (const auto unit = seconds_per_unit(metric); unit && value > 0) return readable_seconds(value * *unit);
   if (metric.ends_with("bytes") && std::abs(value) < 0x1p62) {
     const int64_t bytes = std::llround(value);
     return std::abs(bytes) < kMiB ? with_commas(bytes) + " B" : readable_bytes(bytes);

@@ -16,7 +16,7 @@ struct Budget {
   bool is_upper = true;
   double bound = 0;
 
-  /// The figure, if the case fits the pattern and has it.
+  /// The figure in the run that is nearest to breaking the bound, if the case fits the pattern and has it.
   [[nodiscard]] std::optional<double> figure_of(const CaseSummary& summary) const;
   /// "workspace_peak_bytes is 13.4 GB; the budget is at most 101 MB", or nothing if the budget is kept.
   [[nodiscard]] std::optional<std::string> breach_by(const CaseSummary& summary) const;

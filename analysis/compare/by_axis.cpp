@@ -1,6 +1,7 @@
 #include "analysis/compare/by_axis.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/core.h>
 
@@ -40,7 +41,7 @@ class Splitter {
 
   void read(const std::filesystem::path& path) {
     files.push_back(read_rows(path, [this](Row row) { add(std::move(row)); }));
-    for (Side& side : sides_) side.end_file({});
+    for (Side& side : sides_) side.end_file({.context = {.mode = files.back().context.mode}});
   }
 
   std::vector<FileInfo> files;
@@ -69,8 +70,8 @@ class Splitter {
   std::set<std::string> counters_;
 };
 
-AxisComparison::Variant compare_variant(const Side& baseline, const Side& side,
-                                        const CompareOptions& options) {
+AxisComparison::Variant compare_variant(const Side& baseline, const Side& side, CompareOptions options) {
+  options.time.infers_drift = false;  // The values of an axis are expected to differ.
   AxisComparison::Variant variant{.cases = compare(baseline, side, options).cases};
   variant.unmatched =
       std::erase_if(variant.cases, [](const CaseComparison& pair) { return !pair.is_matched(); });
@@ -81,6 +82,10 @@ bool has_failure(const AxisComparison::Variant& variant) {
   return std::any_of(variant.cases.begin(), variant.cases.end(), [](const CaseComparison& pair) {
     return is_failure(pair.base->status) || is_failure(pair.next->status);
   });
+}
+
+bool has_evidence(const AxisComparison::Variant& variant) {
+  return std::any_of(variant.cases.begin(), variant.cases.end(), std::mem_fn(&CaseComparison::both_tried));
 }
 
 }  // namespace
@@ -116,6 +121,9 @@ AxisComparison compare_by_axis(const std::vector<std::filesystem::path>& files, 
         fmt::format("No case differs from one with {} {} in that axis alone.", result.axis, result.baseline));
   } else if (!result.objections.empty() || std::any_of(variants.begin(), variants.end(), has_failure)) {
     result.verdict = Verdict::regression;
+  } else if (std::none_of(variants.begin(), variants.end(), has_evidence)) {
+    result.verdict = Verdict::incomparable;
+    result.objections.emplace_back("Every case was skipped for one value or both, so nothing was compared.");
   }
   return result;
 }

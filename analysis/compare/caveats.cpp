@@ -1,10 +1,10 @@
 #include "analysis/compare/caveats.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/core.h>
 
+#include "analysis/compare/time_caveats.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 
@@ -66,20 +66,6 @@ bool ran_kernel(const Side& side, const std::string& pattern) {
   });
 }
 
-/// The root mean square, over cases, of the relative deviation between a side's runs.
-std::optional<double> observed_drift(const Comparison& comparison) {
-  double sum = 0;
-  double count = 0;
-  for (const Side* side : {comparison.base, comparison.next}) {
-    for (const CaseSummary& summary : side->cases()) {
-      if (summary.runs.size() < 2) continue;
-      sum += scatter(summary.runs);
-      ++count;
-    }
-  }
-  return count > 0 ? std::optional(std::sqrt(sum / count)) : std::nullopt;
-}
-
 void require_counter(const Comparison& comparison, const std::string& name) {
   const auto has_it = [&](const CaseSummary& summary) { return summary.counters.contains(name); };
   if (any_case(*comparison.base, has_it) || any_case(*comparison.next, has_it)) return;
@@ -112,6 +98,12 @@ void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::strin
     if (!file.mended.empty()) add_once(notes, fmt::format("Mended {}: {}.", file.path, joined(file.mended)));
     for (const std::string& note : file.context.notes)
       add_once(notes, fmt::format("{}: {}.", file.path, note));
+    if (!file.superseded_by.empty()) {
+      add_once(objections,
+               fmt::format("{} is out of date: a later run, in {}, did not finish. Finish it with "
+                           "--resume, or delete that file.",
+                           file.path, file.superseded_by));
+    }
     if (!file.loss.empty()) {
       add_once(objections, fmt::format("{} is incomplete: {}. Only its {} could be used.", file.path,
                                        file.loss, counted(file.rows, "whole row")));
@@ -123,7 +115,9 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
   std::size_t same = 0;
   std::size_t different = 0;
   std::size_t half_recorded = 0;
+  std::size_t half_held = 0;
   for (const CaseComparison& pair : comparison.cases) {
+    half_held += pair.both_ok() && pair.base->held.has_value() != pair.next->held.has_value() ? 1 : 0;
     if (!pair.both_ok() || (!pair.base->kernels && !pair.next->kernels)) continue;
     ++(!pair.base->kernels || !pair.next->kernels ? half_recorded
        : pair.base->kernels == pair.next->kernels ? same
@@ -142,6 +136,11 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
                     "compared.",
                     counted(half_recorded, "case")));
   }
+  if (half_held > 0) {
+    comparison.notes.push_back(fmt::format(
+        "Only one side measured the memory that the driver holds in {}, so that was not compared.",
+        counted(half_held, "case")));
+  }
   for (const std::string& pattern : options.expected_kernels) {
     const bool in_base = ran_kernel(*comparison.base, pattern);
     const bool in_next = ran_kernel(*comparison.next, pattern);
@@ -159,42 +158,25 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
   }
 }
 
-void add_time_caveats(Comparison& comparison, const CompareOptions& options) {
-  std::size_t with_interval = 0;
-  std::size_t single_sample = 0;
-  std::size_t too_noisy = 0;
-  std::size_t half_timed = 0;
-  for (const CaseComparison& pair : comparison.cases) {
-    if (!pair.time) {
-      half_timed += pair.both_ok() && pair.base->runs.empty() != pair.next->runs.empty() ? 1 : 0;
-    } else if (const auto& interval = pair.time->interval) {
-      ++with_interval;
-      too_noisy +=
-          pair.findings.empty() && interval->high / pair.time->ratio > 1 + options.time_threshold ? 1 : 0;
-    } else {
-      ++single_sample;
+void add_pooling_caveats(Comparison& comparison, const CompareOptions& options) {
+  const bool in_doubt = has_doubtful_slowdown(comparison, options.time.threshold);
+  for (const auto& [label, side] : {std::pair{"base", comparison.base}, {"new", comparison.next}}) {
+    // The parts of one run may differ in what they measure with, but the repeats of a case should not.
+    if (!any_case(*side, [](const CaseSummary& summary) { return summary.attendance.tried > 1; })) continue;
+    std::vector<std::string> order;
+    auto values = collect_settings(side->files(), order);
+    for (const std::string& what : order) {
+      if (values[what].size() < 2) continue;
+      const std::string mix = fmt::format(
+          "The {} side mixes runs that differ in {} ({}), and they were pooled as if they were one.", label,
+          what, joined(values[what], " and "));
+      if (in_doubt) {
+        comparison.objections.push_back(mix + " That may hide a slowdown, so compare runs of one build.");
+      } else {
+        comparison.notes.push_back(mix);
+      }
     }
   }
-  std::vector<std::string>& notes = comparison.notes;
-  const double percent = 100 * options.time_threshold;
-  if (with_interval > 0) {
-    const auto drift = observed_drift(comparison);
-    notes.push_back(fmt::format(
-        "Times: a threshold of {:g}%, with {:g}% intervals over {} that allow {:g}% drift between "
-        "processes{}.",
-        percent, 100 * kConfidence, counted(with_interval + single_sample, "case"), 100 * options.drift,
-        drift ? fmt::format(" (these runs show {:.2f}%)", 100 * *drift) : ""));
-  }
-  if (single_sample > 0) {
-    notes.push_back(fmt::format("With one sample a side, the threshold of {:g}% alone decided {}.", percent,
-                                counted(single_sample, "case")));
-  }
-  if (too_noisy > 0) {
-    notes.push_back(fmt::format("Noise could hide a change of {:g}% in {}; more runs a side would show one.",
-                                percent, counted(too_noisy, "unchanged case")));
-  }
-  if (half_timed > 0)
-    notes.push_back(fmt::format("Only one side has a time for {}.", counted(half_timed, "case")));
 }
 
 void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
@@ -213,14 +195,20 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
       comparison.objections.push_back(
           fmt::format("The new side has no usable {} for {} that had one.", figure, counted(lost, "case")));
   };
-  object_to_loss("time", [](const CaseSummary& c) { return !c.runs.empty(); });
+  const auto in_every_run = [](const CaseSummary& c, const std::string& name) {
+    return c.counters.contains(name) && c.counters.at(name).rows >= c.passed_rows;
+  };
+  object_to_loss("time", [](const CaseSummary& c) { return c.timed_rows == c.passed_rows; });
+  object_to_loss("time per step", [](const CaseSummary& c) { return c.steps.size() == c.passed_rows; });
   for (const std::string& name : options.counters) {
     require_counter(comparison, name);
-    object_to_loss(name, [&](const CaseSummary& c) { return c.counters.contains(name); });
+    object_to_loss(name, [&](const CaseSummary& c) { return in_every_run(c, name); });
   }
   for (const Budget& budget : options.budgets) {
     if (budget.metric == "time") continue;
-    object_to_loss(budget.metric, [&](const CaseSummary& c) { return budget.figure_of(c).has_value(); });
+    object_to_loss(budget.metric, [&](const CaseSummary& c) {
+      return budget.figure_of(c) && (!c.counters.contains(budget.metric) || in_every_run(c, budget.metric));
+    });
   }
 
   // One file of budgets serves planned and measured runs of any subset, so these may rightly be absent.
@@ -228,11 +216,16 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
                                          "shared_margin_bytes",
                                          "shared_memory_bytes",
                                          "workspace_peak_bytes",
+                                         "held_peak_bytes",
+                                         "driver_peak_bytes",
                                          "fallbacks",
                                          "launch_failures",
                                          "bytes_per_second",
                                          "flops_per_second",
                                          "tpot_ms",
+                                         "tpot_mean_ms",
+                                         "tpot_p99_ms",
+                                         "tpot_max_ms",
                                          "ttft_ms"};
   for (const Budget& budget : options.budgets) {
     if (any_case(*comparison.next, [&](const CaseSummary& c) { return budget.figure_of(c).has_value(); }))

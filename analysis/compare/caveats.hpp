@@ -11,15 +11,16 @@ namespace headroom {
 /// The GPU, the kind of result, the build, the versions and the defects, where the sides differ in them.
 std::vector<Difference> differences_between(std::span<const FileInfo> base, std::span<const FileInfo> next);
 
-/// A note for each file that was mended, and an objection for each that may have lost rows.
+/// A note for each file that was mended, and an objection for each that may have lost rows or is out of date.
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections);
 
 /// Says whether both sides ran the same kernels, and objects if an expected kernel ran on neither.
 void add_kernel_caveats(Comparison& comparison, const CompareOptions& options);
 
-/// Says how times were judged, and which cases could not show a change.
-void add_time_caveats(Comparison& comparison, const CompareOptions& options);
+/// Says where the runs of one side are of different commits, builds or settings. It objects if the scatter
+/// between them leaves a slowdown in doubt.
+void add_pooling_caveats(Comparison& comparison, const CompareOptions& options);
 
 /// Says which budgets held nothing to account. Throws InputError for a counter that no row has.
 void add_gate_caveats(Comparison& comparison, const CompareOptions& options);

@@ -1,11 +1,13 @@
 #include "analysis/compare/compare.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
 #include "analysis/compare/caveats.hpp"
 #include "analysis/compare/judge.hpp"
+#include "analysis/compare/time_caveats.hpp"
 
 namespace headroom {
 namespace {
@@ -20,8 +22,17 @@ std::vector<CaseComparison> pair_up(const Side& base, const Side& next) {
   return pairs;
 }
 
-bool is_timed(const CaseComparison& pair) {
-  return pair.both_ok() && !pair.base->runs.empty() && !pair.next->runs.empty();
+void estimate_times(Comparison& comparison, const TimeRules& rules) {
+  std::vector<CaseComparison*> timed;
+  std::vector<PairedRuns> runs;
+  for (CaseComparison& pair : comparison.cases) {
+    if (!pair.both_ok() || pair.base->runs.empty() || pair.next->runs.empty()) continue;
+    timed.push_back(&pair);
+    runs.push_back({pair.base->runs, pair.next->runs});
+  }
+  const Ratios ratios = estimate_ratios(runs, rules);
+  for (std::size_t i = 0; i < timed.size(); ++i) timed[i]->time = ratios.cases[i];
+  comparison.times = ratios.overview;
 }
 
 bool has_regression(const CaseComparison& pair) {
@@ -40,8 +51,6 @@ bool on_different_gpus(const Side& base, const Side& next) {
 }
 
 }  // namespace
-
-std::string_view to_string(Change change) { return kChangeNames.at(static_cast<std::size_t>(change)); }
 
 std::string_view to_string(Verdict verdict) {
   constexpr std::array kNames{"pass", "regression", "incomparable"};
@@ -67,11 +76,9 @@ Comparison compare(const Side& base, const Side& next, const CompareOptions& opt
   }
 
   std::vector<CaseComparison>& cases = result.cases = pair_up(base, next);
-  RatioEstimator estimate(options.drift, std::count_if(cases.begin(), cases.end(), is_timed));
-  for (CaseComparison& pair : cases) {
-    if (is_timed(pair)) pair.time = estimate(pair.base->runs, pair.next->runs);
-    pair.findings = judge(pair, options);
-  }
+  estimate_times(result, options.time);
+  for (CaseComparison& pair : cases) pair.findings = judge(pair, options);
+  add_pooling_caveats(result, options);
   add_kernel_caveats(result, options);
   add_time_caveats(result, options);
   add_gate_caveats(result, options);
@@ -81,6 +88,9 @@ Comparison compare(const Side& base, const Side& next, const CompareOptions& opt
     result.objections.emplace_back("The two sides have no case in common.");
   } else if (!result.objections.empty() || std::any_of(cases.begin(), cases.end(), has_regression)) {
     result.verdict = Verdict::regression;
+  } else if (std::none_of(cases.begin(), cases.end(), std::mem_fn(&CaseComparison::both_tried))) {
+    result.verdict = Verdict::incomparable;
+    result.objections.emplace_back("Every case was skipped on one side or both, so nothing was compared.");
   }
   return result;
 }

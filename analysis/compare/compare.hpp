@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <set>
 #include <string>
@@ -8,39 +7,18 @@
 #include <vector>
 
 #include "analysis/compare/budget.hpp"
+#include "analysis/compare/change.hpp"
+#include "analysis/compare/ratios.hpp"
 #include "analysis/compare/side.hpp"
 
 namespace headroom {
 
-/// Worst first.
-enum class Change {
-  broke,
-  over_budget,
-  more_memory,
-  margin_shrank,
-  kernels_changed,
-  slower,
-  missing,
-  unsure,
-  added,
-  still_failing,
-  fixed,
-  less_memory,
-  faster,
-};
-
-inline constexpr std::array<std::string_view, 13> kChangeNames{
-    "broke",  "over_budget", "more_memory",   "margin_shrank", "kernels_changed", "slower", "missing",
-    "unsure", "added",       "still_failing", "fixed",         "less_memory",     "faster"};
-
 enum class Verdict { pass, regression, incomparable };
 
-std::string_view to_string(Change change);
 std::string_view to_string(Verdict verdict);
 
 struct CompareOptions {
-  double time_threshold = 0.03;
-  double drift = kDefaultDrift;
+  TimeRules time;
   double memory_threshold = 0.10;
   int64_t memory_floor_bytes = kMiB;
   std::vector<std::string> counters;  ///< Gated as the workspace is, but with no floor.
@@ -53,12 +31,6 @@ struct CompareOptions {
   [[nodiscard]] std::set<std::string> needed_counters() const;
 };
 
-struct Finding {
-  Change change = Change::broke;
-  bool is_regression = false;
-  std::string detail;  ///< "18.8 us -> 19.9 us, +5.9% (+4.1% to +7.6%)".
-};
-
 struct CaseComparison {
   const CaseSummary* base = nullptr;  ///< Null for a case that is only on the other side.
   const CaseSummary* next = nullptr;
@@ -67,6 +39,7 @@ struct CaseComparison {
 
   [[nodiscard]] const std::string& name() const { return (base != nullptr ? base : next)->name; }
   [[nodiscard]] bool is_matched() const { return base != nullptr && next != nullptr; }
+  [[nodiscard]] bool both_tried() const { return is_matched() && base->was_tried() && next->was_tried(); }
   [[nodiscard]] bool both_ok() const {
     return is_matched() && base->status == Status::ok && next->status == Status::ok;
   }
@@ -91,6 +64,7 @@ struct Comparison {
   std::vector<Difference> differences;
   std::vector<std::string> notes;  ///< How far to trust it: what was mended, what ran, how time was judged.
   std::vector<CaseComparison> cases;
+  TimeOverview times;
 };
 
 /// Throws InputError if the options name a counter that no row has.

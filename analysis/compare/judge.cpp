@@ -31,9 +31,10 @@ class Findings {
   std::vector<Finding> all_;
 };
 
-bool was_tried(const CaseSummary* summary) {
-  return summary != nullptr && summary->status != Status::skipped;
-}
+/// What the driver holds is measured, in granules of 2 MiB, and moves by a few of them from run to run.
+constexpr int64_t kDriverJitterBytes = 32 * kMiB;
+
+bool was_tried(const CaseSummary* summary) { return summary != nullptr && summary->was_tried(); }
 
 std::string outcome_of(const CaseSummary& summary) {
   return fmt::format("{}{}{}", to_string(summary.status), summary.message.empty() ? "" : ": ",
@@ -57,6 +58,15 @@ void judge_status(const CaseComparison& pair, const CompareOptions& options, Fin
   }
 }
 
+/// A case that only some of the new runs have is missing from the others, unless the base has it as seldom.
+void judge_attendance(const CaseComparison& pair, const CompareOptions& options, Findings& findings) {
+  if (!was_tried(pair.next)) return;
+  const Attendance& now = pair.next->attendance;
+  if (now.share() >= (was_tried(pair.base) ? pair.base->attendance.share() : 1)) return;
+  findings.add(Change::missing, !options.allow_missing,
+               fmt::format("absent or skipped in {} of the {} new runs", now.runs - now.tried, now.runs));
+}
+
 void judge_growth(const std::string& metric, double before, double after, double threshold, double floor,
                   Findings& findings) {
   const double smaller = std::min(std::abs(before), std::abs(after));
@@ -69,6 +79,24 @@ void judge_growth(const std::string& metric, double before, double after, double
   findings.add(after > before ? Change::more_memory : Change::less_memory, after > before, detail);
 }
 
+/// Memory that only moved between the driver's part and the allocations is no change here.
+void judge_driver_memory(const HeldMemory& before, const HeldMemory& after, const CompareOptions& options,
+                         Findings& findings) {
+  const bool grew = after.driver_bytes > before.driver_bytes;
+  const HeldMemory& less = grew ? before : after;
+  const HeldMemory& more = grew ? after : before;
+  const int64_t least_change =
+      std::max({kDriverJitterBytes, options.memory_floor_bytes,
+                static_cast<int64_t>(options.memory_threshold * static_cast<double>(less.driver_bytes))});
+  if (std::min(more.driver_bytes - less.driver_bytes, more.total_bytes - less.total_bytes) <= least_change)
+    return;
+  findings.add(grew ? Change::more_memory : Change::less_memory, grew,
+               fmt::format("held_peak_bytes {} -> {}, of which the driver holds {} -> {}{}{}",
+                           readable_bytes(before.total_bytes), readable_bytes(after.total_bytes),
+                           readable_bytes(before.driver_bytes), readable_bytes(after.driver_bytes),
+                           more.cause.empty() ? "" : ": ", more.cause));
+}
+
 void judge_memory(const CaseSummary& base, const CaseSummary& next, const CompareOptions& options,
                   Findings& findings) {
   if (base.workspace_bytes && next.workspace_bytes) {
@@ -76,10 +104,11 @@ void judge_memory(const CaseSummary& base, const CaseSummary& next, const Compar
                  static_cast<double>(*next.workspace_bytes), options.memory_threshold,
                  static_cast<double>(options.memory_floor_bytes), findings);
   }
+  if (base.held && next.held) judge_driver_memory(*base.held, *next.held, options, findings);
   for (const std::string& name : options.counters) {
     if (base.counters.contains(name) && next.counters.contains(name)) {
-      judge_growth(name, base.counters.at(name), next.counters.at(name), options.memory_threshold, 0,
-                   findings);
+      judge_growth(name, base.counters.at(name).most, next.counters.at(name).most, options.memory_threshold,
+                   0, findings);
     }
   }
   // A small kernel under the default limit has fewer bytes to spare than a large one that opted in.
@@ -112,14 +141,13 @@ void judge_kernels(const CaseSummary& base, const CaseSummary& next, Findings& f
 /// A change must be both large enough to matter and clear of the noise.
 void judge_time(const CaseComparison& pair, double threshold, Findings& findings) {
   const auto& [ratio, interval] = *pair.time;
-  constexpr double kRounding = 1e-12;  // Exactly the threshold is not over it.
-  if (std::abs(std::log(ratio)) <= std::log1p(threshold) + kRounding) return;
+  if (!pair.time->exceeds(threshold)) return;
   std::string detail = fmt::format("{} -> {}, {}", readable_seconds(mean_seconds(pair.base->runs)),
                                    readable_seconds(mean_seconds(pair.next->runs)), readable_ratio(ratio));
   if (interval)
     detail += fmt::format(" ({} to {})", readable_ratio(interval->low), readable_ratio(interval->high));
   if (pair.base->throttled || pair.next->throttled) detail += "; the GPU was throttled";
-  if (interval && interval->low <= 1 && interval->high >= 1) {
+  if (pair.time->may_be_noise()) {
     findings.add(Change::unsure, false, detail);
   } else {
     findings.add(ratio > 1 ? Change::slower : Change::faster, ratio > 1, detail);
@@ -132,7 +160,7 @@ void judge_first_token(const CaseSummary& base, const CaseSummary& next, double 
   constexpr double kLeastThreshold = 0.25;
   const auto seconds = [](const CaseSummary& summary) {
     const auto found = summary.counters.find(kFirstTokenCounter);
-    return found != summary.counters.end() ? found->second / 1e3 : 0;
+    return found != summary.counters.end() ? found->second.most / 1e3 : 0;
   };
   const double before = seconds(base);
   const double after = seconds(next);
@@ -148,12 +176,18 @@ void judge_first_token(const CaseSummary& base, const CaseSummary& next, double 
 std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& options) {
   Findings findings;
   judge_status(pair, options, findings);
+  judge_attendance(pair, options, findings);
   // A failed case stopped part way, so its memory and kernels say nothing about the change.
   if (pair.both_ok()) {
     judge_memory(*pair.base, *pair.next, options, findings);
     judge_kernels(*pair.base, *pair.next, findings);
-    if (pair.time) judge_time(pair, options.time_threshold, findings);
-    judge_first_token(*pair.base, *pair.next, options.time_threshold, findings);
+    if (pair.time) judge_time(pair, options.time.threshold, findings);
+    judge_first_token(*pair.base, *pair.next, options.time.threshold, findings);
+    if (!pair.base->steps.empty() && !pair.next->steps.empty()) {
+      for (const auto& [change, is_regression, detail] :
+           judge_steps(pair.base->steps, pair.next->steps, options.time))
+        findings.add(change, is_regression, detail);
+    }
   }
   if (pair.next != nullptr) {
     for (const Budget& budget : options.budgets) {

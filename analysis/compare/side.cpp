@@ -11,6 +11,8 @@ std::optional<double> counter_of(const Row& row, const std::string& name) {
   if (const auto counter = row.counters.find(name); counter != row.counters.end()) return counter->second;
   std::optional<int64_t> derived;
   if (name == "workspace_peak_bytes") derived = row.workspace_peak_bytes;
+  if (name == "held_peak_bytes") derived = row.held_peak_bytes;
+  if (name == "driver_peak_bytes") derived = row.driver_peak_bytes;
   if (name == "fallbacks") derived = row.fallbacks;
   if (name == "launch_failures") derived = launch_failures(row);
   if (const LaunchRecord* launch = largest_shared_launch(row);
@@ -35,6 +37,14 @@ void add_launches(const std::vector<LaunchRecord>& launches, CaseSummary& summar
   kernels.erase(std::unique(kernels.begin(), kernels.end()), kernels.end());
 }
 
+void add_memory(const Row& row, CaseSummary& summary) {
+  summary.workspace_bytes = std::max(summary.workspace_bytes, row.workspace_peak_bytes);
+  if (!row.driver_peak_bytes || (summary.held && summary.held->driver_bytes >= *row.driver_peak_bytes))
+    return;
+  summary.held = {row.held_peak_bytes.value_or(row.workspace_peak_bytes.value_or(0) + *row.driver_peak_bytes),
+                  *row.driver_peak_bytes, row.driver_cause};
+}
+
 }  // namespace
 
 void Side::add_row(const Row& row) {
@@ -48,25 +58,51 @@ void Side::add_row(const Row& row) {
   for (const auto& [axis, key] : kFileParams) {
     if (const ParamValue* path = find_param(row.params, key)) summary.paths[axis] = to_string(*path);
   }
+  Entry& entry = open_file_[place->second];
+  entry.tried |= row.status != Status::skipped;
+  if (row.status == Status::ok) {
+    ++summary.passed_rows;
+    entry.steps = step_times_of(row);
+  }
   if (row.status == Status::ok && row.timing) {
-    repetitions_[place->second].push_back(run_time(*row.timing));
+    ++summary.timed_rows;
+    entry.repetitions.push_back(run_time(*row.timing));
     summary.throttled |= !row.timing->throttle_reasons.empty();
   }
-  summary.workspace_bytes = std::max(summary.workspace_bytes, row.workspace_peak_bytes);
+  add_memory(row, summary);
   if (row.launches) add_launches(*row.launches, summary);
   for (const std::string& name : counters_) {
     if (const auto value = counter_of(row, name)) {
-      double& kept = summary.counters.try_emplace(name, *value).first->second;
-      kept = std::max(kept, *value);
+      Extent& kept = summary.counters.try_emplace(name, Extent{*value, *value}).first->second;
+      kept = {std::min(kept.least, *value), std::max(kept.most, *value), kept.rows + 1};
     }
   }
 }
 
 void Side::end_file(FileInfo file) {
-  for (const auto& [place, repetitions] : repetitions_)
-    cases_[place].runs.push_back(pool_repetitions(repetitions));
-  repetitions_.clear();
+  listings_.resize(cases_.size());
+  std::vector<std::size_t>& content = contents_.emplace_back();
+  for (const auto& [place, entry] : open_file_) {
+    CaseSummary& summary = cases_[place];
+    content.push_back(place);
+    ++listings_[place];
+    summary.attendance.tried += entry.tried ? 1 : 0;
+    if (!entry.repetitions.empty()) summary.runs.push_back(pool_repetitions(entry.repetitions));
+    // A measured row's `tpot_ms` only restates its time.
+    if (entry.steps && file.context.mode == Mode::recorded) summary.steps.push_back(*entry.steps);
+  }
+  open_file_.clear();
+  count_runs();
   files_.push_back(std::move(file));
+}
+
+void Side::count_runs() {
+  for (const std::vector<std::size_t>& content : contents_) {
+    std::size_t runs = 0;
+    for (const std::size_t place : content) runs = std::max(runs, listings_[place]);
+    for (const std::size_t place : content)
+      cases_[place].attendance.runs = std::max(cases_[place].attendance.runs, runs);
+  }
 }
 
 void Side::read(const std::filesystem::path& path) {

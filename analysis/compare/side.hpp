@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/compare/statistics.hpp"
+#include "analysis/compare/steps.hpp"
 #include "analysis/read/read.hpp"
 
 namespace headroom {
@@ -28,6 +28,29 @@ struct SharedMargin {
 
 inline constexpr const char* kFirstTokenCounter = "ttft_ms";
 
+/// What a counter was over the rows of one case.
+struct Extent {
+  double least = 0;
+  double most = 0;
+  std::size_t rows = 0;  ///< How many had it.
+};
+
+/// What a recorded process held at its peak, and the part of that which no allocation call asked for.
+struct HeldMemory {
+  int64_t total_bytes = 0;
+  int64_t driver_bytes = 0;
+  std::string cause;
+};
+
+/// In how many of a side's runs a case was tried. A side's files may be parts of one run as well as repeats
+/// of it, so the runs are counted by the case that occurs most often among those that share a file with it.
+struct Attendance {
+  std::size_t tried = 0;
+  std::size_t runs = 0;
+
+  [[nodiscard]] double share() const { return static_cast<double>(tried) / static_cast<double>(runs); }
+};
+
 /// All the rows of one name. Where they disagree, the worst counts.
 struct CaseSummary {
   std::string name;
@@ -36,12 +59,19 @@ struct CaseSummary {
   std::string message;
   /// By axis, where its value is a file: what to rerun it with.
   std::map<std::string_view, std::string> paths;
-  std::vector<RunTime> runs;  ///< One for each file that timed it.
+  std::vector<RunTime> runs;     ///< One for each file that timed it.
+  std::vector<StepTimes> steps;  ///< One for each recording in which it is the step.
+  Attendance attendance;
+  std::size_t passed_rows = 0;
+  std::size_t timed_rows = 0;
   std::optional<int64_t> workspace_bytes;
+  std::optional<HeldMemory> held;
   std::optional<SharedMargin> shared;
   std::optional<std::vector<std::string>> kernels;  ///< Sorted. Empty if no launches were recorded.
-  std::map<std::string, double> counters;           ///< Only those that were asked for.
+  std::map<std::string, Extent> counters;           ///< Only those that were asked for.
   bool throttled = false;
+
+  [[nodiscard]] bool was_tried() const { return status != Status::skipped; }
 };
 
 class Side {
@@ -59,11 +89,22 @@ class Side {
   [[nodiscard]] const CaseSummary* find(const std::string& name) const;
 
  private:
+  /// What the open file has said of one case.
+  struct Entry {
+    bool tried = false;
+    std::vector<RunTime> repetitions;
+    std::optional<StepTimes> steps;
+  };
+
+  void count_runs();
+
   std::set<std::string> counters_;
   std::vector<FileInfo> files_;
   std::vector<CaseSummary> cases_;
   std::unordered_map<std::string, std::size_t> places_;
-  std::unordered_map<std::size_t, std::vector<RunTime>> repetitions_;  ///< In the open file, by case.
+  std::unordered_map<std::size_t, Entry> open_file_;  ///< By the case's place.
+  std::vector<std::size_t> listings_;                 ///< For each case, how many files have a row for it.
+  std::vector<std::vector<std::size_t>> contents_;    ///< For each file, the places of its cases.
 };
 
 }  // namespace headroom

@@ -1,9 +1,8 @@
 #pragma once
 
-// Whether one time differs from another. Everything is in logarithms of seconds, where a ratio is a
-// difference and noise is relative. docs/compare.md explains the method.
+// A case's time in each process, and how well it is known. Everything is in logarithms of seconds, where a
+// ratio is a difference and noise is relative. docs/compare.md explains the method.
 
-#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -12,18 +11,17 @@
 
 namespace headroom {
 
-/// How much a case's median moves from one process to the next with nothing changed, as a relative standard
-/// deviation. No number of samples within one process can show it. docs/compare.md has the measurement.
-inline constexpr double kDefaultDrift = 0.005;
-
-/// The chance that all of a comparison's intervals hold their true ratios at once.
-inline constexpr double kConfidence = 0.95;
+/// From here on Student's distribution is as good as normal. An assumed variance counts as this well known.
+inline constexpr double kAmpleFreedom = 1000;
 
 /// A variance, and how many degrees of freedom it was estimated with.
 struct Variance {
   double value = 0;
-  double freedom = 0;
+  double freedom = kAmpleFreedom;
 };
+
+/// The sum of two independent variances, with Welch and Satterthwaite's degrees of freedom.
+Variance operator+(const Variance& a, const Variance& b);
 
 /// A case's time in one process.
 struct RunTime {
@@ -33,42 +31,35 @@ struct RunTime {
 
 RunTime run_time(const Timing& timing);
 
+/// The median of two or more logarithms, with its standard error.
+RunTime median_of(std::vector<double> logs);
+
 /// Repetitions within one process, taken together.
 RunTime pool_repetitions(std::span<const RunTime> repetitions);
+
+double mean_log_seconds(std::span<const RunTime> runs);
 
 /// The geometric mean over processes.
 double mean_seconds(std::span<const RunTime> runs);
 
-/// The variance between processes. Needs two of them.
-double scatter(std::span<const RunTime> runs);
+/// One case's runs on both sides of a comparison. Each side has at least one.
+struct PairedRuns {
+  std::span<const RunTime> base;
+  std::span<const RunTime> next;
 
-/// The t that Student's distribution exceeds in magnitude with probability `tails`.
-double student_quantile(double tails, int freedom);
+  /// The logarithm of the new side's time over the base's.
+  [[nodiscard]] double log_ratio() const { return mean_log_seconds(next) - mean_log_seconds(base); }
 
-struct Interval {
-  double low = 0;
-  double high = 0;
-};
+  /// The variance of `log_ratio()`, relative to that of one run.
+  [[nodiscard]] double variance_factor() const {
+    return 1 / static_cast<double>(base.size()) + 1 / static_cast<double>(next.size());
+  }
 
-struct TimeRatio {
-  double ratio = 1;                  ///< New over base.
-  std::optional<Interval> interval;  ///< Unknown with one sample a side.
-};
+  /// The variance of the runs about their own side's mean. With one run a side it has no degree of freedom.
+  [[nodiscard]] Variance scatter() const;
 
-/// Estimates the ratios of one comparison, whose number of cases widens every interval.
-class RatioEstimator {
- public:
-  RatioEstimator(double drift, std::size_t cases);
-
-  /// Each side needs at least one run.
-  TimeRatio operator()(std::span<const RunTime> base, std::span<const RunTime> next);
-
- private:
-  [[nodiscard]] Variance variance_of_mean(std::span<const RunTime> runs, Variance within) const;
-
-  double drift_;
-  double tails_;
-  std::map<int, double> quantiles_;  ///< By degrees of freedom.
+  /// The variance that sampling within the processes gives `log_ratio()`, if either side shows it.
+  [[nodiscard]] std::optional<Variance> sampling_error() const;
 };
 
 }  // namespace headroom

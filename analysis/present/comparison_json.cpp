@@ -9,10 +9,14 @@ namespace {
 
 Json to_json(const CaseSummary* summary) {
   if (summary == nullptr) return nullptr;
-  Json json = object_for(4);
+  Json json = object_for(6);
   json["status"] = to_string(summary->status);
   if (!summary->runs.empty()) json["time_us"] = mean_seconds(summary->runs) * 1e6;
   put(json, "workspace_peak_bytes", summary->workspace_bytes);
+  if (summary->held) {
+    json["held_peak_bytes"] = summary->held->total_bytes;
+    json["driver_peak_bytes"] = summary->held->driver_bytes;
+  }
   put(json, "kernels", summary->kernels);
   return json;
 }

@@ -28,8 +28,11 @@ bool is_urgent(Change change) { return change <= Change::unsure && change != Cha
 double magnitude(const CaseComparison& pair) {
   const Finding& finding = leading(pair);
   if (finding.change == Change::more_memory || finding.change == Change::less_memory) {
-    return std::abs(
-        static_cast<double>(pair.next->workspace_bytes.value_or(0) - pair.base->workspace_bytes.value_or(0)));
+    const auto bytes = [&](const CaseSummary* summary) {
+      return pair.base->held && pair.next->held ? summary->held->total_bytes
+                                                : summary->workspace_bytes.value_or(0);
+    };
+    return std::abs(static_cast<double>(bytes(pair.next) - bytes(pair.base)));
   }
   if (pair.time) return std::abs(std::log(pair.time->ratio));
   return finding.is_regression ? 1 : 0;

@@ -8,6 +8,7 @@
 #include "analysis/read/native.hpp"
 #include "analysis/read/nvbench.hpp"
 #include "analysis/read/scan.hpp"
+#include "analysis/result/output_file.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 
@@ -72,6 +73,27 @@ FileInfo parse_text(const TextFile& file, const RowSink& sink) {
   return info;
 }
 
+/// Copying files can lose their times, so a later date inside the partial file counts too.
+bool is_later_run(const fs::path& partial, const fs::path& finished, const Context& context) {
+  if (std::error_code absent; !fs::is_regular_file(partial, absent)) return false;
+  if (std::error_code absent; fs::last_write_time(partial, absent) >= fs::last_write_time(finished, absent))
+    return true;
+  try {
+    return parse_text(read_text_file(partial, kMaxResultFileBytes), [](const Row&) {}).context.date >
+           context.date;
+  } catch (const InputError&) {
+    return false;  // It is older, and holds no row.
+  }
+}
+
+bool is_result_in_folder(const fs::path& path) {
+  if (path.filename().string().starts_with('.')) return false;
+  const fs::path finished = fs::path(path).replace_extension();
+  std::error_code absent;
+  const bool is_lone_partial = path == partial_path(finished) && !fs::exists(finished, absent);
+  return lower_case((is_lone_partial ? finished : path).extension().string()) == ".json";
+}
+
 }  // namespace
 
 FileInfo parse_rows(const TextFile& file, const std::string& path, const RowSink& sink) {
@@ -85,7 +107,9 @@ FileInfo parse_rows(const TextFile& file, const std::string& path, const RowSink
 }
 
 FileInfo read_rows(const fs::path& path, const RowSink& sink) {
-  return parse_rows(read_text_file(path, kMaxResultFileBytes), path.string(), sink);
+  FileInfo info = parse_rows(read_text_file(path, kMaxResultFileBytes), path.string(), sink);
+  if (is_later_run(partial_path(path), path, info.context)) info.superseded_by = partial_path(path).string();
+  return info;
 }
 
 std::vector<fs::path> result_files(const std::vector<std::string>& paths) {
@@ -98,8 +122,7 @@ std::vector<fs::path> result_files(const std::vector<std::string>& paths) {
     }
     const auto first = std::ssize(files);
     for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-      const bool hidden = entry.path().filename().string().starts_with('.');
-      if (!hidden && lower_case(entry.path().extension().string()) == ".json") files.push_back(entry.path());
+      if (is_result_in_folder(entry.path())) files.push_back(entry.path());
     }
     if (std::ssize(files) == first) {
       throw InputError(

@@ -25,6 +25,7 @@ struct FileInfo {
   std::size_t rows = 0;
   std::vector<std::string> mended;  ///< What had to be put right to read it.
   std::string loss;                 ///< Why rows may be missing. Empty for a whole file.
+  std::string superseded_by;        ///< The `.partial` of a later run that did not finish, if there is one.
 };
 
 using RowSink = std::function<void(Row)>;
@@ -35,7 +36,8 @@ FileInfo read_rows(const std::filesystem::path& path, const RowSink& sink);
 /// The same, once the file's text is in memory.
 FileInfo parse_rows(const TextFile& file, const std::string& path, const RowSink& sink);
 
-/// The paths, with each folder replaced by the `.json` files in it. Throws InputError for a folder with none.
+/// The paths, with each folder replaced by the `.json` files in it, and by any `.json.partial` that is beside
+/// no finished file. Throws InputError for a folder with none.
 std::vector<std::filesystem::path> result_files(const std::vector<std::string>& paths);
 
 }  // namespace headroom

@@ -89,16 +89,16 @@ TEST(Compare, TimeMustPassTheThresholdAndTheNoise) {
   EXPECT_EQ(outcome(timed_row("a"), timed_row("a", 105)), "regression: slower");
   EXPECT_EQ(outcome(timed_row("a"), timed_row("a", 95)), "pass: faster");
   EXPECT_EQ(outcome(timed_row("a"), timed_row("a", 102.9)), "pass:");
-  EXPECT_EQ(outcome(timed_row("a"), timed_row("a", 105), {.time_threshold = 0.1}), "pass:");
+  EXPECT_EQ(outcome(timed_row("a"), timed_row("a", 105), {.time = {.threshold = 0.1}}), "pass:");
   EXPECT_EQ(outcome(timed_row("a", 100, 0.3), timed_row("a", 105, 0.3)), "pass: unsure");
-  EXPECT_EQ(outcome(timed_row("a"), timed_row("a", 105), {.drift = 0.05}), "pass: unsure");
+  EXPECT_EQ(outcome(timed_row("a"), timed_row("a", 105), {.time = {.drift = 0.05}}), "pass: unsure");
 }
 
 TEST(Compare, MoreRunsSettleWhatOneCannot) {
   const auto runs = [](double time, std::size_t count) {
     return side_of(std::vector(count, text_of(result_of({timed_row("a", time)}))));
   };
-  const CompareOptions drifting{.drift = 0.03};
+  const CompareOptions drifting{.time = {.drift = 0.03}};
   EXPECT_EQ(compare(runs(100, 1), runs(105, 1), drifting).verdict, Verdict::pass);
   EXPECT_EQ(compare(runs(100, 5), runs(105, 5), drifting).verdict, Verdict::regression);
 }

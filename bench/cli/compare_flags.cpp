@@ -19,16 +19,19 @@ int exit_code(Verdict verdict) {
                                           : kExitUnavailable;
 }
 
+double parse_plain_percent(const std::string& text) {
+  const double fraction = parse_percent(text);
+  // Google Benchmark's and nvbench's scripts take fractions, so 0.05 may well mean 5%.
+  if (text.find('%') == std::string::npos && fraction > 0 && fraction < 0.01) {
+    throw InputError(fmt::format("{} could be a fraction or a percentage; write {:g}% or {:g}%", text,
+                                 1e4 * fraction, 100 * fraction));
+  }
+  return fraction;
+}
+
 void percent_option(CommandLine& line, const std::string& name, const std::string& help, double& target) {
   line.option(name, "PERCENT", fmt::format("{} ({:g}%)", help, 100 * target),
-              [&target](const std::string& text) {
-                target = parse_percent(text);
-                // Google Benchmark's and nvbench's scripts take fractions, so 0.05 may well mean 5%.
-                if (text.find('%') == std::string::npos && target > 0 && target < 0.01) {
-                  throw InputError(fmt::format("{} could be a fraction or a percentage; write {:g}% or {:g}%",
-                                               text, 1e4 * target, 100 * target));
-                }
-              });
+              [&target](const std::string& text) { target = parse_plain_percent(text); });
 }
 
 Side read_side(const Paths& files, const CompareOptions& options) {
@@ -41,8 +44,14 @@ Side read_side(const Paths& files, const CompareOptions& options) {
 
 void declare_gates(CommandLine& line, CompareOptions& options) {
   line.section("Gates");
-  percent_option(line, "--threshold", "the smallest change of time that counts", options.time_threshold);
-  percent_option(line, "--drift", "how much times move between processes", options.drift);
+  percent_option(line, "--threshold", "the smallest change of time that counts", options.time.threshold);
+  line.option("--drift", "PERCENT",
+              fmt::format("how much times move between processes (estimated, and at least {:g}%)",
+                          100 * kDefaultDrift),
+              [&](const std::string& text) {
+                options.time.drift = parse_plain_percent(text);
+                options.time.infers_drift = false;
+              });
   percent_option(line, "--memory-threshold", "the smallest change of memory that counts",
                  options.memory_threshold);
   line.option("--memory-floor", "BYTES", "and the workspace must change by more than this (1MiB)",
@@ -72,7 +81,7 @@ CompareFlags::CompareFlags(CommandLine& line) {
 }
 
 int CompareFlags::compare_sides(const Paths& base, const Paths& next) const {
-  std::future<Side> reading_next = std::async(std::launch::async, [&] { return read_side(next, options_); });
+  std::future<Side> reading_next = std::async([&] { return read_side(next, options_); });
   const Side base_side = read_side(base, options_);
   const Side next_side = reading_next.get();
   const Comparison comparison = compare(base_side, next_side, options_);

@@ -1,0 +1,144 @@
+#include "analysis/compare/steps.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "analysis/text/quantity.hpp"
+
+namespace headroom {
+namespace {
+
+// How much each part of a step is assumed to move between two recordings of one program, as a relative
+// standard deviation. The kernels' part has only the usual drift.
+constexpr double kHostNoise = 0.15;
+constexpr double kStallNoise = 0.5;
+
+/// The operating system may hold up any step for this long.
+constexpr double kHiccupSeconds = 0.005;
+/// A step that stalls once by less than this may be a cold cache or a busy host.
+constexpr double kLongStallSeconds = 0.25;
+
+using Figure = std::optional<double> (*)(const StepTimes&);
+
+std::optional<double> median_step(const StepTimes& steps) { return steps.median; }
+std::optional<double> mean_step(const StepTimes& steps) { return steps.mean; }
+std::optional<double> worst_step(const StepTimes& steps) { return steps.worst; }
+
+/// One stall, such as a first step that compiles, can multiply the mean of a short run. It is judged apart.
+std::optional<double> mean_without_worst(const StepTimes& steps) {
+  if (!steps.mean || !steps.worst || steps.count < 2) return steps.mean;
+  const double rest = (*steps.mean * steps.count - *steps.worst) / (steps.count - 1);
+  return rest > 0 ? rest : steps.median;
+}
+
+/// In a hundred steps or fewer, the 99th percentile is only the worst step.
+std::optional<double> tail_step(const StepTimes& steps) {
+  return steps.count > 100 ? steps.p99 : std::nullopt;
+}
+
+/// A figure in each recording, with the noise of its parts. Empty if any recording lacks it.
+std::vector<RunTime> runs_of(std::span<const StepTimes> recordings, Figure figure) {
+  std::vector<RunTime> runs;
+  for (const StepTimes& steps : recordings) {
+    const std::optional<double> seconds = figure(steps);
+    if (!seconds) return {};
+    const double on_host = std::max(std::min(*seconds, steps.median) - steps.on_gpu, 0.0);
+    const double stalled = std::max(*seconds - steps.median, 0.0);
+    const double deviation = std::hypot(kHostNoise * on_host, kStallNoise * stalled) / *seconds;
+    runs.push_back({std::log(*seconds), Variance{deviation * deviation}});
+  }
+  return runs;
+}
+
+class StepJudge {
+ public:
+  StepJudge(std::span<const StepTimes> base, std::span<const StepTimes> next, const TimeRules& rules)
+      : base_(base), next_(next), rules_(rules) {}
+
+  /// Judges the figure `judged` as any time is, and words the finding with the figure `shown`.
+  void judge_figure(std::string_view name, Figure judged, Figure shown, double least_seconds = 0) {
+    const std::vector<RunTime> before = runs_of(base_, judged);
+    const std::vector<RunTime> after = runs_of(next_, judged);
+    if (before.empty() || after.empty()) return;
+    const PairedRuns runs{before, after};
+    const TimeRatio time = estimate_ratios({&runs, 1}, rules_).cases.front();
+    if (!time.exceeds(rules_.threshold) ||
+        std::abs(mean_seconds(after) - mean_seconds(before)) < least_seconds)
+      return;
+    add(time.may_be_noise() ? Change::unsure : time.ratio > 1 ? Change::slower : Change::faster, name, shown);
+  }
+
+  /// The worst step is one sample of a long tail. It counts when it is far worse, or worse in every
+  /// recording.
+  void judge_worst() {
+    const std::vector<RunTime> before = runs_of(base_, worst_step);
+    const std::vector<RunTime> after = runs_of(next_, worst_step);
+    if (before.empty() || after.empty()) return;
+    const auto is_less = [](const RunTime& a, const RunTime& b) { return a.log_seconds < b.log_seconds; };
+    const double known = std::exp(std::max_element(before.begin(), before.end(), is_less)->log_seconds);
+    const double recurring = std::exp(std::min_element(after.begin(), after.end(), is_less)->log_seconds);
+    if (recurring < 2 * known + kHiccupSeconds) return;
+    const bool is_clear =
+        recurring > 10 * known && (after.size() > 1 || recurring > known + kLongStallSeconds);
+    add(is_clear ? Change::slower : Change::unsure, "worst step", worst_step);
+  }
+
+  /// Once one figure is clearly slower, those in doubt only add to its description.
+  std::vector<Finding> take() {
+    const bool is_slower = std::any_of(findings_.begin(), findings_.end(),
+                                       [](const Finding& finding) { return finding.is_regression; });
+    for (Finding& finding : findings_) {
+      if (is_slower && finding.change == Change::unsure) finding = {Change::slower, true, finding.detail};
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  void add(Change change, std::string_view name, Figure shown) {
+    const double before = mean_seconds(runs_of(base_, shown));
+    const double after = mean_seconds(runs_of(next_, shown));
+    findings_.push_back({change, change == Change::slower,
+                         fmt::format("{} {} -> {}, {}", name, readable_seconds(before),
+                                     readable_seconds(after), readable_ratio(after / before))});
+  }
+
+  std::span<const StepTimes> base_;
+  std::span<const StepTimes> next_;
+  TimeRules rules_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::optional<StepTimes> step_times_of(const Row& row) {
+  const auto counter = [&](const char* name, double scale) -> std::optional<double> {
+    const auto found = row.counters.find(name);
+    if (found == row.counters.end() || !std::isfinite(found->second) || found->second <= 0)
+      return std::nullopt;
+    return found->second * scale;
+  };
+  const std::optional<double> median = counter("tpot_ms", 1e-3);
+  if (!median) return std::nullopt;
+  // A step runs from the end of one visit to the end of the next.
+  return StepTimes{.median = *median,
+                   .on_gpu = row.timing ? row.timing->seconds : 0,
+                   .count = counter("visits", 1).value_or(1) - 1,
+                   .mean = counter("tpot_mean_ms", 1e-3),
+                   .p99 = counter("tpot_p99_ms", 1e-3),
+                   .worst = counter("tpot_max_ms", 1e-3)};
+}
+
+std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,
+                                 const TimeRules& rules) {
+  StepJudge judge(base, next, rules);
+  judge.judge_figure("median step", median_step, median_step);
+  judge.judge_figure("mean step", mean_without_worst, mean_step,
+                     2 * kHiccupSeconds / std::max(next.front().count, 1.0));
+  judge.judge_figure("99th percentile", tail_step, tail_step, kHiccupSeconds);
+  judge.judge_worst();
+  return judge.take();
+}
+
+}  // namespace headroom
