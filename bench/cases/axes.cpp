@@ -62,6 +62,23 @@ Notation<Enum> one_of(const std::vector<std::string_view>& names) {
           [=](Enum value) { return std::string(names.at(static_cast<std::size_t>(value))); }};
 }
 
+/// A data type under PyTorch's name for it, or under ours.
+std::optional<DType> find_dtype(std::string_view text) {
+  const std::string name = lower_case(trimmed(text));
+  if (name == "bf16" || name == "bfloat16") return DType::bf16;
+  if (name == "fp16" || name == "float16") return DType::fp16;
+  return std::nullopt;
+}
+
+Notation<DType> data_type() {
+  Notation<DType> notation = one_of<DType>({"bf16", "fp16"});
+  notation.parse = [ours = notation.parse](std::string_view text) {
+    const std::optional<DType> dtype = find_dtype(text);
+    return dtype ? *dtype : ours(text);
+  };
+  return notation;
+}
+
 Notation<std::string> backend_name() {
   return {"NAME|FILE",
           [](std::string_view text) { return std::string(require_entry("value", text, kBackends).name); },
@@ -163,6 +180,24 @@ Axis with_plugins(Axis axis) {
   return axis;
 }
 
+/// Lets the kv axis take a data type's name for the plain cache, which must then be the case's own type.
+Axis with_data_types(Axis axis) {
+  axis.parse = [formats = axis.parse](std::string_view text) {
+    const std::optional<DType> dtype = find_dtype(text);
+    if (!dtype) return formats(text);
+    Setting plain = formats("dtype");
+    plain.apply = [store = plain.apply, named = *dtype](Case& c) {
+      if (c.dtype != named) {
+        throw InputError(fmt::format(
+            "kv {0} needs dtype {0}: a cache that is not quantised has the inputs' type", to_string(named)));
+      }
+      store(c);
+    };
+    return plain;
+  };
+  return axis;
+}
+
 // A name shows the heads only where it has no model to show.
 Model heads_of_named_model(const Case& c) {
   return {.heads = c.model.name.empty() ? Heads{} : c.model.heads};
@@ -190,8 +225,8 @@ std::vector<Axis> make_axes() {
       axis("mask", &Case::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
            default_mask),
       axis("window", &Case::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
-      axis("dtype", &Case::dtype, one_of<DType>({"bf16", "fp16"}), "the type of the inputs and the output"),
-      axis("kv", &Case::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot),
+      axis("dtype", &Case::dtype, data_type(), "the type of the inputs and the output"),
+      with_data_types(axis("kv", &Case::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot)),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),
            "how K and V are stored (paged; packed for fmha)", kNotCombine, default_layout),
       axis("page", &Case::page, size(), "tokens per page (64)", kPaged),

@@ -53,6 +53,13 @@ TEST(Axes, ANameShowsOnlyWhatIsNotAtItsDefault) {
   EXPECT_EQ(names_for("--op fmha --q-len 4K --layout packed"), names_for("--op fmha"));
 }
 
+TEST(Axes, DataTypesTakeTheirUsualNames) {
+  EXPECT_EQ(names_for("--dtype bfloat16,float16"), names_for("--dtype bf16,fp16"));
+  EXPECT_EQ(names_for("--kv bf16,fp8"), names_for("--kv dtype,fp8"));
+  EXPECT_EQ(names_for("--kv float16 --dtype fp16"), names_for("--dtype fp16"));
+  EXPECT_TRUE(holds(refusal_of([] { names_for("--kv fp16"); }), "kv fp16 needs dtype fp16"));
+}
+
 TEST(Axes, ParamsHoldEveryAxisWithDefaultsFilledIn) {
   const Params params = params_of(cases_for("--op fmha --context 100")[0]);
   EXPECT_EQ(params.size(), axes().size());
