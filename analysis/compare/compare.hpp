@@ -23,6 +23,7 @@ struct CompareOptions {
   int64_t memory_floor_bytes = kMiB;
   std::vector<std::string> counters;  ///< Gated as the workspace is, but with no floor.
   std::vector<Budget> budgets;
+  std::vector<std::string> budget_files;
   std::vector<std::string> expected_kernels;  ///< Patterns for any part of a kernel's name.
   bool allow_missing = false;
   bool force = false;  ///< Compare even different GPUs.

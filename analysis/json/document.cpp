@@ -104,6 +104,25 @@ std::optional<std::string> path_to(const Json& node, const Json* target) {
   return std::nullopt;
 }
 
+/// Blanks each comma that ends a list or an object, so that errors keep their lines and columns. The
+/// library's own lexer finds them, since it knows strings and comments.
+std::string without_trailing_commas(std::string text) {
+  using Input = decltype(nlohmann::detail::input_adapter(text));
+  using Lexer = nlohmann::detail::lexer<Json, Input>;
+  using Token = Lexer::token_type;
+  Lexer lexer(nlohmann::detail::input_adapter(text), /*ignore_comments_=*/true);
+  std::size_t comma_end = 0;  // Not 0 while the last token is a comma after a value.
+  bool is_after_opening = false;
+  for (Token token = lexer.scan(); token != Token::end_of_input && token != Token::parse_error;
+       token = lexer.scan()) {
+    if (comma_end > 0 && (token == Token::end_array || token == Token::end_object)) text[comma_end - 1] = ' ';
+    comma_end =
+        token == Token::value_separator && !is_after_opening ? lexer.get_position().chars_read_total : 0;
+    is_after_opening = token == Token::begin_array || token == Token::begin_object;
+  }
+  return text;
+}
+
 }  // namespace
 
 JsonDocument::JsonDocument(std::string_view text, std::string source, RepeatedKeys repeated)
@@ -116,7 +135,7 @@ JsonDocument::JsonDocument(std::string_view text, std::string source, RepeatedKe
 }
 
 JsonDocument::JsonDocument(const std::filesystem::path& path)
-    : JsonDocument(read_text_file(path, kMaxWrittenFileBytes).text, path.string()) {}
+    : JsonDocument(without_trailing_commas(read_text_file(path, kMaxWrittenFileBytes).text), path.string()) {}
 
 JsonDocument::~JsonDocument() = default;
 

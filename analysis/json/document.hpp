@@ -108,7 +108,7 @@ class JsonDocument {
 
   /// Parses JSON that may have comments. `source` starts every error. Throws InputError.
   JsonDocument(std::string_view text, std::string source, RepeatedKeys repeated = RepeatedKeys::refuse);
-  /// Reads a file that a person wrote: a suite, a budget, a model's config.
+  /// Reads a file that a person wrote: a suite, a budget, a model's config. It may have trailing commas too.
   explicit JsonDocument(const std::filesystem::path& path);
   JsonDocument(const JsonDocument&) = delete;
   JsonDocument& operator=(const JsonDocument&) = delete;

@@ -6,11 +6,26 @@
 
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
+#include "profiles/gpus.hpp"
 
 namespace headroom {
 namespace {
 
 constexpr std::string_view kNsight = "nsys profile -t cuda,nvtx --cuda-graph-trace=node";
+
+/// A built-in GPU's name. Any other GPU is spelled out, since its file may be elsewhere or have changed.
+std::string gpu_argument(const GpuLimits& gpu) {
+  static const std::vector<GpuLimits> built_in = [] {
+    std::vector<GpuLimits> gpus;
+    for (const std::string_view name : built_in_gpu_names()) gpus.push_back(load_gpu(name));
+    return gpus;
+  }();
+  if (std::find(built_in.begin(), built_in.end(), gpu) != built_in.end()) return gpu.name;
+  return fmt::format(
+      R"({{"name":{},"sm":{},"sm_count":{},"shared_opt_in_bytes":{},"shared_per_sm_bytes":{},"memory_bytes":{}}})",
+      json_string(gpu.name), gpu.sm, gpu.sm_count, gpu.shared_opt_in_bytes, gpu.shared_per_sm_bytes,
+      gpu.memory_bytes);
+}
 
 /// A name holds every axis that is not at its default, so it is all that a rerun needs.
 Commands headroom_commands(const CaseSummary& summary, const Context& context) {
@@ -27,8 +42,9 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
     flags += fmt::format(" {} {}", shell_word("--" + key), shell_word(value));
   }
   if (!context.defects.empty()) flags += " --defect " + shell_word(joined(context.defects, ","));
-  const std::string verb =
-      context.mode == Mode::planned && context.gpu ? "plan --gpu " + shell_word(context.gpu->name) : "run";
+  const std::string verb = context.mode == Mode::planned && context.gpu
+                               ? "plan --gpu " + shell_word(gpu_argument(*context.gpu))
+                               : "run";
   return {fmt::format("headroom {} --op {}{}", verb, shell_word(parts.front()), flags),
           fmt::format("{} {}{}", kNsight, shell_word("headroom-" + parts.front()), flags)};
 }

@@ -1,6 +1,7 @@
 #include "analysis/read/nvbench.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "analysis/text/names.hpp"
@@ -8,29 +9,67 @@
 namespace headroom {
 namespace {
 
+/// What nvbench called its summaries before they had tags.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOlderSummaryNames{{
+    {"Average GPU Time (Cold)", "nv/cold/time/gpu/mean"},
+    {"GPU Relative Standard Deviation (Cold)", "nv/cold/time/gpu/stdev/relative"},
+    {"Average CPU Time (Cold)", "nv/cold/time/cpu/mean"},
+    {"Number of Samples (Cold)", "nv/cold/sample_size"},
+    {"Average Global Memory Throughput", "nv/cold/bw/global/bytes_per_second"},
+    {"Average GPU Time (Batch)", "nv/batch/time/gpu/mean"},
+}};
+
+struct NamedEntry {
+  std::string name;
+  JsonValue json;
+};
+
+/// The entries of `parent[key]`. Today that is a list whose entries hold their names under `name_key`. In
+/// older files it is an object, with the names as its keys.
+std::vector<NamedEntry> named_entries(const JsonValue& parent, std::string_view key,
+                                      std::string_view name_key) {
+  std::vector<NamedEntry> entries;
+  if (const auto all = parent.find(key); all && all->is(JsonValue::Type::object)) {
+    for (const JsonValue& member : all->members()) entries.push_back({std::string(member.key()), member});
+  } else {
+    for (const JsonValue& item : parent.items(key))
+      entries.push_back({item.at(name_key).as<std::string>(), item});
+  }
+  return entries;
+}
+
 Params read_axes(const JsonValue& state, const std::string& benchmark) {
   Params params{{"op", benchmark}};
   if (const auto device = state.get<int64_t>("device")) params.emplace_back("Device", *device);
-  for (const JsonValue& axis : state.items("axis_values")) {
+  for (const auto& [name, axis] : named_entries(state, "axis_values", "name")) {
     const auto type = axis.get<std::string>("type", "");
     const JsonValue value = axis.at("value");
     ParamValue param = value.spelling();
     if (type == "int64") param = value.as<int64_t>();
     if (type == "float64") param = value.as<double>();
-    params.emplace_back(axis.at("name").as<std::string>(), std::move(param));
+    params.emplace_back(name, std::move(param));
   }
   return params;
+}
+
+std::optional<double> value_of_summary(const JsonValue& summary) {
+  std::optional<JsonValue> datum = summary.find("value");
+  for (const JsonValue& item : summary.items("data")) {
+    if (item.get<std::string>("name") == "value") datum = item;
+  }
+  if (!datum || datum->get<std::string>("type") == "string") return std::nullopt;
+  return datum->get<double>("value");
 }
 
 /// Each numeric summary, by its tag.
 std::map<std::string, double> read_summaries(const JsonValue& state) {
   std::map<std::string, double> values;
-  for (const JsonValue& summary : state.items("summaries")) {
-    for (const JsonValue& datum : summary.items("data")) {
-      if (datum.get<std::string>("name") != "value" || datum.get<std::string>("type") == "string") continue;
-      const auto value = datum.get<double>("value");
-      if (value && std::isfinite(*value)) values.emplace(summary.at("tag").as<std::string>(), *value);
+  for (auto [tag, summary] : named_entries(state, "summaries", "tag")) {
+    for (const auto& [older, present] : kOlderSummaryNames) {
+      if (tag == older) tag = present;
     }
+    if (const auto value = value_of_summary(summary); value && std::isfinite(*value))
+      values.emplace(tag, *value);
   }
   return values;
 }
@@ -52,8 +91,8 @@ std::optional<Timing> timing_from(const std::map<std::string, double>& values) {
   return std::nullopt;
 }
 
-Row read_state(const JsonValue& state, const std::string& benchmark) {
-  Row row{.name = benchmark + "/" + state.at("name").as<std::string>()};
+Row read_state(const JsonValue& state, const std::string& name, const std::string& benchmark) {
+  Row row{.name = benchmark + "/" + name};
   row.params = read_axes(state, benchmark);
   if (state.get("is_skipped", false)) {
     // nvbench files a benchmark that threw under "skipped" too.
@@ -78,7 +117,8 @@ bool read_nvbench_benchmark(const JsonValue& json, const RowSink& sink) {
   const auto states = json.find("states");
   if (!states || states->is_number()) return false;
   const auto benchmark = json.at("name").as<std::string>();
-  for (const JsonValue& state : states->items()) sink(read_state(state, benchmark));
+  for (const auto& [name, state] : named_entries(json, "states", "name"))
+    sink(read_state(state, name, benchmark));
   return true;
 }
 
@@ -87,6 +127,7 @@ void read_nvbench_member(std::string_view key, const JsonValue& json, FileInfo& 
     info.producer = Producer::nvbench;
     if (const auto argv = json.items("argv"); !argv.empty()) info.executable = argv.front().as<std::string>();
   } else if (key == "devices" && json.is(JsonValue::Type::array)) {
+    info.producer = Producer::nvbench;  // Older files have no "meta".
     std::vector<std::string> names;
     for (const JsonValue& device : json.items()) {
       if (device.is(JsonValue::Type::object)) names.push_back(device.get<std::string>("name", "unknown"));

@@ -209,6 +209,20 @@ TEST(Nvbench, StatesAreCasesAndAnExceptionIsAFailure) {
   EXPECT_EQ(reading.rows[0].timing->summary->samples, 400);
 }
 
+TEST(Nvbench, OlderFilesWithObjectsForListsGiveTheSameCases) {
+  const Reading reading(R"json({"devices": [{"name": "Card"}], "benchmarks": [{"name": "copy", "states": {
+    "Device=0 N=2^4": {"device": 0, "axis_values": {"N": {"type": "int64", "value": "16"}}, "summaries": {
+      "Number of Samples (Cold)": {"value": {"type": "int64", "value": "400"}},
+      "Average GPU Time (Cold)": {"hint": {"type": "string", "value": "duration"},
+                                  "value": {"type": "float64", "value": "3e-06"}},
+      "GPU Relative Standard Deviation (Cold)": {"value": {"type": "float64", "value": 0.1}}}},
+    "Device=0 N=2^5": {"axis_values": null, "summaries": null, "is_skipped": true}}}]})json");
+  EXPECT_EQ(reading.gist(), "copy/Device=0 N=2^4 3e-06, copy/Device=0 N=2^5 skipped");
+  EXPECT_EQ(reading.file.producer, Producer::nvbench);
+  EXPECT_EQ(reading.rows[0].params, Reading(kNvbench).rows[0].params);
+  EXPECT_EQ(reading.rows[0].timing->summary->samples, 400);
+}
+
 TEST(Mending, EachFaultGivesTheCleanResultAndSaysSo) {
   const std::vector<std::pair<std::string, std::string>> variants{
       {replaced(kClean, "\n", "\r\n"), ""},

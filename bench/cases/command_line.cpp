@@ -67,6 +67,17 @@ void CommandLine::option(const std::string& names, const std::string& placeholde
   option(names, placeholder, help, [&target](const std::string& value) { target = value; });
 }
 
+void CommandLine::path(const std::string& names, const std::string& placeholder, const std::string& help,
+                       std::string& target) {
+  const auto take_last = [names, &target](const CLI::results_t& values) {
+    if (values.back().empty())
+      throw InputError(fmt::format("{}: the name is empty", names.substr(names.find("--"))));
+    target = values.back();
+    return true;
+  };
+  app_->add_option(names, take_last, help)->option_text(placeholder)->take_all()->group(section_);
+}
+
 void CommandLine::words(const std::string& name, const std::string& help, std::vector<std::string>& target) {
   app_->add_option(name, target, help)->type_name("")->group(section_);
 }

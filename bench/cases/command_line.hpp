@@ -34,6 +34,10 @@ class CommandLine {
               Handler handler);
   void option(const std::string& names, const std::string& placeholder, const std::string& help,
               std::string& target);
+  /// An option that names a file or a folder to write. An empty name, as from a shell variable that is not
+  /// set, is refused.
+  void path(const std::string& names, const std::string& placeholder, const std::string& help,
+            std::string& target);
   /// An option that takes several words, or the positional arguments if `name` has no dashes.
   void words(const std::string& name, const std::string& help, std::vector<std::string>& target);
 

@@ -53,6 +53,7 @@ GpuLimits read_gpu(const JsonValue& file) {
 }  // namespace
 
 GpuLimits choose_gpu(const std::string& name_or_file) {
+  if (name_or_file.starts_with("{\"")) return read_gpu(JsonDocument(name_or_file, "").root());
   const std::vector<std::string_view> names = built_in_gpu_names();
   for (const std::string_view name : names) {
     if (GpuLimits gpu = load_gpu(name); lower_case(gpu.name) == lower_case(name_or_file)) return gpu;

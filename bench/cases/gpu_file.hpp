@@ -8,8 +8,8 @@
 
 namespace headroom {
 
-/// A built-in GPU, by its short name or by the full one that results give, or else a file. Throws InputError
-/// with the file, the key and the cause.
+/// A built-in GPU, by its short name or by the full one that results give, a file, or a file's text on one
+/// line. Throws InputError with the file, the key and the cause.
 GpuLimits choose_gpu(const std::string& name_or_file);
 
 /// A file that `choose_gpu` reads back.

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iostream>
 #include <iterator>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -14,6 +15,18 @@ namespace headroom {
 namespace {
 
 constexpr int64_t kMaxDevice = 1023;
+
+std::vector<std::string> files_behind(const std::vector<std::string>& suites, std::span<const Case> cases) {
+  std::set<std::string> files;
+  for (const std::string& suite : suites) {
+    if (!find_name(suite, built_in_suite_names())) files.insert(suite);
+  }
+  for (const Case& c : cases) {
+    for (const Axis& axis : axes()) files.insert(axis.path(c));
+  }
+  files.erase("");
+  return {files.begin(), files.end()};
+}
 
 }  // namespace
 
@@ -75,6 +88,7 @@ Selection SelectionOptions::selection(Op op) const {
   }
   Selection selection = settings_;
   selection.cases = expand(sweeps, flags_);
+  selection.files = files_behind(suites_, selection.cases);
   return selection;
 }
 

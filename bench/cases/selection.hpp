@@ -13,6 +13,7 @@ namespace headroom {
 
 struct Selection {
   std::vector<Case> cases;
+  std::vector<std::string> files;  ///< The suites, configs and plug-ins that the cases come from.
   Defects defects;
   int device = 0;
   bool no_cupti = false;

@@ -12,12 +12,15 @@
 #include "bench/cli/child_process.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/compare_flags.hpp"
+#include "bench/cli/file_claim.hpp"
 #include "bench/cli/revision.hpp"
 
 namespace headroom {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int kMostRounds = 100;
 
 struct AbSettings {
   std::vector<std::string> references;
@@ -36,19 +39,20 @@ struct Contender {
 
 void declare(CommandLine& line, AbSettings& settings) {
   line.words("revisions", "REF_A and REF_B: the base and the new branch, tag or commit", settings.references);
-  line.option("--rounds", "N", "how many times each side runs (3)",
-              [&](const std::string& text) { settings.rounds = require_within(parse_size(text), 1, 100); });
+  line.option("--rounds", "N", "how many times each side runs (3)", [&](const std::string& text) {
+    settings.rounds = require_within(parse_size(text), 1, kMostRounds);
+  });
   line.option("--gpu", "NAME|FILE", "compare plans for this GPU, and run nothing",
               [&](const std::string& name) {
                 choose_gpu(name);
                 settings.gpu = name;
               });
-  line.option("--build-cache", "FOLDER", "where worktrees and builds are kept (~/.cache/headroom)",
-              settings.cache);
+  line.path("--build-cache", "FOLDER", "where worktrees and builds are kept (~/.cache/headroom)",
+            settings.cache);
   line.option("--cmake-option", "OPTION", "configure both builds with this, as in --cmake-option=-GNinja",
               [&](const std::string& option) { settings.cmake_options.push_back(option); });
-  line.option("-o,--output", "FOLDER", "a new folder to keep the results in (one in the cache)",
-              settings.output);
+  line.path("-o,--output", "FOLDER", "a new folder to keep the results in (one in the cache)",
+            settings.output);
 }
 
 /// Both sides are built as this program was, unless the user says otherwise.
@@ -65,22 +69,54 @@ std::vector<std::string> cmake_options_of(const AbSettings& settings) {
   return options;
 }
 
+/// The folder for the results. It is marked as unfinished until they have been compared, so that after a
+/// failure the same command can be run again.
+class ResultFolder {
+ public:
+  explicit ResultFolder(fs::path path) : path_(std::move(path)) {
+    if (is_stream(path_) || fs::is_regular_file(path_))
+      throw InputError(
+          fmt::format("ab writes a folder of results, and {} is not a folder", in_quotes(path_.string())));
+    if (fs::exists(path_) && !fs::is_empty(path_) && !fs::exists(marker())) {
+      throw InputError(fmt::format(
+          "{} is not empty, and earlier runs would mix with these; give a new folder", path_.string()));
+    }
+    save_file(marker(), [](std::ostream&) {});
+    claim_ = FileClaim::try_to_take(marker());
+    if (!claim_)
+      throw InputError(fmt::format("another ab is writing to {}; give a new folder", path_.string()));
+    for (const char* side : {"base", "new"}) {
+      for (int round = 1; round <= kMostRounds; ++round) {
+        fs::remove(result(side, round));
+        fs::remove(partial_path(result(side, round)));
+      }
+    }
+  }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  [[nodiscard]] fs::path suite() const { return path_ / "suite.json"; }
+  [[nodiscard]] fs::path result(const char* side, std::size_t round) const {
+    return path_ / side / fmt::format("{}.json", round);
+  }
+  void finish() const { fs::remove(marker()); }
+
+ private:
+  [[nodiscard]] fs::path marker() const { return path_ / ".unfinished"; }
+
+  fs::path path_;
+  std::unique_ptr<FileClaim> claim_;
+};
+
 fs::path output_folder(const AbSettings& settings, const Revision& base, const Revision& next) {
-  if (settings.output.empty()) {
-    return fs::path(settings.cache) / "results" /
-           fmt::format("{:.7}-{:.7}-{}-{}", base.commit(), next.commit(), std::time(nullptr), getpid());
-  }
-  if (fs::exists(settings.output) && !fs::is_empty(settings.output)) {
-    throw InputError(fmt::format("{} is not empty, and earlier runs would mix with these; give a new folder",
-                                 settings.output));
-  }
-  return settings.output;
+  if (!settings.output.empty()) return settings.output;
+  return fs::path(settings.cache) / "results" /
+         fmt::format("{:.7}-{:.7}-{}-{}", base.commit(), next.commit(), std::time(nullptr), getpid());
 }
 
 /// Returns the exit code of a run that gave no result.
 std::optional<int> run_once(Contender& contender, const std::vector<std::string>& arguments,
-                            const fs::path& folder) {
-  const fs::path result = folder / contender.label / fmt::format("{}.json", contender.results.size() + 1);
+                            const ResultFolder& folder) {
+  const fs::path result = folder.result(contender.label, contender.results.size() + 1);
   std::vector<std::string> command{contender.program.string()};
   command.insert(command.end(), arguments.begin(), arguments.end());
   command.insert(command.end(), {"-o", result.string()});
@@ -117,14 +153,15 @@ int ab_command(Arguments arguments) {
            .empty()) {
     std::cerr << "headroom: only commits are built; your uncommitted edits are in neither side\n";
   }
+  forget_git_environment();
 
   // The cases are spelled out here, since a built-in suite may differ between the revisions.
-  const fs::path folder = output_folder(settings, base, next);
-  save_file(folder / "suite.json", [&](std::ostream& out) { out << to_suite_text(selection.cases); });
+  const ResultFolder folder(output_folder(settings, base, next));
+  save_file(folder.suite(), [&](std::ostream& out) { out << to_suite_text(selection.cases); });
   const bool planning = !settings.gpu.empty();
   std::vector<std::string> run =
       setting_flags(planning ? Selection{.defects = selection.defects} : selection);
-  run.insert(run.begin(), {planning ? "plan" : "run", "--suite", (folder / "suite.json").string()});
+  run.insert(run.begin(), {planning ? "plan" : "run", "--suite", folder.suite().string()});
   if (planning) run.insert(run.end(), {"--gpu", settings.gpu});
 
   const std::vector<std::string> cmake_options = cmake_options_of(settings);
@@ -136,8 +173,10 @@ int ab_command(Arguments arguments) {
     std::cerr << fmt::format("Round {} of {}, {} side\n", turn / 2 + 1, rounds, contender.label);
     if (const auto code = run_once(contender, run, folder)) return *code;
   }
-  std::cerr << "The results are in " << printable(folder.string()) << "\n\n";
-  return flags.compare_sides(contenders[0].results, contenders[1].results);
+  std::cerr << "The results are in " << printable(folder.path().string()) << "\n\n";
+  const int code = flags.compare_sides(contenders[0].results, contenders[1].results);
+  folder.finish();
+  return code;
 }
 
 }  // namespace headroom

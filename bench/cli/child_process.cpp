@@ -16,12 +16,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bench/cli/stop_signals.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+/// A child whose ending cannot be learnt must not pass for one that succeeded.
+constexpr int kUnknownExitCode = 255;
 
 [[noreturn]] void throw_errno(std::string_view purpose, int number = errno) {
   throw UnavailableError(fmt::format("cannot {}: {}", purpose, std::strerror(number)));
@@ -36,20 +40,19 @@ int out_of_the_way(int number) {
   return moved;
 }
 
-/// Opens a pipe. Returns the end to write to.
-int open_pipe(std::optional<Descriptor>& reading_end) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("open a pipe");
-  reading_end.emplace(out_of_the_way(ends[0]), "open a pipe");
-  return out_of_the_way(ends[1]);
-}
-
 Descriptor open_to_append(const std::filesystem::path& path) {
   return {out_of_the_way(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)),
           "open " + path.string()};
 }
 
 }  // namespace
+
+int open_pipe(std::optional<Descriptor>& reading_end) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("open a pipe");
+  reading_end.emplace(out_of_the_way(ends[0]), "open a pipe");
+  return out_of_the_way(ends[1]);
+}
 
 Descriptor::Descriptor(int number, std::string_view purpose) : number_(number) {
   if (number < 0) throw_errno(purpose);
@@ -70,7 +73,6 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
     throw_errno("write a child's input");
   }
   const Descriptor output = open_to_append(streams.output);
-  const Descriptor errors = open_to_append(streams.errors.empty() ? streams.output : streams.errors);
   const Descriptor piped(open_pipe(pipe_), "open a pipe");
   std::optional<Descriptor> failure;  // Closed by a successful exec, and otherwise sent its errno.
   std::optional<Descriptor> failure_report(std::in_place, open_pipe(failure), "open a pipe");
@@ -79,6 +81,8 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
   std::vector<char*> argv(words.size() + 1);
   std::transform(words.begin(), words.end(), argv.begin(), [](std::string& word) { return word.data(); });
 
+  // Whoever started us may have ignored SIGCHLD. The kernel would then discard how each child ended.
+  std::signal(SIGCHLD, SIG_DFL);
   const pid_t parent = getpid();
   id_ = fork();
   if (id_ < 0) throw_errno("start " + command.front());
@@ -91,7 +95,8 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
       dup2(input.get(), STDIN_FILENO);
       dup2(output.get(), STDOUT_FILENO);
     }
-    if (streams.errors_to_output || !streams.errors.empty()) dup2(errors.get(), STDERR_FILENO);
+    if (streams.errors_to_output) dup2(output.get(), STDERR_FILENO);
+    for (const auto& [theirs, ours] : streams.descriptors) dup2(ours, theirs);
     if (streams.piped) dup2(piped.get(), *streams.piped);
     if (getppid() == parent) execvp(argv[0], argv.data());
     const int cause = errno;
@@ -107,9 +112,10 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
 std::optional<std::string> ChildProcess::read_line(Seconds patience) {
   const auto deadline = Clock::now() + patience;
   while (unread_.find('\n') == std::string::npos) {
+    StopSignals::throw_if_pending();
     const double left = Seconds(deadline - Clock::now()).count();
     pollfd readable{.fd = pipe_->get(), .events = POLLIN};
-    if (poll(&readable, 1, static_cast<int>(1000 * std::clamp(left, 0.0, 60.0))) <= 0) {
+    if (poll(&readable, 1, static_cast<int>(1000 * std::clamp(left, 0.0, 1.0))) <= 0) {
       timed_out_ = left <= 0;
       if (timed_out_) return std::nullopt;
       continue;
@@ -129,6 +135,7 @@ bool ChildProcess::reap(int flags) {
   pid_t ended = 0;
   while (!status_ && (ended = waitpid(id_, &raw, flags)) != 0) {
     if (ended < 0 && errno == EINTR) continue;
+    if (ended < 0) raw = W_EXITCODE(kUnknownExitCode, 0);
     status_ = WIFSIGNALED(raw) ? ExitStatus{.signal = WTERMSIG(raw)} : ExitStatus{.code = WEXITSTATUS(raw)};
   }
   return status_.has_value();

@@ -28,6 +28,9 @@ class Descriptor {
   int number_;
 };
 
+/// Opens a pipe. Returns the end to write to.
+int open_pipe(std::optional<Descriptor>& reading_end);
+
 struct ExitStatus {
   int code = 0;    ///< If it exited.
   int signal = 0;  ///< If it was killed.
@@ -42,9 +45,9 @@ struct ChildStreams {
   std::filesystem::path output = "/dev/null";  ///< Where its standard output is appended.
   bool errors_to_output = false;               ///< Otherwise it shares our standard error.
   std::optional<int> piped;                    ///< Which of its descriptors `read_line()` reads.
-  std::filesystem::path errors;                ///< A file of its own for its standard error.
-  bool shares_ours = false;                    ///< Instead of all the above, it has our three streams.
-  bool own_group = false;  ///< What it starts is killed with it, and Ctrl-C does not reach it.
+  std::map<int, int> descriptors;  ///< Those of its descriptors that are copies of ours, by its number.
+  bool shares_ours = false;        ///< Instead of all the above, it has our three streams.
+  bool own_group = false;          ///< What it starts is killed with it, and Ctrl-C does not reach it.
   std::map<std::string, std::string> environment;  ///< Set on top of ours.
 };
 
@@ -58,10 +61,11 @@ class ChildProcess {
   ~ChildProcess() { kill(); }
 
   /// The next whole line. Nothing once the pipe is closed, or after `patience`,
-  /// which `timed_out()` then tells.
+  /// which `timed_out()` then tells. Throws Interrupted if a StopSignals has noted a signal.
   std::optional<std::string> read_line(Seconds patience);
   [[nodiscard]] bool timed_out() const { return timed_out_; }
 
+  [[nodiscard]] pid_t id() const { return id_; }
   [[nodiscard]] bool is_running();
   void send(int signal);
 

@@ -60,6 +60,7 @@ void declare_gates(CommandLine& line, CompareOptions& options) {
               [&](const std::string& name) { options.counters.push_back(name); });
   line.option("--budgets", "FILE", "fixed bounds for the cases that fit a pattern",
               [&](const std::string& path) {
+                options.budget_files.push_back(path);
                 for (Budget& budget : read_budgets(JsonDocument(path).root()))
                   options.budgets.push_back(std::move(budget));
               });

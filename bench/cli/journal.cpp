@@ -126,21 +126,43 @@ Result Journal::finish(const std::vector<std::string>& names) {
   return std::move(result_);
 }
 
-fs::path default_result_path(const Context& context, const std::string& label,
-                             std::span<const std::string> resumed) {
+ClaimedPath claim_result_path(const fs::path& path) {
+  require_writable(path);
+  if (is_stream(path)) return {path};
+  ClaimedPath claimed{path, FileClaim::try_to_take(path)};
+  if (!claimed.claim)
+    throw InputError(
+        fmt::format("another run is writing {}; wait for it, or choose another file with -o", path.string()));
+  return claimed;
+}
+
+ClaimedPath claim_default_result_path(const Context& context, const std::string& label,
+                                      std::span<const std::string> resumed) {
   const fs::path folder = fs::path("results") / folder_name(context.gpu ? context.gpu->name : "unknown");
   const std::string stem = fmt::format("{}{}{}", label, context.defects.empty() ? "" : "-defects",
                                        context.git ? fmt::format("-{:.7}", context.git->commit) : "");
   const auto numbered = [&](int n) {
     return folder / (n == 1 ? stem + ".json" : fmt::format("{}-{}.json", stem, n));
   };
-  int free = 1;
-  while (fs::exists(numbered(free))) ++free;
-  const std::unordered_set<std::string_view> names(resumed.begin(), resumed.end());
-  for (int earlier = free - 1; earlier > 0 && !names.empty(); --earlier) {
-    if (holds_only(latest_rows(numbered(earlier)), names)) return numbered(earlier);
+  // A file appears only with its first row, so a name that has none may still be another run's.
+  const auto claim_if_new = [](const fs::path& path) -> std::unique_ptr<FileClaim> {
+    if (fs::exists(latest_rows(path))) return nullptr;
+    require_writable(path);
+    std::unique_ptr<FileClaim> claim = FileClaim::try_to_take(path);
+    return fs::exists(path) ? nullptr : std::move(claim);  // That run may have finished meanwhile.
+  };
+  ClaimedPath fresh;
+  int number = 0;
+  while (!fresh.claim) {
+    fresh.path = numbered(++number);
+    fresh.claim = claim_if_new(fresh.path);
   }
-  return numbered(free);
+  const std::unordered_set<std::string_view> names(resumed.begin(), resumed.end());
+  for (int earlier = number - 1; earlier > 0 && !names.empty(); --earlier) {
+    ClaimedPath stopped{numbered(earlier), FileClaim::try_to_take(numbered(earlier))};
+    if (stopped.claim && holds_only(latest_rows(stopped.path), names)) return stopped;
+  }
+  return fresh;
 }
 
 }  // namespace headroom

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "analysis/result/result.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/cli/file_claim.hpp"
 
 namespace headroom {
 
@@ -38,9 +38,18 @@ class Journal {
   std::optional<Descriptor> file_;  ///< Open once there is a row.
 };
 
+/// A result file that no other running process will write.
+struct ClaimedPath {
+  std::filesystem::path path;
+  std::unique_ptr<FileClaim> claim;  ///< Null for a stream.
+};
+
+/// Throws InputError if the file cannot be written, or if another run is writing it.
+ClaimedPath claim_result_path(const std::filesystem::path& path);
+
 /// results/<gpu>/<label>-<commit>.json, numbered so that it is a new file. To resume, give the cases' names:
-/// it is then the latest such file that has no other cases, if there is one.
-std::filesystem::path default_result_path(const Context& context, const std::string& label,
-                                          std::span<const std::string> resumed);
+/// it is then the latest such file that has no other cases and is not being written, if there is one.
+ClaimedPath claim_default_result_path(const Context& context, const std::string& label,
+                                      std::span<const std::string> resumed);
 
 }  // namespace headroom

@@ -28,12 +28,7 @@ int merge_command(Arguments arguments) {
     throw InputError("merge takes files and -o, as in `headroom merge parts/ -o full.json`");
 
   const std::vector<std::filesystem::path> files = result_files(inputs);
-  for (const std::filesystem::path& file : files) {
-    if (std::error_code absent; std::filesystem::equivalent(file, output.path, absent))
-      throw InputError(
-          fmt::format("{} is one of the files to merge; give -o another", in_quotes(output.path)));
-  }
-  require_writable(output.path);
+  output.require_usable(std::vector<std::string>(files.begin(), files.end()));
   const Merged merged = merge(files);
   if (!merged.mixes.empty() && !force)
     throw UnavailableError(joined(merged.mixes, "; ") + "; --force merges them anyway");

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "analysis/result/output_file.hpp"
+#include "analysis/text/text_file.hpp"
 #include "bench/cases/build_info.hpp"
 #include "bench/cases/digests.hpp"
 #include "bench/cases/gpu_file.hpp"
@@ -20,8 +21,12 @@ int plan_command(Arguments arguments) {
                    "  headroom plan --gpu b200 --suite cliffs --defect counter-ignores-beams\n"
                    "  headroom plan --gpu rtx-5090 --model ./my-model --context 128K,1M,2M --reduce shared");
   std::optional<GpuLimits> gpu;
+  std::string gpu_file;
   line.option("--gpu", "NAME|FILE", "the GPU to plan for; see `headroom list gpus`",
-              [&](const std::string& name) { gpu = choose_gpu(name); });
+              [&](const std::string& name) {
+                gpu = choose_gpu(name);
+                gpu_file = names_a_file(name) ? name : "";
+              });
   SelectionOptions options(line);
   std::optional<Shard> shard;
   declare_shard(line, shard);
@@ -34,7 +39,8 @@ int plan_command(Arguments arguments) {
   if (!gpu)
     throw InputError(
         fmt::format("plan needs --gpu: a file, or one of {}", fmt::join(built_in_gpu_names(), ", ")));
-  if (!output.path.empty()) require_writable(output.path);
+  selection.files.push_back(gpu_file);
+  output.require_usable(selection.files);
 
   Result result{.context = base_context(Mode::planned, selection.defects)};
   result.context.gpu = gpu;

@@ -39,6 +39,7 @@ Result record_result(const std::vector<std::string>& command, const RecordSettin
 }
 
 std::filesystem::path resolved(const std::string& path) {
+  if (is_standard_output(path)) return "-";
   return is_stream(path) ? std::filesystem::path(path)
                          : std::filesystem::weakly_canonical(std::filesystem::absolute(path));
 }
@@ -73,16 +74,20 @@ int record_command(Arguments arguments) {
                   [&](Seconds timeout) { settings.timeout = timeout; });
   ResultOutput output;
   output.declare(line, "save the result file");
-  line.option("--trace", "FILE", "save a timeline that Perfetto opens", trace_path);
+  line.path("--trace", "FILE", "save a timeline that Perfetto opens", trace_path);
   line.command(command);
   if (!line.parse(arguments)) return kExitOk;
   if (command.empty())
     throw InputError("record needs a command, as in `headroom record -- python3 model.py`");
   for (const std::string& path : {output.path, trace_path}) {
-    if (!path.empty()) require_writable(path);
+    if (path.empty()) continue;
+    require_not_an_input(path, command);
+    require_writable(path);
   }
   if (!trace_path.empty() && !output.path.empty() && resolved(trace_path) == resolved(output.path))
     throw InputError("--trace and --output name the same file");
+  if (output.as_json && is_standard_output(trace_path))
+    throw InputError("--trace and --format json cannot both write to standard output");
   if (!std::filesystem::exists(injection_library())) throw UnavailableError(why_unrecorded(Recording()));
 
   Result result;

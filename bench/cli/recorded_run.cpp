@@ -1,17 +1,16 @@
 #include "bench/cli/recorded_run.hpp"
 
-#include <algorithm>
-#include <array>
-#include <atomic>
-#include <csignal>
 #include <cstring>
-#include <fstream>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cli/event_server.hpp"
+#include "bench/cli/output_tail.hpp"
+#include "bench/cli/process_tree.hpp"
+#include "bench/cli/stop_signals.hpp"
 #include "kernels/plan/errors.hpp"
 #include "profiles/other_tools.hpp"
 #include "profiles/stream/sender.hpp"
@@ -50,82 +49,101 @@ class PrivateFolder {
   fs::path path_;
 };
 
-/// While it lives, the signals that ask us to stop are noted and do not stop us.
-class StopSignals {
- public:
-  struct Caught {
-    int signal = 0;
-    int from_terminal = 0;  ///< Then the whole foreground job has had it.
-  };
+/// The environment that makes a command's processes send their events to the socket in `folder`.
+std::map<std::string, std::string> environment_for(const RecordSettings& settings,
+                                                   const PrivateFolder& folder) {
+  std::map<std::string, std::string> environment;
+  if (const fs::path library = injection_library(); fs::exists(library)) {
+    environment = {{"CUDA_INJECTION64_PATH", library},
+                   {"NVTX_INJECTION64_PATH", library},
+                   {kSocketVariable, folder / "socket"}};
+  }
+  if (settings.no_torch_cache) environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+  return environment;
+}
 
-  StopSignals() {
-    struct sigaction action {};
-    action.sa_flags = SA_SIGINFO | SA_RESTART;
-    action.sa_sigaction = [](int signal, siginfo_t* info, void*) {
-      caught = {signal, info->si_code == SI_KERNEL ? 1 : 0};
-    };
-    for (std::size_t i = 0; i < kSignals.size(); ++i) {
-      sigaction(kSignals[i], nullptr, &before_[i]);
-      if (before_[i].sa_handler != SIG_IGN) sigaction(kSignals[i], &action, nullptr);  // As under nohup.
+/// A running command and everything that it starts.
+class Program {
+ public:
+  /// Throws InputError if it cannot be started.
+  Program(const std::vector<std::string>& command, const RecordSettings& settings,
+          const PrivateFolder& folder)
+      : settings_(settings) {
+    ChildStreams streams{.shares_ours = !settings.is_trial,
+                         .own_group = settings.is_trial,
+                         .environment = environment_for(settings, folder)};
+    if (settings.is_trial)
+      streams.descriptors = {{STDOUT_FILENO, output_.writing_end()}, {STDERR_FILENO, errors_.writing_end()}};
+    try {
+      child_.emplace(command, streams);
+    } catch (const UnavailableError& error) {
+      throw InputError(error.what());
     }
   }
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-  ~StopSignals() {
-    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &before_[i], nullptr);
-  }
 
-  static Caught take() { return caught.exchange({}); }
+  /// Serves it until it ends or runs out of time. Throws Interrupted if a trial is stopped by a signal.
+  Ending run(EventServer& server) {
+    const bool in_time = serve(server);
+    const ExitStatus status = child_->kill();
+    // A command that ends by itself may mean to leave a server running, but a trial may leave nothing.
+    if (!in_time || settings_.is_trial) tree_.kill();
+    if (settings_.is_trial) StopSignals::throw_if_pending();
+    serve_stragglers(server);
+    if (was_told_to_stop_) tree_.kill();
+    if (in_time && status.succeeded()) return {};
+
+    Ending ending{status.signal != 0 ? Status::crashed : Status::failed, "the command " + status.describe()};
+    if (!in_time) {
+      ending = {Status::timed_out,
+                fmt::format("the command was still running after {}; --timeout allows longer",
+                            readable_seconds(settings_.timeout->count()))};
+    }
+    drain_output();
+    const std::string words = errors_.last_lines().empty() ? output_.last_lines() : errors_.last_lines();
+    if (!words.empty()) ending.message += ": " + words;
+    return ending;
+  }
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
-  static std::atomic<Caught> caught;
-  std::array<struct sigaction, kSignals.size()> before_{};
-};
-
-std::atomic<StopSignals::Caught> StopSignals::caught;
-
-/// A file's last few lines, as one.
-std::string ending_of(const fs::path& path) {
-  constexpr std::streamoff kBytes = 400;
-  constexpr std::size_t kLines = 3;
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  file.seekg(std::max<std::streamoff>(file.tellg() - kBytes, 0));
-  std::string text(kBytes, '\0');
-  text.resize(file.read(text.data(), kBytes).gcount());
-  std::vector<std::string> lines = split(text, '\n');
-  std::erase(lines, "");
-  return joined(std::span(lines).last(std::min(lines.size(), kLines)), " | ");
-}
-
-ChildStreams streams_for(const RecordSettings& settings, const PrivateFolder& folder) {
-  ChildStreams streams{.shares_ours = !settings.is_trial, .own_group = settings.is_trial};
-  if (settings.is_trial) {
-    streams.output = folder / "output";
-    streams.errors = folder / "errors";
+  /// False if it ran out of time.
+  bool serve(EventServer& server) {
+    const auto start = Clock::now();
+    while (child_->is_running() && !(settings_.is_trial && StopSignals::is_pending())) {
+      if (settings_.timeout && Clock::now() - start > *settings_.timeout) return false;
+      server.serve(drain_output() ? Seconds(0) : kPollPeriod);
+      ProcessTree::reap_orphans(child_->id());
+      if (!settings_.is_trial) pass_on_signal();
+    }
+    return true;
   }
-  if (const fs::path library = injection_library(); fs::exists(library)) {
-    streams.environment = {{"CUDA_INJECTION64_PATH", library},
-                           {"NVTX_INJECTION64_PATH", library},
-                           {kSocketVariable, folder / "socket"}};
-  }
-  if (settings.no_torch_cache) streams.environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
-  return streams;
-}
 
-/// Serves the command until it ends. False if it ran out of time.
-bool serve(ChildProcess& child, EventServer& server, const RecordSettings& settings) {
-  const StopSignals signals;
-  const auto start = Clock::now();
-  while (child.is_running()) {
-    if (settings.timeout && Clock::now() - start > *settings.timeout) return false;
-    server.serve(kPollPeriod);
+  void pass_on_signal() {
     const auto [signal, from_terminal] = StopSignals::take();
-    if (signal != 0 && settings.is_trial) throw UnavailableError("the search was interrupted");
-    if (signal != 0 && from_terminal == 0) child.send(signal);
+    if (signal == 0 || from_terminal != 0) return;
+    child_->send(signal);
+    was_told_to_stop_ = true;
   }
-  return true;
-}
+
+  static void serve_stragglers(EventServer& server) {
+    const auto deadline = Clock::now() + kStragglerPatience;
+    while (server.serve(server.has_clients() ? kPollPeriod : Seconds(0)) || server.has_clients()) {
+      if (Clock::now() > deadline) break;
+    }
+  }
+
+  bool drain_output() {
+    if (!settings_.is_trial) return false;
+    const bool had_output = output_.drain();
+    return errors_.drain() || had_output;
+  }
+
+  const RecordSettings& settings_;
+  OutputTail output_;  ///< Only a trial writes to these two.
+  OutputTail errors_;
+  ProcessTree tree_;
+  std::optional<ChildProcess> child_;
+  bool was_told_to_stop_ = false;
+};
 
 }  // namespace
 
@@ -141,32 +159,12 @@ void RecordSettings::declare(CommandLine& line) {
 Ending record(const std::vector<std::string>& command, const RecordSettings& settings, Recording& recording) {
   if (const auto tool = other_tool())
     throw UnavailableError(fmt::format("cannot record under {}, which holds CUPTI", *tool));
+  const StopSignals signals;  // No signal may end us while the folder exists.
   const PrivateFolder folder;
   EventServer server(folder / "socket", recording);
-  std::optional<ChildProcess> child;
-  try {
-    child.emplace(command, streams_for(settings, folder));
-  } catch (const UnavailableError& error) {
-    throw InputError(error.what());
-  }
-  const bool in_time = serve(*child, server, settings);
-  const ExitStatus status = child->kill();
-  const auto deadline = Clock::now() + kStragglerPatience;
-  while (server.serve(server.has_clients() ? kPollPeriod : Seconds(0)) || server.has_clients()) {
-    if (Clock::now() > deadline) break;
-  }
-
-  if (in_time && status.succeeded()) return {};
-  Ending ending{status.signal != 0 ? Status::crashed : Status::failed, "the command " + status.describe()};
-  if (!in_time)
-    ending = {Status::timed_out,
-              fmt::format("the command was still running after {}; --timeout allows longer",
-                          readable_seconds(settings.timeout->count()))};
-  if (settings.is_trial) {
-    std::string words = ending_of(folder / "errors");
-    if (words.empty()) words = ending_of(folder / "output");
-    if (!words.empty()) ending.message += ": " + words;
-  }
+  Ending ending = Program(command, settings, folder).run(server);
+  if (!settings.is_trial)
+    StopSignals::take();  // One that came as the command ended has nothing left to stop.
   return ending;
 }
 

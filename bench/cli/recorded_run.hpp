@@ -24,8 +24,9 @@ struct RecordSettings {
 };
 
 /// Runs a command with the injection library, if there is one, and gives its processes' events to
-/// `recording`. Ctrl-C goes to the command. Throws InputError if it cannot be started, and UnavailableError
-/// under a profiler.
+/// `recording`. Ctrl-C goes to the command, and a timeout ends all that the command started. Throws
+/// InputError if it cannot be started, UnavailableError under a profiler, and Interrupted if a trial is
+/// stopped by a signal.
 Ending record(const std::vector<std::string>& command, const RecordSettings& settings, Recording& recording);
 
 /// Why a recording has no hooks' events in it.

@@ -21,7 +21,7 @@ int report_command(Arguments arguments) {
   std::string output = "report.html";
   CompareOptions options;
   line.words("files", "result files or folders of runs; each is compared with the first", inputs);
-  line.option("-o,--output", "FILE", "the page (report.html)", output);
+  line.path("-o,--output", "FILE", "the page (report.html); - is standard output", output);
   declare_gates(line, options);
   if (!line.parse(arguments)) return kExitOk;
   if (inputs.empty()) throw InputError("report needs at least one result file");
@@ -31,10 +31,12 @@ int report_command(Arguments arguments) {
         fmt::format("-o names the HTML page to write, and {} looks like a result", in_quotes(output)));
   }
 
+  require_not_an_input(output, inputs);
+  require_not_an_input(output, options.budget_files);
   require_writable(output);
   const std::string page = report_page(inputs, options);
   save_file(output, [&](std::ostream& out) { out << page; });
-  std::cerr << "Wrote " << printable(output) << '\n';
+  if (!is_standard_output(output)) std::cerr << "Wrote " << printable(output) << '\n';
   return kExitOk;
 }
 

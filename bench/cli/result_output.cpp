@@ -1,8 +1,10 @@
 #include "bench/cli/result_output.hpp"
 
 #include <iostream>
+#include <new>
 
 #include "analysis/present/result_table.hpp"
+#include "analysis/result/output_file.hpp"
 #include "analysis/result/write.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
@@ -35,6 +37,11 @@ int exit_code_after(const std::string& speaker, const std::function<int()>& acti
     return action();
   } catch (const WorkerRefusal& refusal) {
     return refusal.exit_code;
+  } catch (const std::bad_alloc&) {
+    std::cerr
+        << speaker
+        << ": the host ran out of memory; give the process more, or give it fewer cases or smaller files\n";
+    return kExitUnavailable;
   } catch (const std::exception& error) {
     std::cerr << speaker << ": " << printable(error.what()) << '\n';
     return dynamic_cast<const InputError*>(&error) != nullptr ? kExitBadInput : kExitUnavailable;
@@ -43,13 +50,19 @@ int exit_code_after(const std::string& speaker, const std::function<int()>& acti
 
 void ResultOutput::declare(CommandLine& line, const std::string& path_help) {
   line.section("Output");
-  line.option("-o,--output", "FILE", path_help, path);
+  line.path("-o,--output", "FILE", path_help + "; - is standard output", path);
   declare_format(line, "what to print: a table, or the result file", as_json);
+}
+
+void ResultOutput::require_usable(std::span<const std::string> inputs) const {
+  if (path.empty()) return;
+  require_not_an_input(path, inputs);
+  require_writable(path);
 }
 
 int ResultOutput::print(const Result& result) const {
   // Where the file itself went to standard output, a table after it would spoil it.
-  if (path != "/dev/stdout") (as_json ? write_result : print_result)(result, std::cout);
+  if (!is_standard_output(path)) (as_json ? write_result : print_result)(result, std::cout);
   return exit_code_of(result);
 }
 

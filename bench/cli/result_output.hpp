@@ -24,6 +24,9 @@ struct ResultOutput {
 
   void declare(CommandLine& line, const std::string& path_help);
 
+  /// Throws InputError if a file was named that cannot be written, or that is one of the command's inputs.
+  void require_usable(std::span<const std::string> inputs) const;
+
   /// Prints the result to standard output, and returns the exit code that it deserves.
   [[nodiscard]] int print(const Result& result) const;
 };

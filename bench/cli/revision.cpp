@@ -19,11 +19,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string resolve(const std::string& reference) {
-  if (!output_of({"git", "rev-parse", "--git-dir"})) {
+std::string find_git_folder() {
+  const auto folder = output_of({"git", "rev-parse", "--absolute-git-dir"});
+  if (!folder) {
     throw InputError(
         "ab builds revisions of the git repository that it is run in, and this folder is in none");
   }
+  return *folder;
+}
+
+std::string resolve(const std::string& reference) {
   const auto commit =
       output_of({"git", "rev-parse", "--verify", "--quiet", "--end-of-options", reference + "^{commit}"});
   if (!commit)
@@ -36,6 +41,7 @@ std::string resolve(const std::string& reference) {
 
 Revision::Revision(const std::string& reference, const fs::path& cache)
     : reference_(reference),
+      git_folder_(find_git_folder()),
       commit_(resolve(reference)),
       folder_(fs::absolute(cache) / commit_.substr(0, 12)) {}
 
@@ -67,7 +73,8 @@ fs::path Revision::build(const std::vector<std::string>& cmake_options) const {
   fs::remove(folder_ / "build.log");
   if (!fs::exists(folder_ / "checked-out")) {
     fs::remove_all(source);  // What an interrupted checkout left.
-    step({"git", "worktree", "add", "--force", "--force", "--detach", source.string(), commit_});
+    step({"git", "--git-dir", git_folder_, "worktree", "add", "--force", "--force", "--detach",
+          source.string(), commit_});
     std::ofstream(folder_ / "checked-out").flush();
   }
   std::vector<std::string> configure{"cmake", "-S", source.string(), "-B", build.string()};
@@ -78,6 +85,14 @@ fs::path Revision::build(const std::vector<std::string>& cmake_options) const {
         jobs != nullptr ? jobs : std::to_string(std::max(1U, std::thread::hardware_concurrency()))});
   std::ofstream(build / "done").flush();
   return program;
+}
+
+void forget_git_environment() {
+  for (const std::string& name :
+       split(output_of({"git", "rev-parse", "--local-env-vars"}).value_or(""), '\n')) {
+    if (!name.starts_with("GIT_CONFIG_"))
+      unsetenv(name.c_str());  // Those hold settings, such as safe.directory.
+  }
 }
 
 fs::path default_cache_folder() {

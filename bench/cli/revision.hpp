@@ -23,9 +23,15 @@ class Revision {
   void step(const std::vector<std::string>& command) const;
 
   std::string reference_;
+  std::string git_folder_;
   std::string commit_;
   std::filesystem::path folder_;
 };
+
+/// Removes from our environment the variables that tie git to one repository, work tree or index. Git sets
+/// them for its hooks, and a checkout or a build that inherited them would act on the user's own index. Call
+/// it once each Revision is made, while there is one thread.
+void forget_git_environment();
 
 /// $XDG_CACHE_HOME/headroom, or ~/.cache/headroom.
 std::filesystem::path default_cache_folder();

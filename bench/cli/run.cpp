@@ -59,7 +59,7 @@ class Run {
       }
     }
     Result result = journal_->finish(names_);
-    say("Saved " + path_.string());
+    if (!is_stream(output_.path)) say("Saved " + output_.path.string());
     return result;
   }
 
@@ -84,24 +84,25 @@ class Run {
   std::size_t open_journal(Context context) {
     context.shard = settings_.shard;
     context.files = file_digests(settings_.selection.cases);
-    path_ = settings_.path;
-    if (path_.empty())
-      path_ = default_result_path(context, settings_.label,
-                                  settings_.resume ? std::span(names_) : std::span<std::string>());
-    require_writable(path_);
-    journal_.emplace(path_, context, settings_.resume);
+    const std::span<const std::string> resumed =
+        std::span(names_).first(settings_.resume ? names_.size() : 0);
+    require_not_an_input(settings_.path, settings_.selection.files);
+    output_ = settings_.path.empty() ? claim_default_result_path(context, settings_.label, resumed)
+                                     : claim_result_path(settings_.path);
+    journal_.emplace(output_.path, context, settings_.resume);
     const std::size_t done =
         std::count_if(names_.begin(), names_.end(), [&](const auto& name) { return journal_->has(name); });
     progress_.emplace(done, names_.size());
-    say(fmt::format("Running {}, each saved to {} as it ends; --resume continues a stopped run.",
-                    counted(names_.size() - done, done > 0 ? "more case" : "case"),
-                    journal_->working_path().string()));
+    const std::string saving = fmt::format(", each saved to {} as it ends; --resume continues a stopped run",
+                                           journal_->working_path().string());
+    say(fmt::format("Running {}{}.", counted(names_.size() - done, done > 0 ? "more case" : "case"),
+                    is_stream(output_.path) ? "" : saving));
     return done;
   }
 
   const RunSettings& settings_;
   std::vector<std::string> names_;
-  std::filesystem::path path_;
+  ClaimedPath output_;
   std::optional<Journal> journal_;
   std::optional<Progress> progress_;
 };

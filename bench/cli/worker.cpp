@@ -10,6 +10,7 @@
 #include "analysis/read/native.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/worker_protocol.hpp"
+#include "bench/cli/stop_signals.hpp"
 
 namespace headroom {
 namespace {
@@ -48,6 +49,7 @@ Worker::Worker(const Selection& settings, std::vector<Case> cases, Seconds case_
     return;
   }
   const ExitStatus status = process_.wait(kExitPatience);
+  StopSignals::throw_if_pending();
   if (status.code == kWorkerNoGpu || status.code == kWorkerBadInput) throw WorkerRefusal{status.code};
   throw UnavailableError(fmt::format("{} {} before it reached the GPU; `headroom plan --gpu NAME` needs none",
                                      program_, process_.timed_out() ? "hung" : status.describe()));
@@ -81,7 +83,7 @@ std::optional<Row> Worker::row_of_death() {
   // A scheduler may stop the worker before it stops us.
   // The case did not crash, and --resume must run it again.
   if (status.signal == SIGTERM || status.signal == SIGINT || status.signal == SIGHUP)
-    throw UnavailableError(fmt::format("the run was stopped: {} {}", program_, status.describe()));
+    throw Interrupted(fmt::format("the run was stopped: {} {}", program_, status.describe()));
   if (running_.empty() && unanswered_.size() < cases_.size()) return std::nullopt;  // No case is to blame.
 
   const auto running = std::find_if(cases_.begin(), cases_.end(), [&](const Case& c) {

@@ -24,7 +24,7 @@ class Worker {
 
   /// The next case's row, or nothing once the process has ended, which may leave cases for another worker. A
   /// crash or a hang becomes the row of the case that caused it, so every worker yields at least one row.
-  /// Throws UnavailableError if somebody asked the worker to stop.
+  /// Throws Interrupted if somebody asked the worker to stop.
   std::optional<Row> next_row();
 
  private:

@@ -61,7 +61,7 @@ class Command : public testing::Test {
 
   /// "ok crashed ok", and "..." after it if the file is unfinished.
   std::string statuses(const std::string& file) {
-    const JsonDocument strict(std::filesystem::path(scratch / file));
+    const JsonDocument strict(scratch.read(file), file);
     const Result result = read_result(scratch / file);
     std::vector<std::string> words;
     for (const Row& row : result.rows) words.emplace_back(to_string(row.status));
