@@ -21,7 +21,7 @@ headroom_library(headroom_compare
 headroom_library(headroom_search
   SOURCES
     record/process_record.cpp record/range_tracker.cpp record/recording.cpp record/trace.cpp
-    search/growth.cpp search/predict.cpp search/search.cpp search/search_range.cpp
+    search/cliff.cpp search/growth.cpp search/predict.cpp search/search.cpp search/search_range.cpp
     present/recording_text.cpp present/searches_json.cpp present/searches_text.cpp
   PUBLIC headroom_analysis)
 

@@ -26,12 +26,21 @@ Json to_json(const Search& found) {
     Json& entry = tried.emplace_back(Json{
         {"value", value}, {"status", trial.set_aside.empty() ? to_string(trial.row.status) : "skipped"}});
     put(entry, "workspace_peak_bytes", trial.row.workspace_peak_bytes);
+    put(entry, "held_peak_bytes", trial.row.held_peak_bytes);
+  }
+  Json flaky = Json::array();
+  for (const auto& [value, attempts] : found.flaky) {
+    Json statuses = Json::array();
+    for (const Row& attempt : attempts) statuses.push_back(to_string(attempt.status));
+    flaky.push_back({{"value", value}, {"statuses", std::move(statuses)}});
   }
   const auto safe = found.safe_up_to();
   return {{"subject", found.subject},
           {"gpu", or_null(found.gpu)},
           {"safe_up_to", safe ? Json(*safe) : Json()},
           {"unsettled", found.unsettled.has_value()},
+          {"interrupted", found.interrupted},
+          {"flaky", std::move(flaky)},
           {"untried", found.range.size() - std::ssize(found.trials)},
           {"notes", found.notes},
           {"tried", std::move(tried)}};

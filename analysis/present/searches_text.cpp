@@ -23,16 +23,21 @@ void print_notes(const std::vector<std::string>& notes, std::ostream& out) {
 }
 
 std::string unsettled_change(const Search& found) {
-  return fmt::format("the trials ran out on a change between {} and {}", with_commas(found.unsettled->first),
-                     with_commas(found.unsettled->second));
+  return fmt::format("{} a change between {} and {}",
+                     found.interrupted ? "it was interrupted at" : "the trials ran out on",
+                     with_commas(found.unsettled->first), with_commas(found.unsettled->second));
 }
 
 std::string verdict_without_cliff(const Search& found) {
   if (found.unsettled) return fmt::format("No answer: {}.", unsettled_change(found));
-  if (const auto safe = found.safe_up_to())
-    return fmt::format("No cliff up to {} {}.", found.range.axis(), with_commas(*safe));
+  if (const auto safe = found.safe_up_to()) {
+    return fmt::format("No cliff {}up to {} {}.", found.interrupted ? "so far, " : "", found.range.axis(),
+                       with_commas(*safe));
+  }
+  if (!found.trials.contains(found.range.low())) return "No answer yet.";
   for (const auto& [value, trial] : found.trials) {
-    if (trial.set_aside.empty())
+    if (trial.outgrows) break;
+    if (trial.is_real())
       return fmt::format("No cliff, but its status is {} from the start, at {}: {}",
                          to_string(trial.row.status), with_commas(value), trial.row.message);
   }
@@ -60,13 +65,16 @@ void print_search(const Search& found, std::ostream& out) {
                        to_string(cliff.to), printable(cliff.reason));
   }
   if (found.cliffs.empty()) out << printable(verdict_without_cliff(found)) << '\n';
+  if (found.interrupted) out << "The search was interrupted, so this is only what it had found by then.\n";
   print_notes(found.notes, out << '\n');
   out << coverage_of(found) << '\n';
 }
 
 std::string what_ends_safety(const Search& found) {
   const auto safe = found.safe_up_to();
-  if (!safe) return found.trials.begin()->second.row.message;
+  if (found.interrupted) return "not known: it was interrupted";
+  if (const Trial& first = found.trials.begin()->second; !safe)
+    return first.is_real() ? first.row.message : first.set_aside;
   if (!found.cliffs.empty() && found.cliffs.front().below == safe) return found.cliffs.front().reason;
   if (found.unsettled && found.unsettled->first == safe) return "not known: " + unsettled_change(found);
   const auto next = found.trials.upper_bound(*safe);

@@ -5,26 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
 namespace {
-
-using Tried = Trials::value_type;
-
-bool memory_jumps(const Row& a, const Row& b) {
-  if (!a.workspace_peak_bytes || !b.workspace_peak_bytes) return false;
-  const auto [less, more] = std::minmax(*a.workspace_peak_bytes, *b.workspace_peak_bytes);
-  return more - less > kJumpBytes && more / kJumpRatio > less;
-}
-
-/// A failed trial stopped part way, so only passing ones are compared by memory.
-bool differ(const Trial& a, const Trial& b) {
-  if (!a.set_aside.empty() || !b.set_aside.empty()) return a.set_aside.empty() != b.set_aside.empty();
-  return a.row.status != b.row.status || (a.passed() && memory_jumps(a.row, b.row));
-}
 
 /// Each two successive trials that differ.
 std::vector<std::pair<const Tried*, const Tried*>> changes_in(const Trials& trials) {
@@ -37,58 +22,8 @@ std::vector<std::pair<const Tried*, const Tried*>> changes_in(const Trials& tria
   return changes;
 }
 
-void try_new(std::vector<int64_t> values, const Probe& probe, Trials& trials) {
-  std::sort(values.begin(), values.end());
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  std::erase_if(values, [&](int64_t value) { return trials.contains(value); });
-  if (values.empty()) return;
-  std::vector<Trial> outcomes = probe(values);
-  for (std::size_t i = 0; i < values.size(); ++i) trials.emplace(values[i], std::move(outcomes.at(i)));
-}
-
-std::string describe_jump(const Row& below, const Row& above) {
-  std::string text = fmt::format(
-      "memory {} from {} to {}", above.workspace_peak_bytes > below.workspace_peak_bytes ? "jumps" : "drops",
-      readable_bytes(*below.workspace_peak_bytes), readable_bytes(*above.workspace_peak_bytes));
-  const Row& larger = above.workspace_peak_bytes > below.workspace_peak_bytes ? above : below;
-  if (larger.fallbacks > 0 && !larger.notes.empty()) text += ": " + larger.notes.front();
-  return text;
-}
-
-/// Whether memory that grows with the square of the axis would explain a jump.
-bool may_be_smooth(const Tried& below, const Tried& above) {
-  if (above.first - below.first == 1 || below.first == 0) return false;
-  const double step = static_cast<double>(above.first) / static_cast<double>(below.first);
-  const double growth = static_cast<double>(*above.second.row.workspace_peak_bytes) /
-                        static_cast<double>(*below.second.row.workspace_peak_bytes);
-  return growth > 1 && growth <= step * step;
-}
-
-Cliff cliff_between(const Tried& below, const Tried& above) {
-  const Row& from = below.second.row;
-  const Row& to = above.second.row;
-  Cliff cliff{.below = below.first, .above = above.first, .from = from.status, .to = to.status};
-  const Row& worse = to.status != Status::ok ? to : from;
-  std::vector<std::string> reasons;
-  if (worse.status != Status::ok) reasons.push_back(worse.message);
-  // Beside a failure a jump counts only where the failing side took more, and did not merely stop early.
-  const bool worse_took_most =
-      worse.workspace_peak_bytes == std::max(from.workspace_peak_bytes, to.workspace_peak_bytes);
-  if (memory_jumps(from, to) && (reasons.empty() || worse_took_most))
-    reasons.push_back(describe_jump(from, to));
-  if (worse.status == Status::ok && may_be_smooth(below, above))
-    reasons.emplace_back("steady growth could do that over so long a step, so try a smaller --step-size");
-  cliff.reason = joined(reasons, "; ");
-  for (const LaunchRecord& launch : worse.launches.value_or(std::vector<LaunchRecord>{})) {
-    if (!launch.failed() || !cliff.kernel.empty()) continue;
-    cliff.kernel = launch.kernel;
-    cliff.broken_limit = launch.diagnosis.broken_limit;
-  }
-  return cliff;
-}
-
 void note_set_aside(Search& found) {
-  const auto is_aside = [](const Tried& tried) { return !tried.second.set_aside.empty(); };
+  const auto is_aside = [](const Tried& tried) { return !tried.second.is_real(); };
   const auto end = found.trials.end();
   for (auto first = std::find_if(found.trials.begin(), end, is_aside); first != end;) {
     const auto past = std::find_if_not(first, end, is_aside);
@@ -101,18 +36,190 @@ void note_set_aside(Search& found) {
   }
 }
 
+void note_flaky(Search& found) {
+  for (const auto& [value, attempts] : found.flaky) {
+    std::vector<std::string> outcomes;
+    std::string cause;
+    for (const Row& attempt : attempts) {
+      outcomes.push_back(outcome_in_brief(attempt));
+      if (cause.empty()) cause = attempt.message;
+    }
+    found.notes.push_back(fmt::format("{} {} is flaky: its trials disagree ({}), and it counts as {}{}{}",
+                                      found.range.axis(), with_commas(value), joined(outcomes, "; "),
+                                      to_string(found.trials.at(value).row.status), cause.empty() ? "" : "; ",
+                                      cause));
+  }
+}
+
+class Searcher {
+ public:
+  Searcher(const SearchRange& range, const Probe& probe, const SearchOptions& options)
+      : probe_(probe), options_(options), found_{.range = range} {}
+
+  Search run() {
+    try_new(options_.guesses);
+    try_new(found_.range.ladder(options_.rungs));
+    // Each step can give the ones before it more to do.
+    while (!found_.interrupted && (halve_gaps() || repeat_edges() || check_below_safe_value())) {
+    }
+    report_changes();
+    note_flaky(found_);
+    note_set_aside(found_);
+    return std::move(found_);
+  }
+
+ private:
+  /// The outcomes of `values`, or of the first few if the probe is interrupted.
+  std::vector<Trial> attempt(std::span<const int64_t> values) {
+    if (values.empty() || found_.interrupted) return {};
+    std::vector<Trial> outcomes = probe_(values);
+    found_.interrupted = outcomes.size() < values.size();
+    return outcomes;
+  }
+
+  void try_new(std::vector<int64_t> values) {
+    std::sort(values.begin(), values.end());
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+    std::erase_if(values, [&](int64_t value) { return found_.trials.contains(value); });
+    std::vector<Trial> outcomes = attempt(values);
+    for (std::size_t i = 0; i < outcomes.size(); ++i)
+      found_.trials.emplace(values[i], std::move(outcomes[i]));
+    set_aside_lucky_fits();
+  }
+
+  /// Past a value that outgrows the card, one that happens to fit is of no use.
+  void set_aside_lucky_fits() {
+    const Trial* outgrown = nullptr;
+    for (auto& [value, trial] : found_.trials) {
+      if (outgrown != nullptr && trial.passed()) trial = *outgrown;
+      if (outgrown == nullptr && trial.outgrows) outgrown = &trial;
+    }
+  }
+
+  [[nodiscard]] int64_t trials_left() const { return options_.max_trials - std::ssize(found_.trials); }
+
+  [[nodiscard]] bool are_neighbours(int64_t below, int64_t above) const {
+    return found_.range.middle(below, above) == below;
+  }
+
+  // Each of the three steps returns whether it had anything to try.
+
+  bool halve_gaps() {
+    std::vector<int64_t> middles;
+    for (const auto& [below, above] : changes_in(found_.trials)) {
+      if (!are_neighbours(below->first, above->first) && std::ssize(middles) < trials_left())
+        middles.push_back(found_.range.middle(below->first, above->first));
+    }
+    try_new(middles);
+    return !middles.empty();
+  }
+
+  [[nodiscard]] bool needs_repeat(int64_t value) const {
+    return options_.may_be_flaky && !repeated_.contains(value);
+  }
+
+  /// One flaky trial can make an edge, or move one. At the end of the safe stretch it can hide one.
+  bool repeat_edges() {
+    std::set<int64_t> edges;
+    for (const auto& [below, above] : changes_in(found_.trials)) {
+      if (below->second.is_real() && above->second.is_real() && are_neighbours(below->first, above->first))
+        edges.insert({below->first, above->first});
+    }
+    if (const std::optional<int64_t> safe = found_.safe_up_to()) edges.insert(*safe);
+    std::erase_if(edges, [&](int64_t value) { return !needs_repeat(value); });
+    const std::vector values(edges.begin(), edges.end());
+    const std::vector<Trial> seconds = attempt(values);
+    for (std::size_t i = 0; i < seconds.size(); ++i) {
+      if (!differ(found_.trials.at(values[i]), seconds[i]) || break_tie(values[i], seconds[i]))
+        repeated_.insert(values[i]);
+    }
+    return !values.empty();
+  }
+
+  /// A third attempt decides. If all three differ, a failure counts. Returns false if it is interrupted.
+  bool break_tie(int64_t value, const Trial& second) {
+    Trial& first = found_.trials.at(value);
+    found_.flaky[value] = {first.row, second.row};
+    const std::vector<Trial> third = attempt({&value, 1});
+    if (third.empty()) return false;
+    found_.flaky[value].push_back(third.front().row);
+    if (differ(first, third.front()) && (!differ(second, third.front()) || first.passed())) first = second;
+    return true;
+  }
+
+  [[nodiscard]] std::vector<int64_t> untried_below_safe_value() const {
+    std::vector<int64_t> values;
+    int64_t value = found_.safe_up_to().value_or(found_.range.low());
+    for (int64_t i = 0; i < options_.ripple && value > found_.range.low(); ++i) {
+      value = found_.range.floor(value - 1);
+      if (!found_.trials.contains(value)) values.push_back(value);
+    }
+    return values;
+  }
+
+  /// Like the ladder, the first stretch is tried whatever the limit.
+  bool check_below_safe_value() {
+    const std::vector<int64_t> values = untried_below_safe_value();
+    if (values.empty() || (checked_ripple_ && trials_left() <= 0)) return false;
+    checked_ripple_ = true;
+    try_new(values);
+    return true;
+  }
+
+  void leave_unsettled(int64_t below, int64_t above, bool may_be_cliff) {
+    if (may_be_cliff && !found_.unsettled) found_.unsettled = {below, above};
+    const std::string change =
+        fmt::format("a change between {} and {} unsettled", with_commas(below), with_commas(above));
+    found_.notes.push_back(
+        found_.interrupted ? fmt::format("the interruption left {}; search that range", change)
+                           : fmt::format("the limit of {} left {}; search that range, or raise --max-trials",
+                                         counted(options_.max_trials, "trial"), change));
+  }
+
+  void report_changes() {
+    if (const auto safe = found_.safe_up_to(); !untried_below_safe_value().empty())
+      leave_unsettled(std::prev(found_.trials.find(*safe))->first, *safe, true);
+    for (const auto& [below, above] : changes_in(found_.trials)) {
+      const bool real = below->second.is_real() && above->second.is_real();
+      const bool unconfirmed = real && (needs_repeat(below->first) || needs_repeat(above->first));
+      if (!are_neighbours(below->first, above->first) || unconfirmed) {
+        leave_unsettled(below->first, above->first, real);
+      } else if (real) {
+        found_.cliffs.push_back(cliff_between(*below, *above));
+      }
+    }
+  }
+
+  const Probe& probe_;
+  const SearchOptions& options_;
+  Search found_;
+  std::set<int64_t> repeated_;
+  bool checked_ripple_ = false;
+};
+
 }  // namespace
 
 std::optional<int64_t> Search::safe_up_to() const {
+  if (!trials.contains(range.low())) return std::nullopt;  // It was interrupted before the ladder began.
   std::optional<int64_t> safe;
   const Trial* previous = nullptr;
   for (const auto& [value, trial] : trials) {
-    if (!trial.set_aside.empty()) continue;
+    if (!trial.is_real() && !trial.outgrows) continue;
     if (!trial.passed() || (previous != nullptr && differ(*previous, trial))) break;
     safe = value;
     previous = &trial;
   }
   return safe;
+}
+
+bool Search::saw_failure() const {
+  const auto failed = [](const Row& row) { return is_failure(row.status); };
+  return std::any_of(
+             trials.begin(), trials.end(),
+             [&](const Tried& tried) { return tried.second.is_real() && failed(tried.second.row); }) ||
+         std::any_of(flaky.begin(), flaky.end(), [&](const auto& entry) {
+           return std::any_of(entry.second.begin(), entry.second.end(), failed);
+         });
 }
 
 std::vector<int64_t> Search::edges() const {
@@ -123,34 +230,7 @@ std::vector<int64_t> Search::edges() const {
 }
 
 Search search(const SearchRange& range, const Probe& probe, const SearchOptions& options) {
-  Search found{.range = range};
-  try_new(options.guesses, probe, found.trials);
-  try_new(range.ladder(options.rungs), probe, found.trials);
-  while (std::ssize(found.trials) < options.max_trials) {
-    std::vector<int64_t> middles;
-    for (const auto& [below, above] : changes_in(found.trials)) {
-      const int64_t middle = range.middle(below->first, above->first);
-      if (middle != below->first && std::ssize(found.trials) + std::ssize(middles) < options.max_trials)
-        middles.push_back(middle);
-    }
-    if (middles.empty()) break;
-    try_new(std::move(middles), probe, found.trials);
-  }
-
-  for (const auto& [below, above] : changes_in(found.trials)) {
-    const bool real = below->second.set_aside.empty() && above->second.set_aside.empty();
-    if (range.middle(below->first, above->first) != below->first) {
-      if (real && !found.unsettled) found.unsettled = {below->first, above->first};
-      found.notes.push_back(fmt::format(
-          "the limit of {} left a change between {} and {} unsettled; search that range, or raise "
-          "--max-trials",
-          counted(options.max_trials, "trial"), with_commas(below->first), with_commas(above->first)));
-    } else if (real) {
-      found.cliffs.push_back(cliff_between(*below, *above));
-    }
-  }
-  note_set_aside(found);
-  return found;
+  return Searcher(range, probe, options).run();
 }
 
 }  // namespace headroom

@@ -106,6 +106,72 @@ TEST(Search, SaysWhatItsLimitOfTrialsLeftUnsettled) {
   EXPECT_TRUE(holds(found.notes.at(0), "between 512 and 768 unsettled"));
 }
 
+TEST(Search, OneFlakyTrialNeitherMakesNorMovesNorHidesACliff) {
+  for (const int64_t last_good : {300, 1000, 1024}) {
+    // Whichever trial of the search gives the wrong answer, once.
+    for (int wrong_call = 0; wrong_call < 25; ++wrong_call) {
+      int calls = 0;
+      const Search found = search_with(
+          {"n", 1, 1024}, [&](int64_t n) { return failing_if((n > last_good) != (calls++ == wrong_call)); });
+      ASSERT_EQ(lower_edges(found), last_good < 1024 ? Values{last_good} : Values{}) << wrong_call;
+      ASSERT_EQ(found.safe_up_to(), last_good);
+      ASSERT_EQ(found.flaky.size(), wrong_call < calls ? 1U : 0U);
+    }
+  }
+}
+
+TEST(Search, AFlakyValueIsNamedAndItsFailureIsNotForgotten) {
+  int attempts = 0;
+  const Search found =
+      search_with({"n", 1, 64}, [&](int64_t n) { return failing_if(n == 8 && ++attempts == 1); });
+  EXPECT_EQ(found.notes.at(0),
+            "n 8 is flaky: its trials disagree (launch_failed; ok; ok), and it counts as ok; the cause");
+  EXPECT_TRUE(found.saw_failure());
+}
+
+TEST(Search, MemoryThatOnlyTheDriverHoldsMakesACliff) {
+  const Search found = search_with({"n", 1, 256}, [](int64_t n) {
+    const int64_t stacks = n > 128 ? 3960 * kMiB : n % 3 * 2 * kMiB;
+    return Trial{{.workspace_peak_bytes = 128,
+                  .held_peak_bytes = 128 + stacks,
+                  .driver_peak_bytes = stacks,
+                  .driver_cause = "thread stacks"}};
+  });
+  ASSERT_EQ(lower_edges(found), Values{128});
+  EXPECT_TRUE(holds(found.cliffs[0].reason, "to 4.15 GB, of which the driver holds 4.15 GB: thread stacks"));
+}
+
+TEST(Search, NoValueIsSafeAboveOneThatDoesNotFit) {
+  const auto need = [](int64_t n) { return n + 9 * (n % 64); };
+  for (int64_t room = 5000; room < 5100; ++room) {
+    int64_t safe = 0;
+    while (need(safe + 1) <= room) ++safe;
+    const auto trial = [&](int64_t n) {
+      return need(n) > room ? Trial{.set_aside = "too large", .outgrows = true} : Trial{};
+    };
+    const Search found = search_with({"n", 1, 100'000}, trial, {.max_trials = 2000, .ripple = 64});
+    ASSERT_EQ(found.safe_up_to(), safe);
+    ASSERT_EQ(found.notes.size(), 1U);
+  }
+}
+
+TEST(Search, AnInterruptionKeepsWhatWasFoundAndClaimsNoMore) {
+  for (std::size_t allowed = 0; allowed < 21; ++allowed) {
+    std::size_t left = allowed;
+    const auto probe = [&](std::span<const int64_t> values) {
+      std::vector<Trial> trials;
+      for (; left > 0 && trials.size() < values.size(); --left)
+        trials.push_back(failing_if(values[trials.size()] > 300));
+      return trials;
+    };
+    const Search found = search({"n", 1, 1024}, probe, {});
+    EXPECT_TRUE(found.interrupted);
+    EXPECT_EQ(found.trials.size(), std::min<std::size_t>(allowed, 19));
+    EXPECT_EQ(lower_edges(found), Values{});
+    EXPECT_EQ(found.unsettled.has_value(), allowed >= 10);
+  }
+}
+
 TEST(SearchRange, HoldsOnlyItsSteps) {
   EXPECT_EQ(SearchRange::parse("d=10..600", "pow2").ladder(4), (Values{16, 32, 64, 128, 256, 512}));
   EXPECT_EQ(SearchRange::parse("d=1..1K", "300").ladder(1), (Values{300, 900}));

@@ -11,6 +11,7 @@
 #include "bench/cli/commands.hpp"
 #include "bench/cli/probes.hpp"
 #include "bench/cli/result_output.hpp"
+#include "bench/cli/stop_signals.hpp"
 #include "bench/cli/worker.hpp"
 #include "bench/planning/planned_row.hpp"
 #include "kernels/plan/errors.hpp"
@@ -19,8 +20,9 @@
 namespace headroom {
 namespace {
 
-// A plan takes microseconds, so its ladder can be dense.
-const SearchOptions kPlanSearch{.rungs = 16, .max_trials = 20'000};
+// A plan takes microseconds, so its ladder can be dense. Beams and quantised caches need less memory just
+// after a page or a group is full than just before, and neither of those has more than 256 tokens.
+const SearchOptions kPlanSearch{.rungs = 16, .max_trials = 20'000, .may_be_flaky = false, .ripple = 256};
 constexpr int64_t kMaxRungs = 1024;
 
 struct FindSettings {
@@ -90,10 +92,12 @@ class Findings {
         throw InputError("a command runs on the GPU that is here; --gpu goes with it only for --predict");
       Search& found = add(search(range_, std::ref(probe), settings_.or_else({})), subject, "");
       if (probe.gpu()) found.gpu = probe.gpu()->name;
-      if (!probe.gpu()) found.notes.push_back("only the command's exit counted: " + probe.why_no_gpu());
+      if (!probe.gpu() && !found.trials.empty())
+        found.notes.push_back("only the command's exit counted: " + probe.why_no_gpu());
       return;
     }
     const Trials trials = small_trials(std::ref(probe));
+    if (trials.empty()) throw Interrupted("it was interrupted before the first run ended");
     if (!probe.gpu()) throw UnavailableError("there is nothing to predict from: " + probe.why_no_gpu());
     for (const GpuLimits& gpu : settings_.gpus.empty() ? std::vector{*probe.gpu()} : settings_.gpus) {
       Prediction& prediction = add(trials, subject, gpu, OptsIn::as_seen);
@@ -106,6 +110,7 @@ class Findings {
 
   void of_plans(const OpenCase& open, const Defects& defects) {
     for (const GpuLimits& gpu : settings_.gpus) {
+      if (interrupted_) return;
       const Probe probe = planned_probe(open, gpu, defects);
       if (settings_.predict) {
         add(small_trials(probe), open.name(), gpu, opt_in_of(open, defects));
@@ -117,6 +122,7 @@ class Findings {
   }
 
   void of_runs(const OpenCase& open, const Selection& selection, const GpuLimits& gpu) {
+    if (interrupted_) return;
     const Probe probe = measured_probe(open, gpu, selection, settings_.timeout);
     if (settings_.predict)
       return void(add(small_trials(probe), open.name(), gpu, opt_in_of(open, selection.defects)));
@@ -124,7 +130,7 @@ class Findings {
         search(range_, planned_probe(open, gpu, selection.defects, kMeasuredInputShare), kPlanSearch);
     Search& found =
         add(search(range_, probe, settings_.or_else({.guesses = planned.edges()})), open.name(), gpu.name);
-    if (open.base.backend != kBuiltInBackend) return;
+    if (open.base.backend != kBuiltInBackend || found.interrupted) return;
     const auto same = [](const Cliff& a, const Cliff& b) { return a.below == b.below && a.to == b.to; };
     const bool agree = std::equal(found.cliffs.begin(), found.cliffs.end(), planned.cliffs.begin(),
                                   planned.cliffs.end(), same);
@@ -141,49 +147,50 @@ class Findings {
     }
     const bool settled = std::none_of(searches_.begin(), searches_.end(),
                                       [](const Search& found) { return found.unsettled.has_value(); });
-    return has_finding_ ? kExitFinding : has_answer_ && settled ? kExitOk : kExitUnavailable;
+    return has_finding_ ? kExitFinding : has_answer_ && settled && !interrupted_ ? kExitOk : kExitUnavailable;
   }
 
  private:
-  void note_failures(const Trials& trials) {
-    for (const auto& [value, trial] : trials)
-      has_finding_ |= trial.set_aside.empty() && is_failure(trial.row.status);
-  }
-
-  [[nodiscard]] Trials small_trials(const Probe& probe) const {
+  [[nodiscard]] Trials small_trials(const Probe& probe) {
     const std::vector<int64_t> values = prediction_values(range_);
     Trials trials;
     for (Trial& trial : probe(values)) trials.emplace(values[trials.size()], std::move(trial));
+    interrupted_ |= trials.size() < values.size();
     return trials;
   }
 
   Search& add(Search found, const std::string& subject, const std::string& gpu) {
     found.subject = subject;
     found.gpu = gpu;
-    note_failures(found.trials);
-    has_finding_ |= !found.cliffs.empty();
+    interrupted_ |= found.interrupted;
+    has_finding_ |= found.saw_failure() || !found.cliffs.empty();
     has_answer_ |= found.safe_up_to().has_value();
     for (auto& [value, trial] : found.trials)
       trial.row = {.status = trial.row.status,
                    .message = trial.row.message,
-                   .workspace_peak_bytes = trial.row.workspace_peak_bytes};
+                   .workspace_peak_bytes = trial.row.workspace_peak_bytes,
+                   .held_peak_bytes = trial.row.held_peak_bytes};
     return searches_.emplace_back(std::move(found));
   }
 
   Prediction& add(const Trials& trials, const std::string& subject, const GpuLimits& gpu, OptsIn opts_in) {
-    note_failures(trials);
+    for (const auto& [value, trial] : trials) has_finding_ |= trial.is_real() && is_failure(trial.row.status);
     Prediction& prediction = predictions_.emplace_back(predict(range_.axis(), trials, gpu, opts_in));
     prediction.subject = subject;
+    if (interrupted_)
+      prediction.notes.emplace_back("it was interrupted, so it has only the runs that had ended");
     has_answer_ |= prediction.declined.empty();
     return prediction;
   }
 
+  const StopSignals signals_;  ///< Ctrl-C ends the trials, and what they found is still printed.
   const FindSettings& settings_;
   SearchRange range_;
   std::vector<Search> searches_;
   std::vector<Prediction> predictions_;
   bool has_finding_ = false;
   bool has_answer_ = false;
+  bool interrupted_ = false;
 };
 
 /// The cases, at some value of the range at which they make sense.

@@ -7,6 +7,7 @@
 
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
+#include "bench/cli/stop_signals.hpp"
 #include "bench/cli/worker.hpp"
 #include "bench/planning/planned_row.hpp"
 #include "bench/planning/workload.hpp"
@@ -16,11 +17,10 @@
 namespace headroom {
 namespace {
 
+constexpr const char* kAtLongest = "if every ragged request had the whole context, ";
+
 void report_progress(std::string_view axis, int64_t value, const Row& row) {
-  std::cerr << printable(fmt::format(
-                   "{} = {}: {}{}", axis, with_commas(value), to_string(row.status),
-                   row.workspace_peak_bytes ? ", " + readable_bytes(*row.workspace_peak_bytes) : ""))
-            << '\n';
+  std::cerr << printable(fmt::format("{} = {}: {}", axis, with_commas(value), outcome_in_brief(row))) << '\n';
 }
 
 /// Once the inputs all but fill the card, any workspace runs out of memory. That is still the inputs' doing.
@@ -29,25 +29,60 @@ Trial trial_of(Row row, int64_t input_bytes, int64_t workspace_bytes) {
   const bool crowded = row.status == Status::out_of_memory && workspace_bytes < input_bytes / kInputsDominate;
   const bool unfit = row.status == Status::skipped && row.message.starts_with("the inputs");
   std::string why = crowded || unfit ? row.message : "";
-  return {std::move(row), std::move(why)};
+  return {std::move(row), std::move(why), crowded || unfit};
 }
 
+Trial trial_of_plan(const Case& c, const GpuLimits& gpu, const Defects& defects, double input_share) {
+  const Workload workload = workload_of(c);
+  if (workload.unsupported == kNoTokenToGenerate) return {.set_aside = kNoTokenToGenerate};
+  const int64_t input_bytes = workload.total_tensor_bytes();
+  if (static_cast<double>(input_bytes) > input_share * static_cast<double>(gpu.memory_bytes)) {
+    return {.set_aside = fmt::format("the inputs and outputs alone take {} of the card's {}",
+                                     readable_bytes(input_bytes), readable_bytes(gpu.memory_bytes)),
+            .outgrows = true};
+  }
+  Row row = planned_row(c, gpu, defects);
+  const int64_t workspace_bytes = row.workspace_peak_bytes.value_or(0);
+  return trial_of(std::move(row), input_bytes, workspace_bytes);
+}
+
+/// Ragged lengths are drawn afresh for each context, so one context can fit although a shorter one does not.
+/// A context therefore counts as fitting only if it would with every request at its longest.
 Trial planned_trial(const OpenCase& open, int64_t value, const GpuLimits& gpu, const Defects& defects,
                     double input_share) {
   try {
-    const Case c = open.at(value);
-    const Workload workload = workload_of(c);
-    if (workload.unsupported == kNoTokenToGenerate) return {.set_aside = kNoTokenToGenerate};
-    const int64_t input_bytes = workload.total_tensor_bytes();
-    if (static_cast<double>(input_bytes) > input_share * static_cast<double>(gpu.memory_bytes)) {
-      return {.set_aside = fmt::format("the inputs and outputs alone take {} of the card's {}",
-                                       readable_bytes(input_bytes), readable_bytes(gpu.memory_bytes))};
-    }
-    Row row = planned_row(c, gpu, defects);
-    const int64_t workspace_bytes = row.workspace_peak_bytes.value_or(0);
-    return trial_of(std::move(row), input_bytes, workspace_bytes);
+    Case c = open.at(value);
+    Trial drawn = trial_of_plan(c, gpu, defects, input_share);
+    if (c.lengths != Lengths::ragged || axes()[open.axis].key != "context") return drawn;
+    c.lengths = Lengths::equal;
+    Trial bound = trial_of_plan(c, gpu, defects, input_share);
+    if (!bound.outgrows && !(drawn.passed() && bound.is_real() && !bound.passed())) return drawn;
+    (bound.outgrows ? bound.set_aside : bound.row.message).insert(0, kAtLongest);
+    return bound;
   } catch (const InputError& error) {
     return {.set_aside = error.what()};
+  }
+}
+
+/// Runs the cases at the places in `waiting`, which each leave it as their trial is filled in.
+void run_waiting(const OpenCase& open, std::span<const int64_t> values, const Selection& settings,
+                 Seconds timeout, std::vector<std::size_t>& waiting, std::vector<Trial>& trials) {
+  while (!waiting.empty()) {
+    std::vector<Case> cases;
+    cases.reserve(waiting.size());
+    for (const std::size_t i : waiting) cases.push_back(open.at(values[i]));
+    Worker worker(settings, std::move(cases), timeout);
+    while (std::optional<Row> row = worker.next_row()) {
+      const auto answered = std::find_if(waiting.begin(), waiting.end(), [&](std::size_t i) {
+        return name_of(open.at(values[i])) == row->name;
+      });
+      const int64_t value = values[*answered];
+      report_progress(axes()[open.axis].key, value, *row);
+      Trial& trial = trials[*answered];
+      trial = trial_of(std::move(*row), workload_of(open.at(value)).total_tensor_bytes(),
+                       trial.row.workspace_peak_bytes.value_or(INT64_MAX));
+      waiting.erase(answered);
+    }
   }
 }
 
@@ -78,8 +113,10 @@ std::string OpenCase::name() const {
 Probe planned_probe(const OpenCase& open, const GpuLimits& gpu, const Defects& defects, double input_share) {
   return [=](std::span<const int64_t> values) {
     std::vector<Trial> trials;
-    for (const int64_t value : values)
+    for (const int64_t value : values) {
+      if (StopSignals::is_pending()) break;
       trials.push_back(planned_trial(open, value, gpu, defects, input_share));
+    }
     return trials;
   };
 }
@@ -88,25 +125,16 @@ Probe measured_probe(const OpenCase& open, const GpuLimits& gpu, const Selection
   return [=](std::span<const int64_t> values) {
     std::vector<Trial> trials = planned_probe(open, gpu, settings.defects, kMeasuredInputShare)(values);
     std::vector<std::size_t> waiting;
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      if (trials[i].set_aside.empty()) waiting.push_back(i);
+    for (std::size_t i = 0; i < trials.size(); ++i) {
+      // A run would have the drawn lengths, and so could not test the bound.
+      if (trials[i].row.message.starts_with(kAtLongest))
+        trials[i] = {.set_aside = trials[i].row.message, .outgrows = true};
+      if (trials[i].is_real()) waiting.push_back(i);
     }
-    while (!waiting.empty()) {
-      std::vector<Case> cases;
-      cases.reserve(waiting.size());
-      for (const std::size_t i : waiting) cases.push_back(open.at(values[i]));
-      Worker worker(settings, std::move(cases), timeout);
-      while (std::optional<Row> row = worker.next_row()) {
-        const auto answered = std::find_if(waiting.begin(), waiting.end(), [&](std::size_t i) {
-          return name_of(open.at(values[i])) == row->name;
-        });
-        const int64_t value = values[*answered];
-        report_progress(axes()[open.axis].key, value, *row);
-        Trial& trial = trials[*answered];
-        trial = trial_of(std::move(*row), workload_of(open.at(value)).total_tensor_bytes(),
-                         trial.row.workspace_peak_bytes.value_or(INT64_MAX));
-        waiting.erase(answered);
-      }
+    try {
+      run_waiting(open, values, settings, timeout, waiting, trials);
+    } catch (const Interrupted&) {
+      if (!waiting.empty()) trials.resize(waiting.front());
     }
     return trials;
   };
@@ -125,7 +153,13 @@ std::vector<Trial> CommandProbe::operator()(std::span<const int64_t> values) {
     std::vector<std::string> command = command_;
     for (std::string& word : command) word = with_value(word, "{" + axis_ + "}", value);
     Recording recording;
-    const Ending ending = record(command, settings_, recording);
+    Ending ending;
+    try {
+      StopSignals::throw_if_pending();
+      ending = record(command, settings_, recording);
+    } catch (const Interrupted&) {
+      break;
+    }
     if (!gpu_) gpu_ = recording.gpu();
     if (!gpu_ && why_no_gpu_.empty())
       why_no_gpu_ = recording.was_hooked() ? "the command never used the GPU" : why_unrecorded(recording);

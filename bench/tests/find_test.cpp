@@ -86,6 +86,48 @@ TEST_F(Find, ACommandsOwnFailureCountsWithItsLastWords) {
   EXPECT_EQ(cliffs("--axis n=1..2 --timeout 1s -- sh -c '[ {n} = 1 ] || sleep 60'"), "1/2 timed_out");
 }
 
+TEST_F(Find, ACommandThatFailsOnceIsFlakyAndNoCliff) {
+  EXPECT_EQ(shell("headroom find --format json --axis n=1..16 -- sh -c '[ {n} != 8 ] || ! mkdir once'"), 1);
+  EXPECT_TRUE(holds(out, R"("cliffs":[])"));
+  EXPECT_TRUE(holds(out, R"("flaky":[{"value":8,"statuses":["failed","ok","ok"]}])"));
+}
+
+TEST_F(Find, EveryContextUpToTheSafeOneFits) {
+  for (const std::string cases :
+       {"--batch 16 --lengths ragged", "--batch 16 --beams 8", "--batch 300 --beams 4 --page 256",
+        "--batch 2 --beams 4 --lengths ragged", "--batch 64 --kv kvarn4"}) {
+    ASSERT_EQ(shell("headroom find --gpu h100 --axis context=1..8M --format json " + cases), 0) << err;
+    const auto safe = JsonDocument(out, "").root().items("searches").at(0).at("safe_up_to").as<int64_t>();
+    // The values just below it, and others spread over the upper half of the safe stretch.
+    ASSERT_EQ(
+        shell(fmt::format("headroom plan --gpu h100 {0} --context $(seq -s, {1} {2}),$(seq -s, {3} {4} {2})",
+                          cases, safe - 300, safe, safe / 2, safe / 400)),
+        0)
+        << cases;
+    EXPECT_FALSE(holds(out, "skipped")) << cases;
+    if (holds(cases, "ragged")) continue;
+    shell(fmt::format("headroom plan --gpu h100 {} --context {}", cases, safe + 1));
+    EXPECT_TRUE(holds(out, "skipped") || holds(out, "out_of_memory")) << cases;
+  }
+}
+
+TEST_F(Find, CtrlCPrintsWhatWasFoundSoFar) {
+  const std::string find = "TMPDIR=$PWD/tmp env --default-signal=INT headroom find ";
+  const std::string stop_at_64 = "[ {n} != 64 ] || { kill -INT $PPID; sleep 60; }";
+  EXPECT_EQ(shell("mkdir tmp; " + find + "--axis n=1..1K -- sh -c '" + stop_at_64 + "'"), 3);
+  EXPECT_TRUE(holds(out, "No cliff so far, up to n 32.\nThe search was interrupted"));
+  EXPECT_EQ(shell(find + "--axis n=1..1K -- sh -c '" + stop_at_64 + "; [ {n} -lt 20 ]'"), 1);
+  EXPECT_TRUE(holds(out, "a change between 16 and 32"));
+  EXPECT_TRUE(std::filesystem::is_empty(scratch / "tmp"));
+
+  EXPECT_EQ(
+      shell("MOCK_FAULTS=hang:8 " + find +
+            "--axis batch=1..16 2>log & "
+            "until grep -qs 'batch = 4' log || ! kill -0 $!; do sleep 0.01; done; kill -INT $!; wait $!"),
+      3);
+  EXPECT_TRUE(holds(out, "No cliff so far, up to batch 4."));
+}
+
 TEST_F(Find, APredictionSaysThatItIsOne) {
   const std::string command = " --predict --axis n=1..64K -- sh -c 'mock launch combine $(({n} / 16)) 1'";
   EXPECT_EQ(shell("headroom find" + command), 0) << err;

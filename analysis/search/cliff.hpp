@@ -1,0 +1,50 @@
+#pragma once
+
+// What came of trying one value, and when two such outcomes make a cliff.
+
+#include <map>
+
+#include "analysis/result/result.hpp"
+
+namespace headroom {
+
+inline constexpr int64_t kJumpRatio = 2;
+inline constexpr int64_t kJumpBytes = 64 * kMiB;
+
+/// What came of one value.
+struct Trial {
+  Row row;
+  /// Why the value says nothing about the kernels, as when the inputs outgrow the card.
+  /// Empty for a real trial.
+  std::string set_aside;
+  /// It is set aside for its size, and not because the value makes no sense. No larger value counts as safe.
+  bool outgrows = false;
+
+  [[nodiscard]] bool is_real() const { return set_aside.empty(); }
+  [[nodiscard]] bool passed() const { return is_real() && row.status == Status::ok; }
+};
+
+using Trials = std::map<int64_t, Trial>;
+using Tried = Trials::value_type;
+
+/// Two neighbouring values that differ in status, or in memory by over `kJumpRatio` and `kJumpBytes`.
+struct Cliff {
+  int64_t below = 0;
+  int64_t above = 0;
+  Status from = Status::ok;
+  Status to = Status::ok;
+  std::optional<Limit> broken_limit;
+  std::string kernel;  ///< Whose launch failed, if one did.
+  std::string reason;
+};
+
+/// Whether one is set aside and the other is not, or whether they differ as a cliff's two sides do.
+bool differ(const Trial& a, const Trial& b);
+
+/// The two trials must be real, and must differ.
+Cliff cliff_between(const Tried& below, const Tried& above);
+
+/// A trial's status, and its memory if that is known: "ok, 33.6 MB".
+std::string outcome_in_brief(const Row& row);
+
+}  // namespace headroom
