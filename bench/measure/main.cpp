@@ -43,7 +43,10 @@ int run(Op op, std::vector<char*> arguments) {
   if (!wants_help) benchmark::Initialize(&count, arguments.data());
   std::optional<Selection> selection = parse_benchmark_arguments(op, count, arguments.data());
   if (!selection) return 0;
-  if (outputs.file) require_writable(*outputs.file);
+  if (outputs.file) {
+    require_not_an_input(*outputs.file, selection->files);
+    require_writable(*outputs.file);
+  }
 
   const bool worker = selection->worker;
   Session session(std::move(*selection), outputs);
