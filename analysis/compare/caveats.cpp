@@ -66,6 +66,17 @@ bool ran_kernel(const Side& side, const std::string& pattern) {
   });
 }
 
+void note_unmeasured_driver_memory(Comparison& comparison) {
+  const std::size_t cases =
+      std::count_if(comparison.cases.begin(), comparison.cases.end(), [](const CaseComparison& pair) {
+        return pair.both_ok() && pair.base->held.has_value() != pair.next->held.has_value();
+      });
+  if (cases == 0) return;
+  comparison.notes.push_back(
+      fmt::format("Only one side measured the memory that the driver holds in {}, so that was not compared.",
+                  counted(cases, "case")));
+}
+
 void require_counter(const Comparison& comparison, const std::string& name) {
   const auto has_it = [&](const CaseSummary& summary) { return summary.counters.contains(name); };
   if (any_case(*comparison.base, has_it) || any_case(*comparison.next, has_it)) return;
@@ -115,9 +126,7 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
   std::size_t same = 0;
   std::size_t different = 0;
   std::size_t half_recorded = 0;
-  std::size_t half_held = 0;
   for (const CaseComparison& pair : comparison.cases) {
-    half_held += pair.both_ok() && pair.base->held.has_value() != pair.next->held.has_value() ? 1 : 0;
     if (!pair.both_ok() || (!pair.base->kernels && !pair.next->kernels)) continue;
     ++(!pair.base->kernels || !pair.next->kernels ? half_recorded
        : pair.base->kernels == pair.next->kernels ? same
@@ -136,11 +145,7 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
                     "compared.",
                     counted(half_recorded, "case")));
   }
-  if (half_held > 0) {
-    comparison.notes.push_back(fmt::format(
-        "Only one side measured the memory that the driver holds in {}, so that was not compared.",
-        counted(half_held, "case")));
-  }
+  note_unmeasured_driver_memory(comparison);
   for (const std::string& pattern : options.expected_kernels) {
     const bool in_base = ran_kernel(*comparison.base, pattern);
     const bool in_next = ran_kernel(*comparison.next, pattern);

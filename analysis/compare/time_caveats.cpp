@@ -14,7 +14,7 @@ std::string allowance_for_drift(const TimeOverview& times, double assumed) {
   if (times.drift_in_ratios)
     return fmt::format("the {:.2f}% drift between processes that the ratios show",
                        100 * *times.drift_in_ratios);
-  const std::string text = fmt::format("{:g}% drift between processes", 100 * assumed);
+  std::string text = fmt::format("{:g}% drift between processes", 100 * assumed);
   if (!times.drift_between_runs) return text;
   return fmt::format("at least {} (these runs show {:.2f}%)", text, 100 * *times.drift_between_runs);
 }

@@ -79,8 +79,8 @@ class Draft {
 
 bool write_whole(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   // Opening one of these again would give it a second position, and the shell's would then overwrite ours.
-  if (const auto descriptor = descriptor_named_by(path);
-      descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO) {
+  const int descriptor = descriptor_named_by(path).value_or(-1);
+  if (descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO) {
     std::ostream& out = descriptor == STDOUT_FILENO ? std::cout : std::cerr;
     write(out);
     return out.flush().good();

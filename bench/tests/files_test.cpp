@@ -96,10 +96,10 @@ TEST_F(Files, TheRerunOfAPlanForAGpuFileIsForThatGpu) {
                   fmt::format(R"({{"name": "{}", "sm": 90, "sm_count": 8, "shared_opt_in_bytes": 101376,
         "shared_per_sm_bytes": 102400, "memory_bytes": "80GiB"}})",
                               name));
-    const std::string plan = "headroom plan --gpu card.json --op combine --reduce shared";
-    shell(plan + " --context 1K -o a.json; " + plan +
-          " --context 1K,2M -o b.json; rm card.json; "
-          "headroom compare a.json b.json --all | grep -m1 rerun: | cut -d: -f2- > rerun.sh");
+    shell(
+        "plan='headroom plan --gpu card.json --op combine --reduce shared'; "
+        "$plan --context 1K -o a.json; $plan --context 1K,2M -o b.json; rm card.json; "
+        "headroom compare a.json b.json --all | grep -m1 rerun: | cut -d: -f2- > rerun.sh");
     EXPECT_EQ(shell("bash rerun.sh"), 1) << err;
     EXPECT_TRUE(holds(out, "101,376"));
   }
@@ -144,6 +144,21 @@ TEST_F(Ab, AFailedRunCanBeRetriedButAFinishedOneIsKept) {
   EXPECT_EQ(statuses("runs/base/1.json"), "ok ok");
   EXPECT_EQ(shell("cd repo; " + ab + " -o ../runs"), 2);
   EXPECT_TRUE(holds(err, "is not empty"));
+}
+
+TEST_F(Ab, TheActionsExampleDoesNotBlameAPullRequestForItsTarget) {
+  // The target gets a defect after the pull request branches off, and GitHub then makes the merge commit.
+  ASSERT_EQ(
+      shell("cd repo; git tag opened; git checkout -qb pull; echo new > notes; git commit -qam change; "
+            "git checkout -q -; sed -i '2s/$/ --defect fmha-probe-miss/' headroom; git commit -qam defect; "
+            "git merge -q --no-ff -m merge pull"),
+      0)
+      << err;
+  const std::string ab_as_in_example =
+      "$(grep -om1 'headroom ab [^ ]* [^ ]*' " + shell_word(EXAMPLES "/github-actions.yml") + ")";
+  const std::string cases = " --op fmha --gpu h100 --build-cache ../cache";
+  EXPECT_EQ(shell("cd repo; BASE=opened; eval " + ab_as_in_example + cases), 0) << out << err;
+  EXPECT_EQ(shell("cd repo; headroom ab opened HEAD" + cases), 1) << err;
 }
 
 /// Starts a grandchild in a session of its own, as torchrun does, and goes on once that has said who it is.
