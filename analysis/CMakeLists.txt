@@ -3,7 +3,7 @@ headroom_library(headroom_analysis
   SOURCES
     text/colour.cpp text/escape.cpp text/names.cpp text/quantity.cpp text/table.cpp text/text_file.cpp
     json/document.cpp
-    result/output_file.cpp result/result.cpp result/write.cpp
+    result/output_file.cpp result/profile_row.cpp result/result.cpp result/write.cpp
   PUBLIC headroom_profiles nlohmann_json::nlohmann_json)
 
 headroom_library(headroom_compare

@@ -1,6 +1,6 @@
 headroom_library(headroom_profiles
-  SOURCES diagnosis.cpp gpus.cpp kernel_name.cpp launch_log.cpp memory_ledger.cpp other_tools.cpp
-          stream/sender.cpp stream/wire.cpp
+  SOURCES busy_time.cpp diagnosis.cpp event_fold.cpp gpus.cpp held_memory.cpp kernel_name.cpp launch_log.cpp
+          memory_ledger.cpp other_tools.cpp tensor_map.cpp stream/sender.cpp stream/socket.cpp stream/wire.cpp
   PUBLIC headroom_plan
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 file(GLOB gpus CONFIGURE_DEPENDS gpus/*.json)
@@ -9,8 +9,9 @@ headroom_test(profiles_test SOURCES tests/profiles_test.cpp tests/wire_test.cpp 
 
 if(HEADROOM_CUDA)
   headroom_library(headroom_recorder
-    SOURCES cupti/driver_calls.cpp cupti/driver_queries.cpp cupti/graphs.cpp cupti/hooks.cpp cupti/recorder.cpp
-            nvtx_range.cpp
+    SOURCES cupti/driver_calls.cpp cupti/driver_queries.cpp cupti/graphs.cpp cupti/held_memory_probe.cpp
+            cupti/hooks.cpp cupti/launch_calls.cpp cupti/memory_calls.cpp cupti/missing_images.cpp cupti/recorder.cpp
+            nvml.cpp nvtx_range.cpp
     PUBLIC headroom_profiles
     PRIVATE toolkit::cupti toolkit::cudart)
 
@@ -18,7 +19,8 @@ if(HEADROOM_CUDA)
   # hold an older one, and needs nothing else but CUPTI.
   # The files that use {fmt} stay apart from those that it links.
   set_source_files_properties(cupti/recorder.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  add_library(headroom-inject MODULE inject/cuda_entry.cpp inject/nvtx_entry.cpp)
+  add_library(headroom-inject MODULE inject/cuda_entry.cpp inject/nvtx_entry.cpp inject/nvtx_payload.cpp
+                                     inject/nvtx_ranges.cpp)
   target_link_libraries(headroom-inject PRIVATE headroom_recorder toolkit::cupti)
   target_link_options(headroom-inject PRIVATE -static-libstdc++ -static-libgcc
     LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/exports.map)

@@ -1,7 +1,6 @@
 #include "profiles/diagnosis.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
@@ -23,12 +22,40 @@ std::string spelled(const Dim3& dim) {
   return fmt::format("{} x {} x {}", with_commas(dim.x), with_commas(dim.y), with_commas(dim.z));
 }
 
+struct Breach {
+  Limit limit;
+  std::string request;
+};
+
+/// The limits that depend on how the kernel was compiled or launched, and not on the GPU alone.
+std::optional<Breach> own_breach(const LaunchShape& shape, const GpuLimits& gpu, const KernelFacts& facts) {
+  const Dim3& grid = shape.grid;
+  if (const auto most = facts.max_block_threads; most && shape.block.volume() > *most) {
+    return Breach{Limit::block, fmt::format("a block of {} threads; the kernel allows {}, by its __launch_bounds__",
+                                            with_commas(shape.block.volume()), with_commas(*most))};
+  }
+  if (const auto& cluster = facts.cluster; cluster && smallest(*cluster) > 0) {
+    const int64_t most = facts.max_cluster_blocks;
+    if (std::max({cluster->x, cluster->y, cluster->z}) > most || cluster->volume() > most) {
+      return Breach{Limit::cluster, fmt::format("a cluster of {} blocks; the limit for this kernel is {} blocks",
+                                                spelled(*cluster), most)};
+    }
+    if (grid.x % cluster->x != 0 || grid.y % cluster->y != 0 || grid.z % cluster->z != 0) {
+      return Breach{Limit::cluster, fmt::format("a grid of {}; it must be a multiple of its cluster, {}",
+                                                spelled(grid), spelled(*cluster))};
+    }
+  }
+  if (const auto most = facts.resident_blocks; most && grid.volume() > *most) {
+    return Breach{Limit::cooperative,
+                  fmt::format("a cooperative grid of {} blocks; the limit is the {} that {} SMs hold at once",
+                              with_commas(grid.volume()), with_commas(*most), gpu.sm_count)};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-const char* to_string(Limit limit) {
-  constexpr std::array kNames{"shared_memory", "grid", "block", "registers"};
-  return kNames.at(static_cast<std::size_t>(limit));
-}
+const char* to_string(Limit limit) { return kLimitNames.at(static_cast<std::size_t>(limit)).data(); }
 
 Diagnosis diagnose(std::string_view kernel, const LaunchShape& shape, const GpuLimits& gpu,
                    const KernelFacts& facts) {
@@ -57,7 +84,10 @@ Diagnosis diagnose(std::string_view kernel, const LaunchShape& shape, const GpuL
     result.broken_limit = limit;
     result.reason = fmt::format("{} asks for {}", kernel, request);
   };
-  if (smallest(grid) < 1) {
+  if (facts.lacks_image) {
+    result.broken_limit = Limit::kernel_image;
+    result.reason = fmt::format("{0} has no code that this GPU can run; compile it for sm_{1}", kernel, gpu.sm);
+  } else if (smallest(grid) < 1) {
     broken(Limit::grid, fmt::format("an empty grid of {}; each dimension must be at least 1", spelled(grid)));
   } else if (margins.grid_blocks < 0) {
     broken(Limit::grid, fmt::format("a grid of {}; the limit is {}", spelled(grid),
@@ -73,6 +103,9 @@ Diagnosis diagnose(std::string_view kernel, const LaunchShape& shape, const GpuL
     broken(Limit::registers, fmt::format("{} registers a block; the limit is {}",
                                          with_commas(kMaxBlockRegisters - *margins.block_registers),
                                          with_commas(kMaxBlockRegisters)));
+  } else if (const auto breach = own_breach(shape, gpu, facts)) {
+    broken(breach->limit, breach->request);
+    if (breach->limit == Limit::block) margins.block_threads = *facts.max_block_threads - threads;
   }
   return result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,7 +10,11 @@
 
 namespace headroom {
 
-enum class Limit { shared_memory, grid, block, registers };
+enum class Limit { shared_memory, grid, block, registers, cooperative, cluster, kernel_image, tensor_map };
+
+/// As result files spell them, in the order of the enumerators.
+inline constexpr std::array<std::string_view, 8> kLimitNames{
+    "shared_memory", "grid", "block", "registers", "cooperative", "cluster", "kernel_image", "tensor_map"};
 
 const char* to_string(Limit limit);
 
@@ -37,6 +42,15 @@ struct KernelFacts {
   std::optional<int> registers;  ///< Per thread.
   /// The dynamic bytes that the kernel opted in to, where that is less than it went on to ask for.
   std::optional<int64_t> dynamic_limit_bytes;
+  /// The most threads in a block of this kernel. `__launch_bounds__` lowers it.
+  std::optional<int64_t> max_block_threads;
+  /// For a cooperative launch: how many of its blocks the GPU can hold at once.
+  std::optional<int64_t> resident_blocks;
+  /// For a launch in clusters: the size of one, and the most blocks that one can have.
+  std::optional<Dim3> cluster;
+  int64_t max_cluster_blocks = 0;
+  /// The program holds no code for the kernel that this GPU can run.
+  bool lacks_image = false;
 };
 
 /// Holds a planned, measured or recorded launch against a GPU's limits. The driver answers most broken limits

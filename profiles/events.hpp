@@ -6,6 +6,7 @@
 #include <string_view>
 #include <variant>
 
+#include "profiles/held_memory.hpp"
 #include "profiles/launch_log.hpp"
 #include "profiles/memory_ledger.hpp"
 
@@ -64,8 +65,22 @@ struct CudaStarted {
 /// The process reached its exit handlers, and every record has been delivered.
 struct ProcessEnded {};
 
+/// Released programs may visit every alternative, so this list is closed. New kinds go into Detail.
 using Event = std::variant<ProcessStarted, CudaStarted, GpuSeen, LaunchCall, KernelRun, RefusedLaunch, OptIn,
                            MemoryEvent, DeviceFault, DroppedRecords, RangeEvent, ProcessEnded>;
+
+/// A driver call returned an error that is not a fault. Any other event about the same call comes first.
+struct FailedCall {
+  std::string_view name;  ///< Without its version: "cuMemAlloc".
+  std::string_view error;
+  bool is_probe = false;  ///< The call only asked a question, or found its work already done.
+};
+
+/// The program closed the hooks' socket. This is a new connection, and some events were lost with the old one.
+struct Reconnected {};
+
+/// The events that later versions added. The list may grow, so a visitor needs a default case.
+using Detail = std::variant<FailedCall, RefusedTensorMap, HeldMemory, Reconnected>;
 
 /// Where and when an event was seen.
 struct Stamp {

@@ -26,6 +26,11 @@ void LaunchLog::add(const RefusedLaunch& refusal) {
   sum.facts = refusal.facts;
 }
 
+void LaunchLog::add(const RefusedTensorMap& refusal) {
+  Totals& sum = totals(refusal.name, {}, refusal.error);
+  if (sum.count++ == 0) sum.tensor_map = refusal.request;
+}
+
 std::vector<LaunchRecord> LaunchLog::records(const GpuLimits& gpu) const {
   std::multimap<uint64_t, LaunchRecord> by_start;
   for (const auto& [key, sum] : totals_) {
@@ -37,6 +42,10 @@ std::vector<LaunchRecord> LaunchLog::records(const GpuLimits& gpu) const {
                         .registers = sum.facts.registers};
     if (error.empty()) record.gpu_seconds = static_cast<double>(sum.gpu_ns) * 1e-9;
     record.diagnosis = diagnose(record.kernel, shape, gpu, sum.facts);
+    if (sum.tensor_map) {
+      record.diagnosis.broken_limit = Limit::tensor_map;
+      record.diagnosis.reason = explain_refusal(*sum.tensor_map);
+    }
     by_start.emplace(sum.first_start_ns, std::move(record));
   }
   std::vector<LaunchRecord> records;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profiles/launch_record.hpp"
+#include "profiles/tensor_map.hpp"
 
 namespace headroom {
 
@@ -29,6 +30,17 @@ struct RefusedLaunch {
   KernelFacts facts;
   std::string_view error;
   bool is_opt_in = false;  ///< What was refused is the opt-in, and `shape` is the least launch that needs it.
+  bool was_awaited = true;  ///< It answers a LaunchCall whose kernel had to run.
+  /// It was an update to an instantiated graph. Programs try those and rebuild the graph if they fail, so it
+  /// counts as a refusal only if it breaks a limit.
+  bool is_graph_update = false;
+};
+
+/// A TMA descriptor that the driver would not encode. The kernel that needs it cannot be launched.
+struct RefusedTensorMap {
+  std::string_view name;  ///< Of the driver's function.
+  std::string_view error;
+  TensorMapRequest request;
 };
 
 /// Launches, folded by kernel, shape and outcome, so that its size does not grow with their number.
@@ -36,6 +48,7 @@ class LaunchLog {
  public:
   void add(const KernelRun& run);
   void add(const RefusedLaunch& refusal);
+  void add(const RefusedTensorMap& refusal);
 
   /// Diagnosed against `gpu`. Those that ran come in the order in which they first started, then the refused.
   [[nodiscard]] std::vector<LaunchRecord> records(const GpuLimits& gpu) const;
@@ -46,6 +59,7 @@ class LaunchLog {
     uint64_t gpu_ns = 0;
     uint64_t first_start_ns = UINT64_MAX;
     KernelFacts facts;
+    std::optional<TensorMapRequest> tensor_map;  ///< The first that was refused.
   };
 
   /// The shape, the symbol and the error.

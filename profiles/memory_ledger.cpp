@@ -8,11 +8,12 @@ void MemoryLedger::apply(const MemoryEvent& event) {
   using Kind = MemoryEvent::Kind;
   switch (event.kind) {
     case Kind::allocate:
-      // An address that comes again was freed unseen, as a context's memory is when it ends.
-      forget(event.address);
-      allocations_[event.address] = event.bytes;
+      forget(event.address);  // An address that comes again was freed unseen.
+      allocations_.emplace(event.address, event);
+      pooled_bytes_ += event.pooled ? event.bytes : 0;
       return grow(event.bytes);
     case Kind::free: return forget(event.address);
+    case Kind::end_context: return forget_context(event.context);
     case Kind::fail: ++failures_[event.bytes]; return;
     case Kind::create:
       if (handles_.try_emplace(event.handle, Physical{event.bytes, 1}).second) grow(event.bytes);
@@ -49,7 +50,19 @@ void MemoryLedger::shrink(int64_t bytes) {
 }
 
 void MemoryLedger::forget(uint64_t address) {
-  if (const auto allocation = allocations_.extract(address)) shrink(allocation.mapped());
+  const auto entry = allocations_.extract(address);
+  if (!entry) return;
+  const MemoryEvent& allocation = entry.mapped();
+  pooled_bytes_ -= allocation.pooled ? allocation.bytes : 0;
+  shrink(allocation.bytes);
+}
+
+void MemoryLedger::forget_context(uint64_t context) {
+  std::vector<uint64_t> addresses;
+  for (const auto& [address, allocation] : allocations_) {
+    if (allocation.context == context) addresses.push_back(address);
+  }
+  for (const uint64_t address : addresses) forget(address);
 }
 
 void MemoryLedger::drop_reference(uint64_t handle) {

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/result/profile_row.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
@@ -109,7 +110,37 @@ void print_refusals(const std::vector<LaunchRecord>& launches, std::ostream& out
   print_rest(refusals, "refusal", out);
 }
 
+void print_steps(const std::vector<Row>& rows, std::ostream& out) {
+  for (const Row& row : rows) {
+    if (!row.counters.contains("tpot_mean_ms")) continue;
+    const auto time = [&](const char* counter) { return readable_seconds(row.counters.at(counter) * 1e-3); };
+    out << fmt::format("A step took {} at the median, {} on average and {} at worst\n", time("tpot_ms"),
+                       time("tpot_mean_ms"), time("tpot_max_ms"));
+  }
+}
+
+/// Refused launches and failed allocations have lines of their own.
+void print_failed_calls(const Row& run, std::ostream& out) {
+  std::size_t failures = 0;
+  std::vector<std::string> probes;
+  for (const FailedCalls& calls : run.failed_calls) {
+    const bool is_shown_apart = calls.call.starts_with("cuLaunch") || calls.call.starts_with("cuTensorMap") ||
+                                (ran_out_of_memory(calls) && calls.call.starts_with("cuMem") && !run.failed_allocations.empty());
+    if (calls.is_probe) {
+      probes.push_back(calls.call);
+    } else if (!is_shown_apart && ++failures <= kMostLines) {
+      out << printable(fmt::format("Failed {}: {}", counted(calls.count, "time"), describe(calls))) << '\n';
+    }
+  }
+  print_rest(failures, "failed call", out);
+  if (!probes.empty()) out << "Queries that returned an error, as libraries' probes do: " << printable(joined(probes)) << '\n';
+}
+
 void print_memory(const Row& run, std::ostream& out) {
+  if (run.driver_peak_bytes > 0) {
+    out << fmt::format("The process held {} at most: {} more than its allocations, likely for {}\n",
+                       readable_bytes(*run.held_peak_bytes), readable_bytes(*run.driver_peak_bytes), run.driver_cause);
+  }
   std::vector<std::string> sizes;
   for (const RegionUse& allocation : run.workspace) sizes.push_back(readable_bytes(allocation.bytes));
   if (!sizes.empty()) out << "The largest allocations at the peak: " << joined(sizes) << '\n';
@@ -130,7 +161,9 @@ void print_recording(const Result& result, std::ostream& out) {
   print_cases(result.rows, out);
   print_kernels(*run.launches, out);
   out << '\n';
+  print_steps(result.rows, out);
   print_refusals(*run.launches, out);
+  print_failed_calls(run, out);
   print_memory(run, out);
   for (const std::string& note : run.notes) out << "Note: " << printable(note) << '\n';
 }

@@ -56,11 +56,7 @@ Params read_params(const JsonValue& details) {
 Diagnosis read_diagnosis(const JsonValue& json) {
   Diagnosis diagnosis{.shared_limit_bytes = read_count(json, "shared_limit_bytes"),
                       .reason = json.get<std::string>("reason", "")};
-  if (const auto limit = json.find("broken_limit")) {
-    const std::array<std::string_view, 4> names{to_string(Limit::shared_memory), to_string(Limit::grid),
-                                                to_string(Limit::block), to_string(Limit::registers)};
-    diagnosis.broken_limit = read_enum<Limit>(*limit, names);
-  }
+  if (const auto limit = json.find("broken_limit")) diagnosis.broken_limit = read_enum<Limit>(*limit, kLimitNames);
   if (const auto margins = json.find("margins")) {
     diagnosis.margins = {.shared_bytes = margins->get<int64_t>("shared_bytes", 0),
                          .grid_blocks = margins->get<int64_t>("grid_blocks", 0),
@@ -105,7 +101,7 @@ void read_profile(const JsonValue& details, Row& row) {
     row.failed_allocations.emplace(failure.at("bytes").as<int64_t>(), read_count(failure, "count", 1));
   for (const JsonValue& failure : details.items("failed_calls")) {
     row.failed_calls.push_back({failure.at("call").as<std::string>(), failure.at("error").as<std::string>(),
-                                read_count(failure, "count", 1)});
+                                read_count(failure, "count", 1), failure.get("probe", false)});
   }
   row.driver_cause = details.get<std::string>("driver_cause", "");
 }

@@ -14,8 +14,8 @@ double seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) *
 }  // namespace
 
 Visit::~Visit() {
-  if (gpu_ns == 0) return;
-  tally->gpu_seconds.add(seconds(gpu_ns));
+  if (end_ns == 0) return;
+  tally->gpu_seconds.add(busy.seconds());
   if (*previous_end_ns != 0 && end_ns > *previous_end_ns)
     tally->periods.add(seconds(end_ns - *previous_end_ns));
   *previous_end_ns = std::max(*previous_end_ns, end_ns);
@@ -83,14 +83,15 @@ void RangeTracker::forget_oldest_launch() {
   launch_order_.pop_front();
 }
 
-void RangeTracker::add(const KernelRun& run) {
+const RangeScope& RangeTracker::add(const KernelRun& run) {
+  static const RangeScope kNone;
   const auto launch = launches_.find(run.correlation);
-  if (launch == launches_.end()) return;
+  if (launch == launches_.end()) return kNone;
   for (const auto& visit : *launch->second) {
-    visit->tally->launches.add(run);
-    visit->gpu_ns += run.end_ns - run.start_ns;
+    visit->busy.add(run.start_ns, run.end_ns);
     visit->end_ns = std::max(visit->end_ns, run.end_ns);
   }
+  return *launch->second;
 }
 
 }  // namespace headroom

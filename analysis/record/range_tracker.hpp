@@ -24,7 +24,7 @@ struct Visit {
   int64_t entry_bytes;
   Tally* tally = nullptr;  ///< Set once something happens on the GPU: other ranges are no cases.
   uint64_t* previous_end_ns = nullptr;
-  uint64_t gpu_ns = 0;
+  BusyTime busy;
   uint64_t end_ns = 0;
 };
 
@@ -48,8 +48,8 @@ class RangeTracker {
   const RangeScope& scope_of(int32_t thread);
 
   void remember_launch(uint32_t correlation, int32_t thread);
-  /// Adds a kernel to the ranges that launched it.
-  void add(const KernelRun& run);
+  /// Adds a kernel's time to the visits that launched it, and returns them.
+  const RangeScope& add(const KernelRun& run);
 
  private:
   void enter(const std::shared_ptr<Visit>& visit, RangeScope& scope);

@@ -1,10 +1,13 @@
 #include "analysis/record/recording.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/core.h>
 
+#include "analysis/result/profile_row.hpp"
 #include "analysis/statistics/median.hpp"
+#include "analysis/statistics/percentile.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -16,9 +19,22 @@ void fail(Row& row, Status status, const std::string& message) {
   row.message += (row.message.empty() ? "" : "; ") + message;
 }
 
-std::string refusal_of(const LaunchRecord& launch) {
-  return launch.diagnosis.broken_limit ? launch.diagnosis.reason
-                                       : fmt::format("{} was refused with {}", launch.kernel, launch.error);
+/// Gives a command that failed the likely cause, from the CUDA calls that failed before it ended.
+void explain_ending(const Ending& ending, Row& row) {
+  constexpr std::size_t kCallsShown = 3;
+  std::vector<FailedCalls> calls = row.failed_calls;
+  std::erase_if(calls, std::mem_fn(&FailedCalls::is_probe));
+  if (!row.failed_allocations.empty()) {
+    fail(row, Status::out_of_memory,
+         fmt::format("an allocation of {} failed", readable_bytes(row.failed_allocations.rbegin()->first)));
+    std::erase_if(calls, ran_out_of_memory);
+  }
+  if (row.status == Status::ok || row.status == Status::out_of_memory) {
+    const Status status = !calls.empty() && ran_out_of_memory(calls.back()) ? Status::out_of_memory : ending.status;
+    for (const FailedCalls& failed : std::span(calls).last(std::min(calls.size(), kCallsShown)))
+      fail(row, status, describe(failed));
+  }
+  fail(row, ending.status, ending.message);
 }
 
 }  // namespace
@@ -27,6 +43,16 @@ void Recording::add(int source, const Stamp& stamp, const Event& event) {
   ProcessRecord& process = processes_.try_emplace(source, tallies_).first->second;
   process.apply(stamp, event);
   if (trace_ != nullptr) trace_->add(process.id(), stamp, event, process.live_bytes());
+}
+
+void Recording::add(int source, const Stamp& stamp, const Detail& detail) {
+  ProcessRecord& process = processes_.try_emplace(source, tallies_).first->second;
+  process.apply(stamp, detail);
+  if (trace_ != nullptr) trace_->add(process.id(), stamp, detail);
+}
+
+void Recording::add_gap(std::string reason) {
+  if (std::find(gaps_.begin(), gaps_.end(), reason) == gaps_.end()) gaps_.push_back(std::move(reason));
 }
 
 void Recording::end(int source) {
@@ -41,29 +67,23 @@ void Recording::end(int source) {
 Row Recording::row_of(const Tally& tally) const {
   // A launch that ran broke no limit, even where the driver would not say what the limits are.
   const GpuLimits gpu = tallies_.gpu.value_or(GpuLimits{.shared_opt_in_bytes = kGiB});
-  Row row{.launches = tally.launches.records(gpu), .workspace_peak_bytes = tally.peak_bytes};
-  row.failed_allocations = tally.failed_allocations;
+  const Profile profile = tally.log.profile(gpu);
+  Row row;
+  add_profile(profile, row);
+  if (const auto refusal = first_refusal(row)) fail(row, Status::launch_failed, *refusal);
+  if (profile.fault) fail(row, Status::crashed, describe(*profile.fault));
   double launches = 0;
-  double gpu_seconds = 0;
-  for (const LaunchRecord& launch : *row.launches) {
-    if (launch.failed() && row.status == Status::ok) fail(row, Status::launch_failed, refusal_of(launch));
+  for (const LaunchRecord& launch : profile.launches)
     launches += launch.gpu_seconds ? static_cast<double>(launch.count) : 0;
-    gpu_seconds += launch.gpu_seconds.value_or(0);
-  }
-  row.counters = {{"launches", launches}, {"gpu_time_us", gpu_seconds * 1e6}};
-  if (!tally.fault.empty()) fail(row, Status::crashed, tally.fault);
+  row.counters = {{"launches", launches}, {"gpu_time_us", profile.busy_seconds * 1e6}};
   return row;
 }
 
 Row Recording::run_row(const Ending& ending) const {
   Row row = was_hooked() ? row_of(tallies_.run) : Row{};
   row.name = kRunRow;
-  if (ending.status != Status::ok && !row.failed_allocations.empty()) {
-    fail(row, Status::out_of_memory,
-         fmt::format("an allocation of {} failed", readable_bytes(row.failed_allocations.rbegin()->first)));
-  }
-  if (ending.status != Status::ok) fail(row, ending.status, ending.message);
-  for (const int64_t bytes : tallies_.largest_at_peak)
+  if (ending.status != Status::ok) explain_ending(ending, row);
+  for (const int64_t bytes : tallies_.run.log.largest_at_peak)
     row.workspace.push_back({fmt::format("allocation {}", row.workspace.size() + 1), bytes});
   if (row.status == Status::ok && row.launches && row.counters.at("gpu_time_us") > 0) {
     const double seconds = row.counters.at("gpu_time_us") * 1e-6;
@@ -71,6 +91,11 @@ Row Recording::run_row(const Ending& ending) const {
   }
 
   row.notes = gaps_;
+  if (tallies_.gpu && !row.held_peak_bytes) {
+    row.notes.emplace_back(
+        "the driver's own memory, such as thread stacks and graphs, was not measured: NVML is missing, or "
+        "cannot tell this process from others on the GPU");
+  }
   if (hooked_processes_ > 1) {
     row.notes.push_back(fmt::format(
         "{} processes used CUDA: their launches are added up, and the memory peak is the highest of any one",
@@ -91,8 +116,12 @@ Row Recording::range_row(const std::string& name, const Tally& tally, bool is_st
   row.counters["visits"] = static_cast<double>(tally.visits);
   if (const auto& samples = tally.gpu_seconds.values(); row.status == Status::ok && !samples.empty())
     row.timing = Timing{.seconds = median(samples), .samples = samples};
-  if (is_step && !tally.periods.values().empty())
-    row.counters["tpot_ms"] = median(tally.periods.values()) * 1e3;
+  if (const Reservoir& periods = tally.periods; is_step && !periods.values().empty()) {
+    row.counters["tpot_ms"] = median(periods.values()) * 1e3;
+    row.counters["tpot_mean_ms"] = periods.mean() * 1e3;
+    row.counters["tpot_p99_ms"] = percentile_99(periods.values()) * 1e3;
+    row.counters["tpot_max_ms"] = periods.max() * 1e3;
+  }
   return row;
 }
 
@@ -101,7 +130,7 @@ Result Recording::result(Context context, const Ending& ending, const std::strin
   context.complete = gaps_.empty();
   context.gpu = tallies_.gpu;
   context.versions["cupti"] = tallies_.cupti_version;
-  context.timing_method = "the sum of CUPTI's kernel times";
+  context.timing_method = "the time during which any kernel ran, from CUPTI's records";
   Result result{.context = std::move(context), .rows = std::vector<Row>(1 + tallies_.ranges.size())};
   result.rows.front() = run_row(ending);
   for (const auto& [name, tally] : tallies_.ranges)

@@ -28,7 +28,10 @@ class Recording {
 
   /// `source` tells the processes apart, and may be used again once it has ended.
   void add(int source, const Stamp& stamp, const Event& event);
+  void add(int source, const Stamp& stamp, const Detail& detail);
   void end(int source);
+  /// Notes that events were lost for a reason of our own.
+  void add_gap(std::string reason);
 
   // End every source before any of these.
 
@@ -40,7 +43,8 @@ class Recording {
   /// The row of the whole run. Without hooks it has only the command's ending.
   [[nodiscard]] Row run_row(const Ending& ending) const;
 
-  /// That row, then one for each range. The range called `step` gets a `tpot_ms`, if it came round twice.
+  /// That row, then one for each range. The range called `step` gets a `tpot_ms`, with its mean and tail, if it
+  /// came round twice.
   [[nodiscard]] Result result(Context context, const Ending& ending, const std::string& step = {}) const;
 
  private:

@@ -8,21 +8,17 @@
 #include <vector>
 
 #include "analysis/statistics/reservoir.hpp"
-#include "kernels/plan/gpu_limits.hpp"
-#include "profiles/launch_log.hpp"
+#include "profiles/event_fold.hpp"
 
 namespace headroom {
 
 /// One row's worth: the whole run, or every visit to the ranges of one name.
 struct Tally {
   std::size_t order = 0;  ///< Of first use.
-  LaunchLog launches;
-  int64_t peak_bytes = 0;                         ///< For a range, above what was alive as it opened.
-  std::map<int64_t, int64_t> failed_allocations;  ///< How many of each size.
-  std::string fault;                              ///< The first, in words.
+  ProfileLog log;
 
   int64_t visits = 0;
-  Reservoir gpu_seconds;  ///< Of each visit's kernels together.
+  Reservoir gpu_seconds;  ///< Of each visit: the time during which any of its kernels ran.
   Reservoir periods;      ///< From the end of one visit's last kernel to the end of the next one's.
 };
 
@@ -33,7 +29,6 @@ struct Tallies {
   Tally run;
   std::map<std::string, Tally> ranges;
   bool too_many_ranges = false;
-  std::vector<int64_t> largest_at_peak;
   std::optional<GpuLimits> gpu;
   std::string cupti_version;
 

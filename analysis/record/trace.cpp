@@ -39,10 +39,14 @@ const std::string& Trace::name_of(std::string_view symbol) {
 
 void Trace::add_kernel(int32_t process, const KernelRun& run) {
   if (run.start_ns == 0) return;
+  const std::size_t lane = lanes_[{process, run.stream}].place(run.start_ns, run.end_ns);
   const auto [stream, is_new] =
-      stream_tracks_.try_emplace({process, run.stream}, kFirstStreamTrack + std::ssize(stream_tracks_));
+      stream_tracks_.try_emplace({process, run.stream, lane}, kFirstStreamTrack + std::ssize(stream_tracks_));
   const Place place{process, stream->second, run.start_ns};
-  if (is_new) write('M', place, "thread_name", named(fmt::format("GPU stream {}", run.stream)));
+  if (is_new) {
+    const std::string suffix = lane > 0 ? fmt::format(", lane {}", lane + 1) : "";
+    write('M', place, "thread_name", named(fmt::format("GPU stream {}{}", run.stream, suffix)));
+  }
   const LaunchShape& shape = run.shape;
   write(
       'X', place, name_of(run.symbol),
@@ -81,6 +85,15 @@ void Trace::add(int32_t process, const Stamp& stamp, const Event& event, int64_t
     write('i', place, fault->error);
   } else if (const auto* started = std::get_if<ProcessStarted>(&event)) {
     write('M', place, "process_name", named(started->name));
+  }
+}
+
+void Trace::add(int32_t process, const Stamp& stamp, const Detail& detail) {
+  const Place place{process, stamp.thread, stamp.time_ns};
+  if (const auto* failure = std::get_if<FailedCall>(&detail); failure != nullptr && !failure->is_probe) {
+    write('i', place, fmt::format("{}: {}", failure->error, failure->name));
+  } else if (const auto* held = std::get_if<HeldMemory>(&detail)) {
+    write('C', place, "held by the process", fmt::format(R"(,"args":{{"bytes":{}}})", held->bytes));
   }
 }
 

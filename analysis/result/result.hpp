@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "kernels/plan/gpu_limits.hpp"
-#include "profiles/launch_record.hpp"
+#include "profiles/profile.hpp"
 
 namespace headroom {
 
@@ -70,13 +70,6 @@ struct RegionUse {
   std::string name;
   int64_t bytes = 0;
   std::optional<int64_t> written_bytes;  ///< How much of a scratch region the run really wrote.
-};
-
-/// The calls of one driver function that returned one error.
-struct FailedCalls {
-  std::string call;
-  std::string error;
-  int64_t count = 0;
 };
 
 /// The worst checked row of the output, relative to that row's largest reference value.

@@ -80,8 +80,8 @@ Json details_of(const Row& row) {
   put(json, "other_memory_bytes", row.other_memory_bytes);
   for (const auto& [bytes, count] : row.failed_allocations)
     json["failed_allocations"].push_back({{"bytes", bytes}, {"count", count}});
-  for (const auto& [call, error, count] : row.failed_calls)
-    json["failed_calls"].push_back({{"call", call}, {"error", error}, {"count", count}});
+  for (const auto& [call, error, count, is_probe] : row.failed_calls)
+    json["failed_calls"].push_back({{"call", call}, {"error", error}, {"count", count}, {"probe", is_probe}});
   put(json, "driver_cause", row.driver_cause);
   if (row.accuracy) {
     json["accuracy"] = {{"error", rounded(row.accuracy->error)},

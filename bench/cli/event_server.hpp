@@ -9,6 +9,8 @@
 namespace headroom {
 
 /// A socket to which each process of a command sends its events. They are given to a recording.
+///
+/// An error here must not end the command. It becomes a gap in the recording, and the process runs on unrecorded.
 class EventServer {
  public:
   /// Throws UnavailableError.
@@ -31,9 +33,10 @@ class EventServer {
 
   /// False once it has hung up.
   bool read_from(Client& client);
+  void accept_client();
 
   Recording& recording_;
-  Descriptor listener_;
+  std::optional<Descriptor> listener_;
   std::list<Client> clients_;
   std::string chunk_;
 };

@@ -1,6 +1,6 @@
 headroom_library(headroom_measure
   SOURCES backends/built_in.cpp backends/plugin.cpp call_fixture.cpp card.cpp ceilings.cpp fixture.cpp
-          gate.cu measurement.cpp nvml.cpp read_memory.cu session.cpp timer.cpp
+          gate.cu measurement.cpp read_memory.cu session.cpp timer.cpp
           tpot/network.cpp tpot/prompt_tables.cpp tpot/serving_fixture.cpp tpot/tpot_fixture.cpp
   PUBLIC headroom_planning headroom_recorder headroom_reference benchmark::benchmark)
 

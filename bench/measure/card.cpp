@@ -14,9 +14,18 @@
 #include "profiles/other_tools.hpp"
 
 namespace headroom {
+namespace {
+
+std::string bus_id_of(int device) {
+  std::array<char, 32> bus_id{};
+  check(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), device), "reading the GPU's bus address");
+  return bus_id.data();
+}
+
+}  // namespace
 
 Card::Card(int device, Defects active_defects, bool use_cupti)
-    : gpu(open_device(device)), defects(std::move(active_defects)), hooks_wanted(use_cupti), nvml(device) {
+    : gpu(open_device(device)), defects(std::move(active_defects)), hooks_wanted(use_cupti), nvml(bus_id_of(device)) {
   if (other_tool() == kComputeSanitizer) return;
   const NvtxRange range("ceilings");
   ceilings = measure_ceilings(timer, cublas, stream);

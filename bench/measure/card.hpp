@@ -3,10 +3,10 @@
 #include <map>
 
 #include "bench/measure/backends/backend.hpp"
-#include "bench/measure/nvml.hpp"
 #include "bench/measure/timer.hpp"
 #include "bench/planning/defects.hpp"
 #include "kernels/runtime/cublas.hpp"
+#include "profiles/nvml.hpp"
 
 namespace headroom {
 

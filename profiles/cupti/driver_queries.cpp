@@ -28,6 +28,13 @@ std::optional<int> attribute(CUfunction function, CUfunction_attribute which) {
   return std::nullopt;
 }
 
+/// Of the calling thread's GPU. 0 if the driver does not say.
+int device_attribute(CUdevice_attribute which) {
+  int value = 0;
+  if (const auto device = query_device()) call_driver("cuDeviceGetAttribute", &value, which, *device);
+  return value;
+}
+
 }  // namespace
 
 std::string query_symbol(CUfunction function) {
@@ -43,7 +50,45 @@ KernelAttributes query_kernel(CUfunction function) {
   kernel.static_shared_bytes = attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES).value_or(0);
   kernel.dynamic_limit_bytes = attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   kernel.registers = attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  kernel.max_block_threads = attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  const auto value = [&](CUfunction_attribute which) { return attribute(function, which).value_or(0); };
+  if (const int width = value(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH); width > 0) {
+    kernel.required_cluster = {width, value(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                               value(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+  }
+  const bool opted_in = value(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) != 0;
+  kernel.max_cluster_blocks = device_attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 ? 1 : opted_in ? 16 : 8;
   return kernel;
+}
+
+std::optional<int64_t> query_resident_blocks(CUfunction function, const LaunchShape& shape) {
+  int per_sm = 0;
+  if (!call_driver("cuOccupancyMaxActiveBlocksPerMultiprocessor", &per_sm, function,
+                   static_cast<int>(shape.block.volume()), static_cast<std::size_t>(shape.dynamic_shared_bytes))) {
+    return std::nullopt;
+  }
+  return int64_t{per_sm} * device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+}
+
+std::optional<CUDA_KERNEL_NODE_PARAMS> query_kernel_node(CUgraphNode node) {
+  CUDA_KERNEL_NODE_PARAMS params{};
+  return call_driver("cuGraphKernelNodeGetParams_v2", node, &params) ? std::optional(params) : std::nullopt;
+}
+
+std::optional<CUdevice> query_device() {
+  CUdevice device = 0;
+  return call_driver("cuCtxGetDevice", &device) ? std::optional(device) : std::nullopt;
+}
+
+std::optional<std::size_t> query_stack_bytes() {
+  std::size_t bytes = 0;
+  return call_driver("cuCtxGetLimit", &bytes, CU_LIMIT_STACK_SIZE) ? std::optional(bytes) : std::nullopt;
+}
+
+std::string query_bus_id(CUdevice device) {
+  std::array<char, 32> bus_id{};
+  call_driver("cuDeviceGetPCIBusId", bus_id.data(), static_cast<int>(bus_id.size()) - 1, device);
+  return bus_id.data();
 }
 
 std::optional<GpuLimits> query_gpu() {
@@ -55,11 +100,7 @@ std::optional<GpuLimits> query_gpu() {
       !call_driver("cuDeviceTotalMem_v2", &memory_bytes, device)) {
     return std::nullopt;
   }
-  const auto read = [device](CUdevice_attribute which) {
-    int value = 0;
-    call_driver("cuDeviceGetAttribute", &value, which, device);
-    return value;
-  };
+  const auto read = device_attribute;
   return GpuLimits{.name = name.data(),
                    .sm = 10 * read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                          read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
@@ -94,12 +135,21 @@ std::vector<MemoryEvent> query_memory_nodes(CUgraph graph) {
   return events;
 }
 
+// The runtime gives these errors the same numbers.
+bool is_missing_image(int error) {
+  return error == CUDA_ERROR_NO_BINARY_FOR_GPU || error == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+         error == CUDA_ERROR_JIT_COMPILER_NOT_FOUND || error == CUDA_ERROR_JIT_COMPILATION_DISABLED;
+}
+
 // Asking the runtime would start a second one inside a recorded program. Its names are the driver's in camel
 // case, but for a few.
 std::string error_name(CUresult result) {
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return "cudaErrorMemoryAllocation";
   if (result == CUDA_ERROR_INVALID_HANDLE) return "cudaErrorInvalidResourceHandle";
   if (result == CUDA_ERROR_LAUNCH_FAILED) return "cudaErrorLaunchFailure";
+  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) return "cudaErrorNoKernelImageForDevice";
+  if (result == CUDA_ERROR_INVALID_CONTEXT) return "cudaErrorDeviceUninitialized";
+  if (result == CUDA_ERROR_NOT_FOUND) return "cudaErrorSymbolNotFound";
   const char* driver_name = nullptr;
   if (!call_driver("cuGetErrorName", result, &driver_name)) return "CUDA error " + std::to_string(result);
   std::string name;

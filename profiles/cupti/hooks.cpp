@@ -1,10 +1,13 @@
 #include "profiles/cupti/hooks.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <mutex>
 #include <shared_mutex>
+#include <utility>
 
 #include "profiles/cupti/driver_calls.hpp"
+#include "profiles/cupti/missing_images.hpp"
 
 namespace headroom {
 namespace {
@@ -30,8 +33,13 @@ class Relay final : public CudaObserver {
     const std::shared_lock lock(mutex_);  // A launch must not wait for a buffer of records to be delivered.
     if (observer_ != nullptr) observer_->on_event(event);
   }
+  void on_detail(const Detail& detail) override {
+    const std::shared_lock lock(mutex_);
+    if (observer_ != nullptr) observer_->on_detail(detail);
+  }
 
   CUpti_SubscriberHandle subscriber = nullptr;
+  std::atomic<bool> runtime_is_hooked = false;
   CallState calls{*this};
 
  private:
@@ -46,10 +54,49 @@ Relay& relay() {
   return *instance;
 }
 
-void CUPTIAPI on_driver_call(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                             const void* data) {
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-    read_call(id, *static_cast<const CUpti_CallbackData*>(data), relay().calls);
+/// Whether this thread is inside a hook, whose own questions to the driver are not the program's calls.
+thread_local bool in_hook = false;
+
+/// Runs a hook's work so that the program cannot tell: no exception escapes, and errno is kept.
+void shielded(const auto& work) noexcept {
+  const int program_errno = errno;
+  const bool was_in_hook = std::exchange(in_hook, true);
+  try {
+    work();
+  } catch (...) {
+    try {
+      relay().on_event(DroppedRecords{1});
+    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.
+    }
+  }
+  in_hook = was_in_hook;
+  errno = program_errno;
+}
+
+void hook_runtime_launches() {
+  for (const CUpti_CallbackId id : runtime_launch_calls())
+    cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+}
+
+void on_context(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+  const bool ended = id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
+  relay().calls.held_memory.note_context(ended);
+  if (!ended) return;
+  relay().on_event(
+      MemoryEvent{.kind = MemoryEvent::Kind::end_context, .context = reinterpret_cast<uint64_t>(resource.context)});
+}
+
+void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (in_hook) return;
+  shielded([&] {
+    CallState& calls = relay().calls;
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_context(id, *static_cast<const CUpti_ResourceData*>(data));
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) return read_runtime_launch(id, call, calls);
+    read_call(id, call, calls);
+    if (calls.image_was_missing && !relay().runtime_is_hooked && !relay().runtime_is_hooked.exchange(true))
+      hook_runtime_launches();
+  });
 }
 
 KernelRun to_run(const CUpti_Activity& record) {
@@ -81,12 +128,12 @@ void CUPTIAPI on_buffer_full(CUcontext context, uint32_t stream, uint8_t* buffer
                              std::size_t used_bytes) {
   CUpti_Activity* record = nullptr;
   while (used_bytes > 0 && cuptiActivityGetNextRecord(buffer, used_bytes, &record) == CUPTI_SUCCESS) {
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) relay().on_event(to_run(*record));
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) shielded([&] { relay().on_event(to_run(*record)); });
   }
   delete[] buffer;
   std::size_t dropped = 0;
   if (cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped > 0) {
-    relay().on_event(DroppedRecords{static_cast<int64_t>(dropped)});
+    shielded([&] { relay().on_event(DroppedRecords{static_cast<int64_t>(dropped)}); });
   }
 }
 
@@ -112,10 +159,13 @@ void unhook() {
 CuptiHooks::CuptiHooks(CudaObserver& observer) {
   if (!relay().attach(observer)) throw CuptiUnavailable("this process already has CUPTI hooks");
   try {
-    require(cuptiSubscribe(&relay().subscriber, on_driver_call, nullptr));
-    for (const WatchedCall& watched : watched_calls()) {
-      require(cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API, watched.id));
-    }
+    CallState& calls = relay().calls;
+    calls.gpu_seen = false;
+    relay().runtime_is_hooked = false;
+    require(cuptiSubscribe(&relay().subscriber, on_callback, nullptr));
+    require(cuptiEnableDomain(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
+    for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
+      require(cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
     require(cuptiActivityRegisterCallbacks(on_buffer_wanted, on_buffer_full));
     require(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   } catch (...) {
@@ -130,6 +180,10 @@ void CuptiHooks::flush() { cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCE
 
 void CuptiHooks::flush_finished() {
   if (!relay().calls.graphs.any_capture()) cuptiActivityFlushAll(0);  // Nothing may disturb a capture.
+}
+
+void CuptiHooks::measure_held_memory() {
+  shielded([] { relay().calls.held_memory.start(relay()); });
 }
 
 std::string CuptiHooks::version() {

@@ -7,26 +7,31 @@ namespace headroom {
 Recorder::Recorder() {
   if (const auto tool = other_tool()) throw CuptiUnavailable(*tool + " holds CUPTI");
   hooks_.emplace(static_cast<CudaObserver&>(*this));
+  CuptiHooks::measure_held_memory();
 }
 
 void Recorder::forget_launches() {
   CuptiHooks::flush();  // Before the lock: a flush delivers records.
   const std::lock_guard lock(mutex_);
-  launches_ = {};
+  log_.launches = {};
+  log_.busy = {};
 }
 
 Profile Recorder::profile(const GpuLimits& gpu) {
   CuptiHooks::flush();
   const std::lock_guard lock(mutex_);
-  return {launches_.records(gpu), memory_.peak_bytes(), dropped_records_};
+  return log_.profile(gpu);
 }
 
 void Recorder::on_event(const Event& event) {
   const std::lock_guard lock(mutex_);
-  if (const auto* run = std::get_if<KernelRun>(&event)) launches_.add(*run);
-  if (const auto* refusal = std::get_if<RefusedLaunch>(&event)) launches_.add(*refusal);
-  if (const auto* memory = std::get_if<MemoryEvent>(&event)) memory_.apply(*memory);
-  if (const auto* dropped = std::get_if<DroppedRecords>(&event)) dropped_records_ += dropped->count;
+  // A kernel stays opted in from one case to the next, so here a launch counts as opted in only if it has to be.
+  if (!std::holds_alternative<OptIn>(event)) fold_.apply(event);
+}
+
+void Recorder::on_detail(const Detail& detail) {
+  const std::lock_guard lock(mutex_);
+  fold_.apply(detail);
 }
 
 }  // namespace headroom

@@ -4,15 +4,9 @@
 #include <optional>
 
 #include "profiles/cupti/hooks.hpp"
+#include "profiles/event_fold.hpp"
 
 namespace headroom {
-
-/// What the process has asked of the GPU.
-struct Profile {
-  std::vector<LaunchRecord> launches;
-  int64_t peak_bytes = 0;
-  int64_t dropped_records = 0;
-};
 
 /// Records this process's launches and allocations for as long as it lives.
 class Recorder final : private CudaObserver {
@@ -28,11 +22,11 @@ class Recorder final : private CudaObserver {
 
  private:
   void on_event(const Event& event) override;
+  void on_detail(const Detail& detail) override;
 
   std::mutex mutex_;
-  LaunchLog launches_;
-  MemoryLedger memory_;
-  int64_t dropped_records_ = 0;
+  ProfileLog log_;
+  EventFold fold_{log_};
   std::optional<CuptiHooks> hooks_;  // Last, so that it goes first.
 };
 

@@ -48,6 +48,7 @@ class Injection final : private CudaObserver {
     if (std::holds_alternative<LaunchCall>(event) && !launched_) launched_ = true;
     send_event(event);
   }
+  void on_detail(const Detail& detail) override { send_event(detail); }
 
   void flush_until_exit() {
     std::unique_lock lock(mutex_);

@@ -2,21 +2,14 @@
 // it fill in a table of functions. Answering here, and not through CUPTI, also catches the ranges that open
 // before CUDA starts.
 
-#include <atomic>
 #include <climits>
 #include <cwchar>
-#include <mutex>
-#include <set>
-#include <string>
 
-#include <nvtx3/nvToolsExt.h>
-
-#include "profiles/stream/sender.hpp"
+#include "profiles/inject/nvtx_ranges.hpp"
 
 namespace headroom {
 namespace {
 
-using Kind = RangeEvent::Kind;
 using Attributes = const nvtxEventAttributes_t*;
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
@@ -32,17 +25,6 @@ std::string text_of(const wchar_t* text) {
   return narrow;
 }
 
-/// The handle of a domain or of a registered string is the address of its text, which is kept for good.
-template <typename Handle>
-Handle handle_for(std::string text) {
-  static std::mutex mutex;
-  static auto* const texts = new std::set<std::string>;
-  const std::lock_guard lock(mutex);
-  return reinterpret_cast<Handle>(const_cast<char*>(texts->insert(std::move(text)).first->c_str()));
-}
-
-std::string text_behind(const void* handle) { return text_of(static_cast<const char*>(handle)); }
-
 std::string text_of(Attributes attributes) {
   switch (attributes != nullptr ? attributes->messageType : NVTX_MESSAGE_UNKNOWN) {
     case NVTX_MESSAGE_TYPE_ASCII: return text_of(attributes->message.ascii);
@@ -53,47 +35,30 @@ std::string text_of(Attributes attributes) {
 }
 
 template <typename Message>
-std::string name_of(nvtxDomainHandle_t domain, Message message) {
-  return domain == nullptr ? text_of(message) : text_behind(domain) + "/" + text_of(message);
-}
-
-thread_local int depth = 0;  // A push and a pop return their range's level.
-
-template <typename Message>
 int push_in(nvtxDomainHandle_t domain, Message message) {
-  send_event(RangeEvent{Kind::push, reinterpret_cast<uint64_t>(domain), name_of(domain, message)});
-  return depth++;
+  return push_range(domain, text_of(message));
 }
-
-int pop_in(nvtxDomainHandle_t domain) {
-  send_event(RangeEvent{Kind::pop, reinterpret_cast<uint64_t>(domain)});
-  return depth > 0 ? --depth : -1;
-}
-
-std::atomic<nvtxRangeId_t> last_range = 0;
 
 template <typename Message>
 nvtxRangeId_t start_in(nvtxDomainHandle_t domain, Message message) {
-  const nvtxRangeId_t range = ++last_range;
-  send_event(RangeEvent{Kind::start, range, name_of(domain, message)});
-  return range;
+  return start_range(domain, text_of(message));
 }
 
-void end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t range) { send_event(RangeEvent{Kind::end, range}); }
-
-template <auto kFunction, typename... Arguments>
-auto in_default_domain(Arguments... arguments) {
-  return kFunction(nullptr, arguments...);
+template <auto kFunction, typename Argument>
+auto in_default_domain(Argument argument) {
+  return kFunction(nullptr, argument);
 }
+
+int pop_in_default_domain() { return pop_range(nullptr); }
 
 template <typename Char>
 nvtxDomainHandle_t create_domain(const Char* name) {
-  return handle_for<nvtxDomainHandle_t>(text_of(name));
+  return static_cast<nvtxDomainHandle_t>(handle_for(text_of(name)));
 }
 
 template <typename Char>
 nvtxStringHandle_t register_string(nvtxDomainHandle_t /*domain*/, const Char* text) {
-  return handle_for<nvtxStringHandle_t>(text_of(text));
+  return static_cast<nvtxStringHandle_t>(handle_for(text_of(text)));
 }
 
 /// One module's table. The calls that are not set in it do nothing.
@@ -103,10 +68,10 @@ class CallTable {
     if (exports.GetModuleFunctionTable(module, &slots_, &size_) == 0) size_ = 0;
   }
 
-  template <typename Function>
-  void set(unsigned call, Function function) const {
+  template <auto kFunction>
+  void set(unsigned call) const {
     if (call < size_ && slots_[call] != nullptr)
-      *slots_[call] = reinterpret_cast<NvtxFunctionPointer>(function);
+      *slots_[call] = reinterpret_cast<NvtxFunctionPointer>(kShielded<kFunction>);
   }
 
  private:
@@ -116,8 +81,8 @@ class CallTable {
 
 template <typename Message>
 void set_openers(const CallTable& table, unsigned push, unsigned start) {
-  table.set<int (*)(Message)>(push, in_default_domain<push_in<Message>>);
-  table.set<nvtxRangeId_t (*)(Message)>(start, in_default_domain<start_in<Message>>);
+  table.set<in_default_domain<push_in<Message>, Message>>(push);
+  table.set<in_default_domain<start_in<Message>, Message>>(start);
 }
 
 void answer_ranges(const NvtxExportTableCallbacks& exports) {
@@ -125,18 +90,18 @@ void answer_ranges(const NvtxExportTableCallbacks& exports) {
   set_openers<const char*>(core, NVTX_CBID_CORE_RangePushA, NVTX_CBID_CORE_RangeStartA);
   set_openers<const wchar_t*>(core, NVTX_CBID_CORE_RangePushW, NVTX_CBID_CORE_RangeStartW);
   set_openers<Attributes>(core, NVTX_CBID_CORE_RangePushEx, NVTX_CBID_CORE_RangeStartEx);
-  core.set<int (*)()>(NVTX_CBID_CORE_RangePop, in_default_domain<pop_in>);
-  core.set<void (*)(nvtxRangeId_t)>(NVTX_CBID_CORE_RangeEnd, in_default_domain<end_in>);
+  core.set<pop_in_default_domain>(NVTX_CBID_CORE_RangePop);
+  core.set<in_default_domain<end_range, nvtxRangeId_t>>(NVTX_CBID_CORE_RangeEnd);
 
   const CallTable domains(exports, NVTX_CB_MODULE_CORE2);
-  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, push_in<Attributes>);
-  domains.set(NVTX_CBID_CORE2_DomainRangePop, pop_in);
-  domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, start_in<Attributes>);
-  domains.set(NVTX_CBID_CORE2_DomainRangeEnd, end_in);
-  domains.set(NVTX_CBID_CORE2_DomainCreateA, create_domain<char>);
-  domains.set(NVTX_CBID_CORE2_DomainCreateW, create_domain<wchar_t>);
-  domains.set(NVTX_CBID_CORE2_DomainRegisterStringA, register_string<char>);
-  domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, register_string<wchar_t>);
+  domains.set<push_in<Attributes>>(NVTX_CBID_CORE2_DomainRangePushEx);
+  domains.set<pop_range>(NVTX_CBID_CORE2_DomainRangePop);
+  domains.set<start_in<Attributes>>(NVTX_CBID_CORE2_DomainRangeStartEx);
+  domains.set<end_range>(NVTX_CBID_CORE2_DomainRangeEnd);
+  domains.set<create_domain<char>>(NVTX_CBID_CORE2_DomainCreateA);
+  domains.set<create_domain<wchar_t>>(NVTX_CBID_CORE2_DomainCreateW);
+  domains.set<register_string<char>>(NVTX_CBID_CORE2_DomainRegisterStringA);
+  domains.set<register_string<wchar_t>>(NVTX_CBID_CORE2_DomainRegisterStringW);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "profiles/stream/socket.hpp"
 #include "profiles/stream/wire.hpp"
 
 namespace headroom {
@@ -31,38 +32,53 @@ std::size_t patience_bytes(const Event& event) {
                                                                                                : 0;
 }
 
+std::size_t patience_bytes(const Detail& detail) {
+  const auto* failure = std::get_if<FailedCall>(&detail);
+  return failure != nullptr && failure->is_probe ? 32 * kKiB : 0;
+}
+
 /// One thread can add to the next batch while another waits for the socket to take the last.
 class Connection {
  public:
-  Connection() {
-    encoder_.append(stamp_now(), ProcessStarted{getpid(), program_invocation_short_name}, batch_);
-  }
+  Connection() { start_stream(); }
 
-  void send(const Event& event) {
+  void send(const auto& event) {
     if (append(stamp_now(), event) > patience_bytes(event)) send_waiting();
   }
 
   void send_waiting() {
     const std::lock_guard lock(socket_mutex_);
-    if (!std::exchange(tried_, true)) open();
+    if (!std::exchange(tried_, true)) connect();
     take_batch();
-    for (std::string_view rest = leaving_; !rest.empty() && socket_ >= 0;) {
-      const ssize_t sent = ::send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
-      if (sent >= 0) {
-        rest.remove_prefix(sent);
-      } else if (errno != EINTR) {
-        socket_ = -1;  // Not closed: if the program did that for us, the number may be its own by now.
-      }
-    }
+    if (socket_.send(leaving_) != GuestSocket::Outcome::taken_over) return;
+    start_stream();
+    append(stamp_now(), Reconnected{});
+    connect();
+    take_batch();
+    socket_.send(leaving_);
   }
 
+  /// Nothing is sent after this.
   void close() {
-    if (socket_ >= 0) ::close(std::exchange(socket_, -1));
+    const std::lock_guard lock(socket_mutex_);
+    abandon();
+  }
+  /// The same without the lock, for a forked child.
+  void abandon() {
+    tried_ = true;
+    socket_.close();
   }
 
  private:
+  void start_stream() {
+    const std::lock_guard lock(batch_mutex_);
+    encoder_ = {};
+    batch_.clear();
+    encoder_.append(stamp_now(), ProcessStarted{getpid(), program_invocation_short_name}, batch_);
+  }
+
   /// Returns the size of the batch.
-  std::size_t append(const Stamp& stamp, const Event& event) {
+  std::size_t append(const Stamp& stamp, const auto& event) {
     const std::lock_guard lock(batch_mutex_);
     encoder_.append(stamp, event, batch_);
     return batch_.size();
@@ -74,14 +90,8 @@ class Connection {
     leaving_.swap(batch_);
   }
 
-  void open() {
-    const char* path = std::getenv(kSocketVariable);
-    if (path == nullptr) return;
-    const sockaddr_un address = socket_address(path);
-    socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    while (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-      if (errno != EINTR) return close();
-    }
+  void connect() {
+    if (const char* path = std::getenv(kSocketVariable)) socket_.connect(path);
   }
 
   std::mutex batch_mutex_;
@@ -90,7 +100,7 @@ class Connection {
 
   std::mutex socket_mutex_;  ///< Taken first, so that batches leave in order.
   bool tried_ = false;
-  int socket_ = -1;
+  GuestSocket socket_;
   std::string leaving_;
 };
 
@@ -100,11 +110,24 @@ Connection*& connection() {
   static Connection* current = [] {
     pthread_atfork(nullptr, nullptr, [] {
       thread_id = 0;
-      std::exchange(connection(), new Connection)->close();
+      std::exchange(connection(), new Connection)->abandon();
     });
     return new Connection;
   }();
   return current;
+}
+
+/// An exception may leave half an event in the batch, so it ends the stream. The program's errno is kept.
+void on_connection(const auto& action) noexcept {
+  const int program_errno = errno;
+  Connection* current = nullptr;
+  try {
+    current = connection();
+    action(*current);
+  } catch (...) {
+    if (current != nullptr) current->close();
+  }
+  errno = program_errno;
 }
 
 }  // namespace
@@ -115,8 +138,16 @@ sockaddr_un socket_address(const std::string& path) {
   return address;
 }
 
-void send_event(const Event& event) { connection()->send(event); }
+void send_event(const Event& event) noexcept {
+  on_connection([&](Connection& current) { current.send(event); });
+}
 
-void send_waiting_events() { connection()->send_waiting(); }
+void send_event(const Detail& detail) noexcept {
+  on_connection([&](Connection& current) { current.send(detail); });
+}
+
+void send_waiting_events() noexcept {
+  on_connection([](Connection& current) { current.send_waiting(); });
+}
 
 }  // namespace headroom

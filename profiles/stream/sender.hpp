@@ -19,9 +19,11 @@ sockaddr_un socket_address(const std::string& path);
 
 /// Failures and memory events have left the process when this returns; launches and ranges go in batches. Any
 /// thread may call it. A forked child gets a connection of its own. With nobody listening it does nothing.
-void send_event(const Event& event);
+/// It never throws: if an event cannot be sent, the stream ends there and the recording is incomplete.
+void send_event(const Event& event) noexcept;
+void send_event(const Detail& detail) noexcept;
 
 /// Sends the batch that is waiting.
-void send_waiting_events();
+void send_waiting_events() noexcept;
 
 }  // namespace headroom

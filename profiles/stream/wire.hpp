@@ -1,7 +1,8 @@
 #pragma once
 
-// Events as bytes, between a recorded process and `headroom`. Both ends come from one build and run on one
-// machine, so an event travels as it lies in memory. Each text is sent once, and by its number from then on.
+// Events as bytes, between a recorded process and `headroom`. Both ends run on one machine, so an event travels
+// as it lies in memory. A stream starts with its version, and the decoder refuses any version but its own.
+// Each text is sent once, and by its number from then on.
 
 #include <functional>
 #include <string>
@@ -18,32 +19,38 @@ class EventEncoder {
   static constexpr std::size_t kMaxTexts = 1 << 14;
 
   void append(const Stamp& stamp, const Event& event, std::string& bytes);
+  void append(const Stamp& stamp, const Detail& detail, std::string& bytes);
 
  private:
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
   };
 
+  template <typename Held>
+  void append_frame(uint32_t type, const Stamp& stamp, const Held& held, std::string& bytes);
   uint32_t number_of(std::string_view text, std::string& bytes);
 
   std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>> numbers_;
+  bool started_ = false;
 };
 
 class EventDecoder {
  public:
   using Sink = std::function<void(const Stamp&, const Event&)>;
+  using DetailSink = std::function<void(const Stamp&, const Detail&)>;
 
   /// Takes the next bytes, cut anywhere, and delivers each event that is now whole. Throws UnavailableError
   /// for bytes that this build's encoder did not write.
-  void feed(std::string_view bytes, const Sink& sink);
+  void feed(std::string_view bytes, const Sink& sink, const DetailSink& detail_sink = {});
 
  private:
-  template <std::size_t kType = 0>
-  void deliver(uint32_t type, std::string_view payload, const Sink& sink) const;
+  template <typename Variant, std::size_t kIndex = 0>
+  void deliver(uint32_t index, std::string_view payload, const auto& sink) const;
   void define_text(std::string_view payload);
 
   std::string unread_;
   std::vector<std::string> texts_;
+  bool started_ = false;
 };
 
 }  // namespace headroom

@@ -1,22 +1,11 @@
 #include "bench/measure/tpot/tpot_fixture.hpp"
 
-#include <algorithm>
-#include <cmath>
-
+#include "analysis/statistics/percentile.hpp"
 #include "kernels/kv/append.hpp"
 #include "kernels/reference/random_fill.hpp"
 #include "profiles/nvtx_range.hpp"
 
 namespace headroom {
-namespace {
-
-/// By nearest rank, so of fewer than 100 samples it is the largest.
-double percentile_99(std::vector<double> samples) {
-  std::sort(samples.begin(), samples.end());
-  return samples[static_cast<std::size_t>(std::ceil(0.99 * static_cast<double>(samples.size()))) - 1];
-}
-
-}  // namespace
 
 void TpotFixture::seed_caches() {
   for (LayerRig& rig : mutable_rigs()) rig.tables.emplace(rig.layers.problem, Phase::decode);

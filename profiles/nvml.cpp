@@ -1,9 +1,11 @@
-#include "bench/measure/nvml.hpp"
+#include "profiles/nvml.hpp"
 
+#include <algorithm>
 #include <array>
+#include <span>
 
-#include <cuda_runtime_api.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 namespace headroom {
 
@@ -15,13 +17,25 @@ bool Nvml::call(const char* name, Arguments... arguments) const {
   return function != nullptr && function(arguments...) == 0;
 }
 
-Nvml::Nvml(int cuda_device) : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_NODELETE), dlclose) {
-  // By bus address: NVML numbers the cards its own way, and ignores CUDA_VISIBLE_DEVICES.
-  std::array<char, 32> bus{};
-  if (cudaDeviceGetPCIBusId(bus.data(), bus.size(), cuda_device) != cudaSuccess || !call("nvmlInit_v2") ||
-      !call("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &device_)) {
-    library_.reset();
-  }
+Nvml::Nvml(const std::string& bus_id) : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_NODELETE), dlclose) {
+  if (!call("nvmlInit_v2") || !call("nvmlDeviceGetHandleByPciBusId_v2", bus_id.c_str(), &device_)) library_.reset();
+}
+
+std::optional<std::int64_t> Nvml::process_bytes() const {
+  struct ProcessInfo {
+    unsigned id;
+    std::int64_t bytes;  // -1 where the driver does not know.
+    unsigned gpu_instance;
+    unsigned compute_instance;
+  };
+  std::array<ProcessInfo, 256> room{};
+  unsigned count = room.size();
+  if (!call("nvmlDeviceGetComputeRunningProcesses_v3", device_, &count, room.data())) return std::nullopt;
+  const auto processes = std::span(room).first(count);
+  auto ours = std::find_if(processes.begin(), processes.end(), [id = static_cast<unsigned>(getpid())](
+                                                                   const ProcessInfo& p) { return p.id == id; });
+  if (count == 1) ours = processes.begin();  // In a container NVML may give the host's process numbers.
+  return ours != processes.end() && ours->bytes >= 0 ? std::optional(ours->bytes) : std::nullopt;
 }
 
 std::optional<std::string> Nvml::driver_version() const {
