@@ -29,14 +29,20 @@ void EventFold::apply(const Detail& detail, const Scopes& ranges) {
   std::visit([this](const auto& held) { on(held); }, detail);
 }
 
+void EventFold::start_again() {
+  whole_ = {.rest = {.peak_bytes = live_bytes()}};
+  held_ = {};
+  last_launches_.clear();
+}
+
 void EventFold::for_each_log(const auto& update) {
   update(whole_);
   for (const Scope& range : ranges()) update(*range.log);
 }
 
 void EventFold::on(const GpuSeen& gpu) {
-  gpu_ = {std::string(gpu.name), gpu.sm, gpu.sm_count, gpu.shared_opt_in_bytes, gpu.shared_per_sm_bytes,
-          gpu.memory_bytes};
+  gpu_ = {std::string(gpu.name),   gpu.sm,          gpu.sm_count, gpu.shared_opt_in_bytes,
+          gpu.shared_per_sm_bytes, gpu.memory_bytes};
 }
 
 void EventFold::on(const LaunchCall& call) {
@@ -54,7 +60,8 @@ void EventFold::on(KernelRun run) {
 }
 
 void EventFold::on(const RefusedLaunch& refusal) {
-  if (refusal.is_graph_update && gpu_ && !diagnose({}, refusal.shape, *gpu_, refusal.facts).broken_limit) return;
+  if (refusal.is_graph_update && gpu_ && !diagnose({}, refusal.shape, *gpu_, refusal.facts).broken_limit)
+    return;
   for_each_log([&](ProfileLog& log) { log.launches.add(refusal); });
 }
 

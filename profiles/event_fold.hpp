@@ -40,6 +40,9 @@ class EventFold {
   void apply(const Event& event, const Scopes& ranges = {});
   void apply(const Detail& detail, const Scopes& ranges = {});
 
+  /// Empties the whole run's log. The allocations that are still alive start its new peak.
+  void start_again();
+
   [[nodiscard]] int64_t live_bytes() const { return allocations_.live_bytes(); }
   [[nodiscard]] bool faulted() const { return faulted_; }
   [[nodiscard]] const std::optional<GpuLimits>& gpu() const { return gpu_; }
@@ -58,7 +61,9 @@ class EventFold {
   void on(const DroppedRecords& dropped) { whole_.rest.dropped_records += dropped.count; }
   void on(const auto& /*event about the process or its ranges*/) {}
 
-  [[nodiscard]] std::span<const Scope> ranges() const { return *ranges_ ? (*ranges_)() : std::span<const Scope>(); }
+  [[nodiscard]] std::span<const Scope> ranges() const {
+    return *ranges_ ? (*ranges_)() : std::span<const Scope>();
+  }
   void for_each_log(const auto& update);
 
   ProfileLog& whole_;

@@ -56,7 +56,8 @@ Params read_params(const JsonValue& details) {
 Diagnosis read_diagnosis(const JsonValue& json) {
   Diagnosis diagnosis{.shared_limit_bytes = read_count(json, "shared_limit_bytes"),
                       .reason = json.get<std::string>("reason", "")};
-  if (const auto limit = json.find("broken_limit")) diagnosis.broken_limit = read_enum<Limit>(*limit, kLimitNames);
+  if (const auto limit = json.find("broken_limit"))
+    diagnosis.broken_limit = read_enum<Limit>(*limit, kLimitNames);
   if (const auto margins = json.find("margins")) {
     diagnosis.margins = {.shared_bytes = margins->get<int64_t>("shared_bytes", 0),
                          .grid_blocks = margins->get<int64_t>("grid_blocks", 0),
@@ -124,6 +125,7 @@ void read_measurement(const JsonValue& details, Row& row) {
   row.timing->calls_per_sample = details.get<int64_t>("calls_per_sample", 1);
   row.timing->sm_clock_mhz = details.get<int>("sm_clock_mhz");
   row.timing->throttle_reasons = read_strings(details, "throttle_reasons");
+  row.timing->retaken_samples = read_count(details, "retaken_samples");
   for (const JsonValue& sample : details.items("samples_us")) {
     const double seconds = sample.as<double>() * kMicrosecond;
     if (std::isfinite(seconds) && seconds > 0) row.timing->samples.push_back(seconds);

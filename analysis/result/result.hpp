@@ -86,6 +86,7 @@ struct Timing {
   double cpu_seconds = 0;  ///< Host time per call.
   std::optional<int> sm_clock_mhz;
   std::vector<std::string> throttle_reasons;
+  int64_t retaken_samples = 0;  ///< Dropped and taken again, because the clock had fallen.
 
   /// What another tool's file says in place of the samples.
   struct Summary {

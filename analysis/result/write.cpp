@@ -93,6 +93,7 @@ Json details_of(const Row& row) {
     json["calls_per_sample"] = row.timing->calls_per_sample;
     put(json, "sm_clock_mhz", row.timing->sm_clock_mhz);
     put(json, "throttle_reasons", row.timing->throttle_reasons);
+    if (row.timing->retaken_samples > 0) json["retaken_samples"] = row.timing->retaken_samples;
     Json& samples = json["samples_us"] = Json::array();
     for (const double seconds : row.timing->samples) samples.push_back(microseconds(seconds));
   }

@@ -249,6 +249,8 @@ std::vector<Axis> make_axes() {
                         "whose kernels to run: headroom, cudnn, or a plug-in's .so")),
       axis("cache", &Case::cache, one_of<Cache>({"cold", "warm"}), "whether the inputs may stay in L2",
            kNotTpot),
+      axis("timing", &Case::timing, one_of<Pacing>({"chained", "lone", "sustained"}),
+           "calls back to back, one call on an idle card, or no rests at the power limit", kNotTpot),
   };
 }
 

@@ -22,6 +22,13 @@ enum class Prompt { prefilled, filled };
 enum class Launch { graph, eager };
 enum class Cache { cold, warm };
 
+/// How the timed calls follow each other: the `timing` axis.
+enum class Pacing {
+  chained,    ///< Back to back, so a call may start while the one before it drains.
+  lone,       ///< One call on an idle card.
+  sustained,  ///< Chained and with no rests, so that the card settles at its power limit.
+};
+
 inline constexpr int64_t kMostChunkTokens = 8192;
 
 /// An operation and a value for every axis. An empty optional takes a default that depends on the rest.
@@ -53,6 +60,7 @@ struct Case {
   std::string backend = "headroom";
   std::string backend_file;  ///< A plug-in's. Empty for a built-in backend.
   Cache cache = Cache::cold;
+  Pacing timing = Pacing::chained;
 
   /// Whether it is `tpot` with more than attention's kernels:
   /// a prompt of `context` tokens, and `generated` more.

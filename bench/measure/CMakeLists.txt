@@ -1,6 +1,7 @@
 headroom_library(headroom_measure
-  SOURCES backends/built_in.cpp backends/plugin.cpp call_fixture.cpp card.cpp ceilings.cpp fixture.cpp
-          gate.cu measurement.cpp read_memory.cu session.cpp timer.cpp
+  SOURCES audit.cpp call_fixture.cpp card.cpp ceilings.cpp fixture.cpp gate.cu measurement.cpp profiler.cpp
+          read_memory.cu session.cpp time_case.cpp timer.cpp
+          backends/built_in.cpp backends/cudnn_forms.cpp backends/plugin.cpp
           tpot/network.cpp tpot/prompt_tables.cpp tpot/serving_fixture.cpp tpot/tpot_fixture.cpp
   PUBLIC headroom_planning headroom_recorder headroom_reference benchmark::benchmark)
 

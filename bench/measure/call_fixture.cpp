@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bench/measure/audit.hpp"
 #include "bench/measure/ceilings.hpp"
 #include "bench/measure/fixture.hpp"
 #include "kernels/reference/inspect.hpp"
@@ -25,6 +26,7 @@ class CallFixture final : public Fixture {
     rig().tables.emplace(rig().layers.problem,
                          measured_case().op == Op::fmha ? Phase::prefill : Phase::decode);
     add_tensors();
+    seeded_digest_ = rig().tensors.front().input_digest(card().stream);
   }
 
   void run_once(Row& /*row*/) override { run(0); }
@@ -32,6 +34,8 @@ class CallFixture final : public Fixture {
   void verify(Row& row) override {
     const SeededTensors& first = rig().tensors.front();
     verify_guards();
+    if (first.input_digest(card().stream) != seeded_digest_)
+      throw CaseEnded(Status::wrong_result, kChangedInputs);
     const SkipWalker walker = rig().call->skip_walker(first.tables());
     if (!reference_) reference_.emplace(first, card().stream, walker);
     accept(reference_->check(first, card().stream), row);
@@ -50,21 +54,28 @@ class CallFixture final : public Fixture {
     const double floor_seconds =
         std::max(bytes / kNominalCeilings.read_bytes_per_second, flops / kNominalCeilings.flops_per_second);
     int64_t calls = std::clamp<int64_t>(std::llround(kSampleSeconds / floor_seconds), 1, kMostCalls);
+    if (measured_case().timing == Pacing::lone) {
+      calls = 1;
+      event_seconds_ = card().timer.empty_seconds(measured_case().cache, card().stream);
+    }
     if (measured_case().cache == Cache::cold) {
       const int64_t copy_bytes =
           is_combine() ? rig().call->workspace().total_bytes() : rig().tensors.front().bytes();
       calls = std::min(calls, 1 + free_bytes() / 2 / copy_bytes);
       for (int64_t copy = 1; copy < calls; ++copy) is_combine() ? prepare_workspace() : add_tensors();
     }
-    rig().tensors.front().poison_output(card().stream);
-    workspaces().front().poison_scratch(card().stream);
     graph_.emplace(card().stream, [&] {
       for (int64_t call = 0; call < calls; ++call) run(call);
     });
+    poison_outputs();
+    workspaces().front().poison_scratch(card().stream);
     return calls;
   }
 
-  double sample() override { return card().timer.seconds(*graph_, measured_case().cache, card().stream); }
+  double sample() override {
+    return card().timer.seconds(*graph_, measured_case().cache, card().stream) - event_seconds_;
+  }
+  void replay_untimed() override { graph_->replay(card().stream); }
 
   void add_rates(Row& row) const override {
     Fixture::add_rates(row);
@@ -103,6 +114,8 @@ class CallFixture final : public Fixture {
 
   std::optional<Reference> reference_;
   std::optional<Graph> graph_;
+  uint64_t seeded_digest_ = 0;
+  double event_seconds_ = 0;  ///< Taken off a lone call, of which it would be a large part.
 };
 
 }  // namespace

@@ -22,10 +22,20 @@ std::string bus_id_of(int device) {
   return bus_id.data();
 }
 
+std::size_t stack_limit() {
+  std::size_t bytes = 0;
+  check(cudaDeviceGetLimit(&bytes, cudaLimitStackSize), "reading the size of a thread's stack");
+  return bytes;
+}
+
 }  // namespace
 
 Card::Card(int device, Defects active_defects, bool use_cupti)
-    : gpu(open_device(device)), defects(std::move(active_defects)), hooks_wanted(use_cupti), nvml(bus_id_of(device)) {
+    : gpu(open_device(device)),
+      defects(std::move(active_defects)),
+      hooks_wanted(use_cupti),
+      nvml(bus_id_of(device)),
+      stack_bytes_(stack_limit()) {
   if (other_tool() == kComputeSanitizer) return;
   const NvtxRange range("ceilings");
   ceilings = measure_ceilings(timer, cublas, stream);
@@ -38,6 +48,11 @@ Backend& Card::backend(const Case& c) {
   backend =
       c.backend == kBuiltInBackend ? make_built_in_backend(gpu, defects, cublas) : make_cudnn_backend(timer);
   return *backend;
+}
+
+void Card::shrink_stacks() const {
+  if (stack_limit() > stack_bytes_)
+    check(cudaDeviceSetLimit(cudaLimitStackSize, stack_bytes_), "shrinking the thread stacks");
 }
 
 Context Card::context() const {

@@ -6,6 +6,7 @@
 #include "bench/measure/timer.hpp"
 #include "bench/planning/defects.hpp"
 #include "kernels/runtime/cublas.hpp"
+#include "profiles/cupti/recorder.hpp"
 #include "profiles/nvml.hpp"
 
 namespace headroom {
@@ -19,6 +20,8 @@ struct Card {
   /// Made on first use.
   Backend& backend(const Case& c);
   [[nodiscard]] Context context() const;
+  /// Gives back what an earlier case's kernels made the driver take for thread stacks.
+  void shrink_stacks() const;
 
   GpuLimits gpu;
   Defects defects;
@@ -29,9 +32,12 @@ struct Card {
   Timer timer;
   /// Not measured under Compute Sanitizer, where they would take minutes and mean nothing.
   std::optional<Ceilings> ceilings;
+  /// By backend. See Profiler.
+  std::map<std::string, std::unique_ptr<Recorder>> recorders;
 
  private:
   std::map<std::string, std::unique_ptr<Backend>> backends_;
+  std::size_t stack_bytes_;
 };
 
 }  // namespace headroom

@@ -45,6 +45,20 @@ void Fixture::prepare_workspace() {
   prepare_rigs();
 }
 
+void Fixture::enqueue_calls() const {
+  for (const LayerRig& rig : rigs_) {
+    for (const SeededTensors& tensors : rig.tensors)
+      rig.call->run(tensors.view(), rig.workspaces.front(), card_->stream);
+  }
+}
+
+void Fixture::poison_outputs() const {
+  check(cudaDeviceSynchronize(), "running the kernels");
+  for (const LayerRig& rig : rigs_) {
+    for (const SeededTensors& tensors : rig.tensors) tensors.poison_output(card_->stream);
+  }
+}
+
 void Fixture::verify_guards() const {
   if (const auto overrun = workspaces_.front().overrun(card_->stream))
     throw CaseEnded(Status::workspace_too_small, *overrun);

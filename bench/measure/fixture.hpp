@@ -56,13 +56,19 @@ class Fixture {
   virtual void run_once(Row& row) = 0;
   /// Holds the outputs against the reference and the guard bytes against their pattern. Throws CaseEnded.
   virtual void verify(Row& row) = 0;
-  /// Poisons the outputs again and captures the graph. Returns how many calls a replay makes.
+  /// Captures the graph, and then poisons the outputs again. Returns how many calls a replay makes.
   virtual int64_t capture() = 0;
   /// Seconds for one replay.
   virtual double sample() = 0;
+  /// Enqueues one replay, to keep the card busy.
+  virtual void replay_untimed() {}
   [[nodiscard]] virtual int64_t fewest_samples() const { return 1; }
   /// Adds the rates that follow from the row's time.
   virtual void add_rates(Row& row) const;
+
+  /// Enqueues the backend's calls alone, one for each set of tensors, as the tensors stand now.
+  virtual void enqueue_calls() const;
+  [[nodiscard]] const std::deque<LayerRig>& rigs() const { return rigs_; }
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
   [[nodiscard]] const WorkspaceLayout& layout() const { return layout_; }
@@ -72,7 +78,6 @@ class Fixture {
   [[nodiscard]] const std::vector<std::pair<std::string, int64_t>>& fallbacks() const { return fallbacks_; }
 
  protected:
-  [[nodiscard]] const std::deque<LayerRig>& rigs() const { return rigs_; }
   [[nodiscard]] Card& card() const { return *card_; }
   [[nodiscard]] const Case& measured_case() const { return case_; }
   [[nodiscard]] std::deque<LayerRig>& mutable_rigs() { return rigs_; }
@@ -84,6 +89,8 @@ class Fixture {
   /// Has each rig's call prepare the newest copy.
   void prepare_rigs();
   void verify_guards() const;
+  /// Waits for all work on the card, so that none which escaped a capture can write the outputs afterwards.
+  void poison_outputs() const;
   /// Keeps the row's accuracy at the worst seen. Throws CaseEnded for a failed verdict.
   static void accept(const Verdict& verdict, Row& row);
 

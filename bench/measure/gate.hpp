@@ -10,6 +10,9 @@ namespace headroom {
 /// so that the GPU then runs it without waiting for the host.
 class Gate {
  public:
+  /// The name of the kernel that waits.
+  static constexpr const char* kKernel = "wait_at_gate";
+
   Gate();
 
   /// The stream goes on when `enqueue` returns, or after 10 ms:

@@ -1,30 +1,13 @@
 #include "bench/measure/measurement.hpp"
 
-#include <algorithm>
-#include <chrono>
-#include <exception>
-#include <thread>
-
-#include "analysis/statistics/median.hpp"
+#include "bench/measure/audit.hpp"
+#include "bench/measure/profiler.hpp"
 #include "bench/measure/tpot/serving_fixture.hpp"
 #include "bench/planning/planned_row.hpp"
-#include "bench/planning/sampling.hpp"
-#include "profiles/cupti/recorder.hpp"
 #include "profiles/nvtx_range.hpp"
 
 namespace headroom {
 namespace {
-
-constexpr int kPowerPolls = 25;
-constexpr std::chrono::milliseconds kPowerPollInterval{20};
-constexpr double kRestPerSample = 2;
-constexpr double kLongestRestedSeconds = 0.02;
-
-double wall_seconds(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 void seed(Card& card, Fixture& fixture, Row& row) {
   const NvtxRange range("seed");
@@ -46,46 +29,15 @@ void seed(Card& card, Fixture& fixture, Row& row) {
     row.workspace.push_back({region.name, region.bytes});
 }
 
-void record(const Profile& profile, const Fixture& fixture, Row& row) {
-  int64_t guard_bytes = 0;
-  for (const GuardedWorkspace& workspace : fixture.workspaces()) guard_bytes += workspace.guard_bytes();
-  row.workspace_peak_bytes = profile.peak_bytes - guard_bytes;
-  row.other_memory_bytes["guards"] = guard_bytes;
-  if (profile.dropped_records == 0) {
-    row.launches = profile.launches;
-  } else {
-    row.notes.push_back("launches not recorded: CUPTI dropped " + std::to_string(profile.dropped_records) +
-                        " records");
-  }
-}
-
-/// The only stretch with the hooks on. It holds the workspace's allocation and one run,
-/// and nothing of the harness.
-void profile(Card& card, Fixture& fixture, Row& row) {
-  const NvtxRange range("profile");
-  std::optional<Recorder> recorder;
+/// The built-in backend needs no audit: its launches are compared with its plan, one by one.
+void audit_first_run(Card& card, const Fixture& fixture, const Profiler& profiler, Row& row) {
+  const NvtxRange range("audit");
   try {
-    if (!card.hooks_wanted) throw CuptiUnavailable("--no-cupti was given");
-    recorder.emplace();
+    if (!profiler.obstacle().empty()) throw CuptiUnavailable(profiler.obstacle());
+    audit_streams(card, fixture);
   } catch (const CuptiUnavailable& reason) {
-    row.notes.push_back(std::string("profile not recorded: ") + reason.what());
+    row.notes.push_back(std::string("work on other streams or threads was not looked for: ") + reason.what());
   }
-
-  std::exception_ptr failure;
-  try {
-    fixture.prepare_workspace();
-    card.stream.synchronize();
-    if (recorder) recorder->forget_launches();
-    fixture.run_once(row);
-  } catch (...) {
-    failure = std::current_exception();  // A failed run's profile is the one that matters most.
-  }
-  const cudaError_t ran = cudaStreamSynchronize(card.stream);
-  if (recorder) record(recorder->profile(card.gpu), fixture, row);
-  if (failure) std::rethrow_exception(failure);
-  check(ran, "running the kernels");
-  if (launch_failures(row) > 0)
-    throw CaseEnded(Status::launch_failed, "a launch was refused, and the backend ignored it");
 }
 
 void check_first_run(Card& card, Fixture& fixture, const Case& c, Row& row) {
@@ -103,67 +55,27 @@ void check_first_run(Card& card, Fixture& fixture, const Case& c, Row& row) {
     throw CaseEnded(Status::plan_mismatch, *mismatch);
 }
 
-/// A card at its power limit lowers its clock for some hundreds of milliseconds,
-/// which the next case would pay for.
-void wait_for_power(const Nvml& nvml) {
-  for (int polls = 0; polls < kPowerPolls && nvml.is_power_capped(); ++polls)
-    std::this_thread::sleep_for(kPowerPollInterval);
-}
-
-Timing time(Card& card, Fixture& fixture, const Case& c, const SampleLoop& loop) {
-  // Tensor cores that never pause reach that limit part of the way through the samples, so FMHA rests between
-  // them. A sample that reaches it alone is left to settle there.
-  double busy_seconds = 0;
-  const auto sample = [&] {
-    double seconds = 0;
-    busy_seconds += wall_seconds([&] { seconds = fixture.sample(); });
-    if (c.op == Op::fmha && seconds < kLongestRestedSeconds)
-      std::this_thread::sleep_for(std::chrono::duration<double>(kRestPerSample * seconds));
-    return seconds;
-  };
-
-  Timing timing;
-  int64_t count = 0;
-  {
-    const NvtxRange range("pilot");
-    timing.calls_per_sample = fixture.capture();
-    wait_for_power(card.nvml);
-    sample();
-    std::vector<double> pilot(kPilotSamples);
-    const double cost = wall_seconds([&] { std::generate(pilot.begin(), pilot.end(), sample); });
-    count = std::max(samples_wanted(pilot, cost / kPilotSamples), fixture.fewest_samples());
-  }
-
-  const NvtxRange range("time");
-  const auto calls = static_cast<double>(timing.calls_per_sample);
-  busy_seconds = 0;
-  loop(count, [&] { return timing.samples.emplace_back(sample() / calls); });
-  timing.sm_clock_mhz = card.nvml.sm_clock_mhz();
-  timing.throttle_reasons = card.nvml.throttle_reasons();
-  timing.seconds = median(timing.samples);
-  timing.cpu_seconds = busy_seconds / static_cast<double>(count) / calls;
-  return timing;
-}
-
 std::unique_ptr<Fixture> make_fixture(Card& card, Backend& backend, const Case& c) {
   if (c.serves()) return std::make_unique<ServingFixture>(card, backend, c);
   if (c.op == Op::tpot) return std::make_unique<TpotFixture>(card, backend, c);
   return make_call_fixture(card, backend, c);
 }
 
-void run_phases(Card& card, Backend& backend, const Case& c, const SampleLoop& loop, Row& row) {
-  const auto fixture = make_fixture(card, backend, c);
-  if (fixture->workload().groups.front().problem.layout != c.layout.value_or(default_layout(c))) {
+void run_phases(Card& card, Fixture& fixture, const Case& c, Profiler& profiler, const SampleLoop& loop,
+                Row& row) {
+  if (fixture.workload().groups.front().problem.layout != c.layout.value_or(default_layout(c)))
     row.notes.push_back(c.backend + " was given K and V in its own best layout");
-  }
-  seed(card, *fixture, row);
-  profile(card, *fixture, row);
-  check_first_run(card, *fixture, c, row);
-  Timing timing = time(card, *fixture, c, loop);
+  const bool is_audited = c.backend != kBuiltInBackend;
+  seed(card, fixture, row);
+  profiler.profile(fixture, row);
+  if (is_audited) audit_first_run(card, fixture, profiler, row);
+  check_first_run(card, fixture, c, row);
+  Timing timing = time_case(card, fixture, c, loop, row.notes);
   const NvtxRange range("recheck");
-  fixture->verify(row);
+  fixture.verify(row);
+  if (is_audited) audit_fresh_inputs(card, fixture);
   row.timing = std::move(timing);
-  fixture->add_rates(row);
+  fixture.add_rates(row);
   row.phase.clear();
 }
 
@@ -189,8 +101,11 @@ Row measure(Card& card, Backend& backend, const Case& c, const SampleLoop& loop)
         status == Status::launch_failed ? explain_refusal(card, c, row, error.what()) : error.what();
     mention_phase(c, row);
   };
+  Profiler profiler(card, c);
+  std::unique_ptr<Fixture> fixture;
   try {
-    run_phases(card, backend, c, loop, row);
+    profiler.watch_memory([&] { fixture = make_fixture(card, backend, c); });
+    run_phases(card, *fixture, c, profiler, loop, row);
   } catch (const CaseEnded& ended) {
     end(ended.status(), ended);
   } catch (const WorkspaceError& error) {
@@ -200,6 +115,7 @@ Row measure(Card& card, Backend& backend, const Case& c, const SampleLoop& loop)
   } catch (const CudaError& error) {
     end(error.code() == cudaErrorMemoryAllocation ? Status::out_of_memory : Status::crashed, error);
   }
+  if (fixture) profiler.watch_memory([&] { fixture.reset(); });
   return row;
 }
 

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <functional>
-
-#include "bench/measure/card.hpp"
+#include "bench/measure/time_case.hpp"
 
 namespace headroom {
-
-/// Runs the timing loop: calls `sample` `count` times. Each call gives seconds per call of the case.
-using SampleLoop = std::function<void(int64_t count, const std::function<double()>& sample)>;
 
 /// Measures one case, as docs/measuring.md tells: profile and check it with the hooks on, time it with them
 /// off, and check it again. Whatever goes wrong is the row's status,

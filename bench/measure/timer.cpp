@@ -7,7 +7,8 @@
 namespace headroom {
 namespace {
 
-constexpr int64_t kBroomL2s = 4;
+constexpr int64_t kSweptL2s = 4;
+constexpr int kEmptySamples = 21;
 
 int64_t l2_bytes() {
   int device = 0;
@@ -19,9 +20,9 @@ int64_t l2_bytes() {
 
 }  // namespace
 
-Timer::Timer() : broom_(kBroomL2s * l2_bytes()) {
-  const int64_t elements = broom_.bytes() / kElementBytes;
-  fill_runs(broom_.data(), 1, elements, elements, {}, nullptr);
+Timer::Timer() : l2_sweep_(kSweptL2s * l2_bytes()) {
+  const int64_t elements = l2_sweep_.bytes() / kElementBytes;
+  fill_runs(l2_sweep_.data(), 1, elements, elements, {}, nullptr);
   check(cudaDeviceSynchronize(), "filling a buffer");
 }
 
@@ -33,13 +34,19 @@ double Timer::seconds(const std::function<void()>& enqueue, Launch launch, Cache
                       cudaStream_t stream) const {
   const auto enqueue_span = [&] {
     // Reading leaves clean lines, so the case pays for no write-back of ours.
-    cache == Cache::cold ? read_memory(broom_, stream) : enqueue();
+    cache == Cache::cold ? read_memory(l2_sweep_, stream) : enqueue();
     start_.record(stream);
     enqueue();
     stop_.record(stream);
   };
   launch == Launch::graph ? gate_.hold(stream, enqueue_span) : enqueue_span();
   return stop_.seconds_since(start_);
+}
+
+double Timer::empty_seconds(Cache cache, cudaStream_t stream) const {
+  std::vector<double> times(kEmptySamples);
+  for (double& time : times) time = seconds([] {}, Launch::graph, cache, stream);
+  return median(times);
 }
 
 double Timer::cold_median(const std::function<void()>& enqueue, int samples, cudaStream_t stream) const {

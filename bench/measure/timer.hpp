@@ -22,13 +22,16 @@ class Timer {
   [[nodiscard]] double seconds(const std::function<void()>& enqueue, Launch launch, Cache cache,
                                cudaStream_t stream) const;
 
+  /// What `seconds` gives for no work at all: the cost of the two events.
+  [[nodiscard]] double empty_seconds(Cache cache, cudaStream_t stream) const;
+
   /// The median of `samples` cold replays of what `enqueue` launches.
   [[nodiscard]] double cold_median(const std::function<void()>& enqueue, int samples,
                                    cudaStream_t stream) const;
 
  private:
   Gate gate_;
-  Buffer broom_;
+  Buffer l2_sweep_;
   TimingEvent start_;
   TimingEvent stop_;
 };

@@ -31,6 +31,11 @@ class BatchTables {
   /// `on_device`'s cache, with the pages of a KVarN cache in place of those of a plain one.
   [[nodiscard]] KvCache kvarn_on_device() const;
 
+  [[nodiscard]] std::vector<const Buffer*> device_tables() const {
+    return {&lengths_.device,    &prompt_lengths_.device, &first_query_.device, &first_token_.device,
+            &page_table_.device, &group_table_.device,    &beam_sources_.device};
+  }
+
   /// Sets the lengths on the device to `tokens` short of the problem's.
   void shorten(int64_t tokens, cudaStream_t stream) const;
 

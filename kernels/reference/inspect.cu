@@ -2,7 +2,7 @@
 #include "kernels/plan/skip_counts.hpp"
 #include "kernels/reference/grid_stride.cuh"
 #include "kernels/reference/inspect.hpp"
-#include "kernels/runtime/buffer.hpp"
+#include "kernels/reference/mix_bits.cuh"
 
 namespace headroom {
 namespace {
@@ -28,6 +28,14 @@ __global__ void count_words(const Word* words, int64_t size, Predicate predicate
   unsigned long long count = 0;
   for (int64_t i = thread_in_grid(); i < size; i += threads_in_grid()) count += predicate(words[i]);
   if (count > 0) atomicAdd(total, count);
+}
+
+__global__ void add_to_digest(const uint32_t* words, int64_t size, uint64_t salt,
+                              unsigned long long* digest) {
+  unsigned long long sum = 0;
+  for (int64_t i = thread_in_grid(); i < size; i += threads_in_grid())
+    sum += (mix_bits(salt + i) | 1) * words[i];
+  if (sum != 0) atomicAdd(digest, sum);
 }
 
 template <typename Word, typename Predicate>
@@ -60,6 +68,21 @@ int64_t count_not_finite(const void* tensor, DType dtype, int64_t elements, cuda
 
 int64_t count_written_bytes(const void* memory, int64_t bytes, cudaStream_t stream) {
   return 4 * count_if<uint32_t>(memory, bytes / 4, Written{}, stream);
+}
+
+uint64_t digest_of(const std::vector<const Buffer*>& buffers, cudaStream_t stream) {
+  const Buffer digest(sizeof(unsigned long long));
+  digest.fill(0, stream);
+  uint64_t words_before = 0;
+  for (const Buffer* buffer : buffers) {
+    const int64_t words = buffer->bytes() / 4;
+    if (words == 0) continue;
+    add_to_digest<<<kStrideBlocks, kStrideThreads, 0, stream>>>(buffer->data<uint32_t>(), words, words_before,
+                                                                digest.data<unsigned long long>());
+    check(cudaGetLastError(), "taking a digest of the inputs");
+    words_before += words;
+  }
+  return digest.download<uint64_t>(stream).front();
 }
 
 double skipped_share(const Workspace& workspace, cudaStream_t stream) {

@@ -19,6 +19,7 @@ namespace {
 constexpr int64_t kKeyBudget = int64_t{1} << 23;
 constexpr int64_t kFewestRows = 32;
 constexpr int64_t kMostRows = 8192;
+constexpr int64_t kMostChunkRows = 512;     // A prefill has many calls to check.
 constexpr int64_t kMostSkippingRows = 128;  // Each costs the scores of its whole group.
 
 /// One row from each of equal strata, and the first and last rows.
@@ -35,28 +36,42 @@ std::vector<int64_t> sample_rows(int64_t rows, int64_t keys_per_row, int64_t mos
   return sample;
 }
 
+/// The request that a query belongs to.
+struct Request {
+  int64_t index;
+  int64_t length;
+  int64_t first_query;
+  int64_t queries;  ///< Of all its beams.
+};
+
+ReferenceRow describe_row(const Problem& problem, const AttentionTensors& tensors, int64_t output_row,
+                          const Request& request) {
+  const int64_t query = output_row / problem.heads.q;
+  const int64_t head = output_row % problem.heads.q;
+  const int64_t length = request.length;
+  const int64_t new_tokens = request.queries / problem.beams;
+  const int64_t within = query - request.first_query;
+  const int64_t end = problem.causal() ? length - new_tokens + within % new_tokens + 1 : length;
+  return {.q_row = query * tensors.q_token_stride + head,
+          .first_sequence = static_cast<int>(request.index * (problem.has_beam_tokens() ? problem.beams : 1)),
+          .beam = static_cast<int>(within / new_tokens),
+          .kv_head = static_cast<int>(head / problem.heads.group()),
+          .prompt_length = static_cast<int>(length - problem.own_tokens(length)),
+          .begin = static_cast<int>(problem.window > 0 ? std::max<int64_t>(end - problem.window, 0) : 0),
+          .end = static_cast<int>(end)};
+}
+
 std::vector<ReferenceRow> describe_rows(const SeededTensors& inputs,
                                         const std::vector<int64_t>& output_rows) {
   const BatchTables& tables = inputs.tables();
   const Problem& problem = tables.problem();
   std::vector<ReferenceRow> rows;
   for (const int64_t output_row : output_rows) {
-    const int64_t query = output_row / problem.heads.q;
-    const int64_t head = output_row % problem.heads.q;
-    const int64_t request = tables.request_of(query);
-    const int64_t length = problem.length(request);
-    const int64_t new_tokens =
-        (tables.first_query(request + 1) - tables.first_query(request)) / problem.beams;
-    const int64_t within = query - tables.first_query(request);
-    const int64_t end = problem.causal() ? length - new_tokens + within % new_tokens + 1 : length;
+    const int64_t request = tables.request_of(output_row / problem.heads.q);
+    const int64_t first = tables.first_query(request);
     rows.push_back(
-        {.q_row = query * inputs.view().q_token_stride + head,
-         .first_sequence = static_cast<int>(problem.has_beam_tokens() ? request * problem.beams : request),
-         .beam = static_cast<int>(within / new_tokens),
-         .kv_head = static_cast<int>(head / problem.heads.group()),
-         .prompt_length = static_cast<int>(length - problem.own_tokens(length)),
-         .begin = static_cast<int>(problem.window > 0 ? std::max<int64_t>(end - problem.window, 0) : 0),
-         .end = static_cast<int>(end)});
+        describe_row(problem, inputs.view(), output_row,
+                     {request, problem.length(request), first, tables.first_query(request + 1) - first}));
   }
   return rows;
 }
@@ -81,8 +96,9 @@ double rounding_floor(const Problem& problem) {
 
 Reference::Reference(const SeededTensors& inputs, cudaStream_t stream, const SkipWalker& walker) {
   const Problem& problem = inputs.tables().problem();
-  output_rows_ = sample_rows(inputs.tables().first_query(problem.batch) * problem.heads.q,
-                             problem.visible_tokens(problem.context), walker ? kMostSkippingRows : kMostRows);
+  queries_ = inputs.tables().first_query(problem.batch);
+  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.visible_tokens(problem.context),
+                             walker ? kMostSkippingRows : kMostRows);
   if (walker) {
     expect_skipping(inputs, walker, stream);
     return;
@@ -97,6 +113,22 @@ Reference::Reference(const SeededTensors& inputs, cudaStream_t stream, const Ski
   const std::vector<double> unquantised = std::move(expected_.exact);
   expected_ = plain_attention(problem, dequantised, rows, stream, {.float_cache = true});
   approximation_error_ = relative_distance(expected_.exact, unquantised);
+}
+
+Reference::Reference(const Problem& problem, const AttentionTensors& tensors, cudaStream_t stream) {
+  const std::vector<int> lengths = download_from(tensors.kv.lengths, problem.batch, stream);
+  const std::vector<int> firsts = download_from(tensors.first_query, problem.batch + 1, stream);
+  queries_ = firsts.back();
+  output_rows_ =
+      sample_rows(queries_ * problem.heads.q, problem.visible_tokens(problem.context), kMostChunkRows);
+  std::vector<ReferenceRow> rows;
+  for (const int64_t output_row : output_rows_) {
+    const auto next = std::upper_bound(firsts.begin(), firsts.end(), output_row / problem.heads.q);
+    const int64_t request = next - firsts.begin() - 1;
+    rows.push_back(describe_row(problem, tensors, output_row,
+                                {request, lengths[request], next[-1], next[0] - next[-1]}));
+  }
+  expected_ = plain_attention(problem, tensors, rows, stream);
 }
 
 void Reference::expect_skipping(const SeededTensors& inputs, const SkipWalker& walker, cudaStream_t stream) {
@@ -131,23 +163,25 @@ void Reference::expect_skipping(const SeededTensors& inputs, const SkipWalker& w
 }
 
 Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) const {
-  const Problem& problem = tensors.tables().problem();
+  return check(tensors.tables().problem(), tensors.output().data(), stream);
+}
+
+Verdict Reference::check(const Problem& problem, const void* output, cudaStream_t stream) const {
   const int64_t head_size = problem.heads.size;
   const double floor = rounding_floor(problem);
-  const Buffer& output = tensors.output();
+  const int64_t elements = queries_ * problem.heads.q * head_size;
   Verdict verdict{.bound = floor, .rows_checked = std::ssize(output_rows_)};
 
   if (output_rows_.empty())
     return {.failure = "no row can be checked: each has a tile on the skipping threshold"};
-  if (const int64_t count =
-          count_not_finite(output.data(), problem.dtype, output.bytes() / kElementBytes, stream)) {
+  if (const int64_t count = count_not_finite(output, problem.dtype, elements, stream)) {
     verdict.failure = fmt::format("{} of the output's {} values are unwritten, NaN or infinite",
-                                  with_commas(count), with_commas(output.bytes() / kElementBytes));
+                                  with_commas(count), with_commas(elements));
     verdict.rows_checked = 0;
     return verdict;
   }
 
-  const std::vector<float> actual = read_rows(output.data(), problem.dtype, head_size, output_rows_, stream);
+  const std::vector<float> actual = read_rows(output, problem.dtype, head_size, output_rows_, stream);
   int64_t worst_row = 0;
   for (int64_t row = 0; row < verdict.rows_checked; ++row) {
     double largest = 1e-30;  // A row that sees no key is all zeros.

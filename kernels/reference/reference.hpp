@@ -33,8 +33,12 @@ class Reference {
   /// skip-softmax's rule names, and samples no row for which the rule is too close to call.
   Reference(const SeededTensors& inputs, cudaStream_t stream, const SkipWalker& walker = {});
 
+  /// For an exact FMHA call over a 16-bit cache, whose lengths and first queries are read from the device.
+  Reference(const Problem& problem, const AttentionTensors& tensors, cudaStream_t stream);
+
   /// Checks the output of tensors with the same tables and values.
   [[nodiscard]] Verdict check(const SeededTensors& tensors, cudaStream_t stream) const;
+  [[nodiscard]] Verdict check(const Problem& problem, const void* output, cudaStream_t stream) const;
 
   /// With a quantised cache or with skipping: how far the right output is from exact attention over the
   /// 16-bit cache, in relative 2-norm.
@@ -45,6 +49,7 @@ class Reference {
  private:
   void expect_skipping(const SeededTensors& inputs, const SkipWalker& walker, cudaStream_t stream);
 
+  int64_t queries_ = 0;
   std::vector<int64_t> output_rows_;
   PlainOutputs expected_;
   std::optional<double> approximation_error_;

@@ -24,9 +24,8 @@ constexpr float kLargestKey = kLargestValue * kQueryDeviation;
 }  // namespace
 
 SeededTensors::SeededTensors(const BatchTables& tables, const Seeding& seeding, cudaStream_t stream)
-    : tables_(&tables), view_(tables.on_device()) {
+    : tables_(&tables), seeding_(seeding), view_(tables.on_device()) {
   const Problem& problem = tables.problem();
-  const auto& [seed, pattern, needle] = seeding;
   const Heads& heads = problem.heads;
   const int64_t row_bytes = heads.size * kElementBytes;
   const int64_t queries = tables.first_query(problem.batch);
@@ -44,19 +43,34 @@ SeededTensors::SeededTensors(const BatchTables& tables, const Seeding& seeding, 
   view_.kv.v = k + (problem.layout == Layout::packed ? heads.kv : cache_rows(problem)) * row_bytes;
   view_.out = output_.data();
 
+  unquantised_ = view_;
+  if (problem.kv.quantised()) lay_out_quantised_cache(stream);
+  reseed(seeding.seed, stream);
+}
+
+void SeededTensors::reseed(uint64_t seed, cudaStream_t stream) const {
+  const Problem& problem = tables_->problem();
+  const Heads& heads = problem.heads;
+  void* q = const_cast<void*>(unquantised_.q);
   cache_.fill(kNanByte, stream);
-  fill_cache(problem, view_.kv, {problem.dtype, 2 * seed}, stream);
-  fill_runs(q, queries, heads.q * heads.size, view_.q_token_stride * heads.size,
-            {problem.dtype, 2 * seed + 1, kQueryDeviation}, stream);
-  if (pattern == Pattern::sparse) impose_sparse_pattern(tables, view_, kQueryDeviation, stream);
-  if (needle) {
-    check(cudaMemcpyAsync(k + needle_offset_bytes(*needle), q, row_bytes, cudaMemcpyDeviceToDevice, stream),
+  fill_cache(problem, unquantised_.kv, {problem.dtype, 2 * seed}, stream);
+  fill_runs(q, tables_->first_query(problem.batch), heads.q * heads.size,
+            unquantised_.q_token_stride * heads.size, {problem.dtype, 2 * seed + 1, kQueryDeviation}, stream);
+  if (seeding_.pattern == Pattern::sparse)
+    impose_sparse_pattern(*tables_, unquantised_, kQueryDeviation, stream);
+  if (const auto needle = seeding_.needle) {
+    check(cudaMemcpyAsync(static_cast<std::byte*>(unquantised_.kv.k) + needle_offset_bytes(*needle), q,
+                          heads.size * kElementBytes, cudaMemcpyDeviceToDevice, stream),
           "planting the needle");
   }
   poison_output(stream);
-  unquantised_ = view_;
-  if (problem.kv.quantised()) lay_out_quantised_cache(stream);
   quantise(Tokens::all, stream);
+}
+
+uint64_t SeededTensors::input_digest(cudaStream_t stream) const {
+  std::vector<const Buffer*> inputs = tables_->device_tables();
+  inputs.insert(inputs.end(), {&queries_, &cache_, &quantised_cache_});
+  return digest_of(inputs, stream);
 }
 
 void SeededTensors::quantise(Tokens tokens, cudaStream_t stream) const {

@@ -36,6 +36,11 @@ class SeededTensors {
   /// Where `view().q` points, for a caller that makes its own queries. Not for a packed QKV tensor.
   [[nodiscard]] void* queries() const { return queries_.data(); }
 
+  /// Fills Q, K and V again, in place and from another seed, and poisons the output.
+  void reseed(uint64_t seed, cudaStream_t stream) const;
+  /// A digest of all that a call may read and must not write: Q, the cache and the tables.
+  [[nodiscard]] uint64_t input_digest(cudaStream_t stream) const;
+
   /// Brings a quantised cache up to date with the 16-bit one. Does nothing for a plain cache.
   void quantise(Tokens tokens, cudaStream_t stream) const;
 
@@ -50,6 +55,7 @@ class SeededTensors {
   void lay_out_quantised_cache(cudaStream_t stream);
 
   const BatchTables* tables_;
+  Seeding seeding_;
   Buffer queries_;
   Buffer cache_;
   Buffer quantised_cache_;

@@ -4,10 +4,22 @@
 
 namespace headroom {
 
-Recorder::Recorder() {
+Recorder::Recorder() { resume(); }
+
+void Recorder::resume() {
   if (const auto tool = other_tool()) throw CuptiUnavailable(*tool + " holds CUPTI");
   hooks_.emplace(static_cast<CudaObserver&>(*this));
   CuptiHooks::measure_held_memory();
+}
+
+void Recorder::start_again() {
+  const std::lock_guard lock(mutex_);
+  fold_.start_again();
+}
+
+int64_t Recorder::live_bytes() {
+  const std::lock_guard lock(mutex_);
+  return fold_.live_bytes();
 }
 
 void Recorder::forget_launches() {
@@ -25,7 +37,8 @@ Profile Recorder::profile(const GpuLimits& gpu) {
 
 void Recorder::on_event(const Event& event) {
   const std::lock_guard lock(mutex_);
-  // A kernel stays opted in from one case to the next, so here a launch counts as opted in only if it has to be.
+  // A kernel stays opted in from one case to the next, so here a launch counts as opted in only if it has to
+  // be.
   if (!std::holds_alternative<OptIn>(event)) fold_.apply(event);
 }
 

@@ -14,11 +14,19 @@ class Recorder final : private CudaObserver {
   /// Throws CuptiUnavailable, without touching CUPTI if the process runs under another tool.
   Recorder();
 
-  // Let the kernels finish before either of these.
+  // Let the kernels finish before any of these.
 
   /// Forgets the launches so far. The memory ledger goes on.
   void forget_launches();
   [[nodiscard]] Profile profile(const GpuLimits& gpu);
+
+  /// Turns the hooks off and on again. What the process does in between is not seen.
+  void pause() { hooks_.reset(); }
+  /// Throws CuptiUnavailable.
+  void resume();
+  /// While paused: forgets everything but the allocations that are still alive, which start the new peak.
+  void start_again();
+  [[nodiscard]] int64_t live_bytes();
 
  private:
   void on_event(const Event& event) override;

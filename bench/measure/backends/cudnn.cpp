@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <cudnn_frontend.h>
 #include <fmt/core.h>
 
+#include "bench/measure/backends/cudnn_forms.hpp"
 #include "kernels/plan/refusals.hpp"
 
 namespace headroom {
@@ -18,43 +20,28 @@ constexpr int kTrialSamples = 7;
 
 enum Uid : int64_t { kQ = 1, kK, kV, kOut };
 
-/// How a group's query heads are shown to cuDNN. With one new token they can pass for that many tokens of one
-/// head, which some of its engines like better.
-enum class GroupForm { grouped, as_tokens };
-
-std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, GroupForm form) {
-  const auto [q_heads, kv_heads, size] = problem.heads;
-  const int64_t queries = problem.q_len * problem.beams;
+std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, const CudnnForm& form) {
   auto graph = std::make_shared<fe::graph::Graph>();
   graph->set_io_data_type(problem.dtype == DType::bf16 ? fe::DataType_t::BFLOAT16 : fe::DataType_t::HALF)
       .set_intermediate_data_type(fe::DataType_t::FLOAT)
       .set_compute_data_type(fe::DataType_t::FLOAT);
 
-  // Dimensions are [batch][head][token][channel], whatever the strides say.
-  const int64_t group = problem.heads.group();
-  std::vector<int64_t> q_dims{problem.batch, q_heads, queries, size};
-  std::vector<int64_t> q_strides{queries * q_heads * size, size, q_heads * size, 1};
-  if (form == GroupForm::as_tokens) {
-    q_dims = {problem.batch, kv_heads, group, size};
-    q_strides = {q_heads * size, group * size, size, 1};
-  }
-  const std::vector<int64_t> kv_dims{problem.batch, kv_heads, problem.context, size};
-  const std::vector<int64_t> kv_strides{kv_heads * problem.context * size, problem.context * size, size, 1};
   const auto tensor = [&](Uid uid, const std::vector<int64_t>& dims, const std::vector<int64_t>& strides) {
     return graph->tensor(fe::graph::Tensor_attributes().set_uid(uid).set_dim(dims).set_stride(strides));
   };
 
   auto attention = fe::graph::SDPA_attributes().set_generate_stats(false).set_attn_scale(
-      1 / std::sqrt(static_cast<float>(size)));
-  if (problem.causal() && (problem.q_len > 1 || problem.window > 0)) {
+      1 / std::sqrt(static_cast<float>(problem.heads.size)));
+  if (form.causal) {
+    const bool is_square = form.q_dims[2] == form.kv_dims[2];
     attention.set_diagonal_band_right_bound(0).set_diagonal_alignment(
-        problem.q_len == problem.context ? fe::DiagonalAlignment_t::TOP_LEFT
-                                         : fe::DiagonalAlignment_t::BOTTOM_RIGHT);
-    if (problem.window > 0) attention.set_diagonal_band_left_bound(static_cast<int>(problem.window));
+        is_square ? fe::DiagonalAlignment_t::TOP_LEFT : fe::DiagonalAlignment_t::BOTTOM_RIGHT);
+    if (form.window > 0) attention.set_diagonal_band_left_bound(static_cast<int>(form.window));
   }
-  const auto out = graph->sdpa(tensor(kQ, q_dims, q_strides), tensor(kK, kv_dims, kv_strides),
-                               tensor(kV, kv_dims, kv_strides), attention)[0];
-  out->set_output(true).set_uid(kOut).set_dim(q_dims).set_stride(q_strides);
+  const auto out =
+      graph->sdpa(tensor(kQ, form.q_dims, form.q_strides), tensor(kK, form.kv_dims, form.kv_strides),
+                  tensor(kV, form.kv_dims, form.kv_strides), attention)[0];
+  out->set_output(true).set_uid(kOut).set_dim(form.q_dims).set_stride(form.q_strides);
   return graph;
 }
 
@@ -62,17 +49,25 @@ std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, GroupForm for
 struct Engine {
   std::shared_ptr<fe::graph::Graph> graph;
   int64_t index = 0;
+  int64_t first_key_bytes = 0;
 };
 
-/// Adds every engine that takes the graph. Returns cuDNN's reason if none does.
-std::string add_engines(const std::shared_ptr<fe::graph::Graph>& graph, cudnnHandle_t handle,
+/// Adds every engine that any of cuDNN's heuristics offers for the form. Returns cuDNN's reason if there is
+/// none.
+std::string add_engines(const Problem& problem, const CudnnForm& form, cudnnHandle_t handle,
                         std::vector<Engine>& engines) {
+  const auto graph = describe(problem, form);
   fe::error_t status = graph->validate();
   if (status.is_good()) status = graph->build_operation_graph(handle);
-  if (status.is_good()) status = graph->create_execution_plans({fe::HeurMode_t::A});
+  if (status.is_good())
+    status = graph->create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::B, fe::HeurMode_t::FALLBACK});
   if (status.is_good()) status = graph->check_support();
+  std::set<std::string> names;  // The heuristics' lists overlap, and building an engine compiles it.
   for (int64_t index = 0; status.is_good() && index < graph->get_execution_plan_count(); ++index) {
-    if (graph->build_plan_at_index(index).is_good()) engines.push_back({graph, index});
+    std::string name;
+    if (graph->get_plan_name_at_index(index, name).is_good() && !names.insert(name).second) continue;
+    if (graph->build_plan_at_index(index).is_good())
+      engines.push_back({graph, index, form.first_key * problem.heads.size * kElementBytes});
   }
   const std::string reason = status.get_message();
   return reason.substr(0, reason.find('\n'));
@@ -107,8 +102,11 @@ class CudnnCall final : public Call {
   void execute(const Engine& engine, const AttentionTensors& tensors, const Workspace& workspace,
                cudaStream_t stream) const {
     cudnnSetStream(handle_, stream);
-    std::unordered_map<int64_t, void*> addresses{
-        {kQ, const_cast<void*>(tensors.q)}, {kK, tensors.kv.k}, {kV, tensors.kv.v}, {kOut, tensors.out}};
+    const auto visible = [&](void* cache) { return static_cast<std::byte*>(cache) + engine.first_key_bytes; };
+    std::unordered_map<int64_t, void*> addresses{{kQ, const_cast<void*>(tensors.q)},
+                                                 {kK, visible(tensors.kv.k)},
+                                                 {kV, visible(tensors.kv.v)},
+                                                 {kOut, tensors.out}};
     fe::error_t status =
         engine.graph->execute_plan_at_index(handle_, addresses, workspace.region(kRegion), engine.index);
     if (status.is_bad()) throw LaunchError(cudaErrorUnknown, "cuDNN failed: " + status.get_message());
@@ -139,10 +137,9 @@ class CudnnBackend final : public Backend {
     }
     if (auto refusal = asks_for_our_kernels(problem)) return *refusal;
     std::vector<Engine> engines;
-    const std::string reason = add_engines(describe(problem, GroupForm::grouped), handle_.get(), engines);
-    if (problem.q_len * problem.beams == 1 && problem.heads.group() > 1 && problem.window == 0) {
-      add_engines(describe(problem, GroupForm::as_tokens), handle_.get(), engines);
-    }
+    std::string reason;
+    for (const CudnnForm& form : cudnn_forms(problem))
+      reason = add_engines(problem, form, handle_.get(), engines);
     if (engines.empty()) return Refusal{"cuDNN has no engine for this: " + reason};
     return std::make_unique<CudnnCall>(std::move(engines), handle_.get(), *timer_);
   }

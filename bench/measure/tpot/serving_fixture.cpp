@@ -1,5 +1,7 @@
 #include "bench/measure/tpot/serving_fixture.hpp"
 
+#include <utility>
+
 #include "analysis/statistics/median.hpp"
 #include "kernels/plan/fmha_plan.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
@@ -13,6 +15,11 @@ double brief_median(const std::function<double()>& seconds) {
   std::vector<double> samples;
   for (double spent = 0; samples.size() < 5 && spent < 1;) spent += samples.emplace_back(seconds());
   return median(samples);
+}
+
+/// The first two chunks, the middle one and the last.
+bool is_sampled(std::size_t chunk, std::size_t chunks) {
+  return chunk < 2 || chunk == chunks / 2 || chunk + 1 == chunks;
 }
 
 }  // namespace
@@ -75,7 +82,38 @@ AttentionTensors ServingFixture::chunk_tensors(std::size_t chunk, std::size_t gr
   return tensors;
 }
 
-void ServingFixture::enqueue_prefill() {
+// The first run is profiled, so it cannot hold the reference's launches, and each chunk overwrites the output
+// of the last. So the prefill runs once more, and is checked as it goes.
+void ServingFixture::verify(Row& row) {
+  if (workload().prefills() && !std::exchange(prefill_was_checked_, true)) {
+    const std::string later_phase = std::exchange(row.phase, kPrefillPhase);
+    shorten();
+    enqueue_prefill(&row);
+    row.phase = later_phase;
+  }
+  TpotFixture::verify(row);
+}
+
+void ServingFixture::attend_checked(const Prefill& prefill, const AttentionTensors& tensors, int64_t tokens,
+                                    Row& row) const {
+  const Reference reference(prefill.problem, tensors, card().stream);
+  check(cudaMemsetAsync(tensors.out, kNanByte, tokens * network_->shape().q_width() * kElementBytes,
+                        card().stream),
+        "poisoning the output");
+  prefill.call->run(tensors, prefill.workspaces.front(), card().stream);
+  accept(reference.check(prefill.problem, tensors.out, card().stream), row);
+}
+
+void ServingFixture::enqueue_calls() const {
+  TpotFixture::enqueue_calls();
+  for (std::size_t group = 0; group < prefills_.size(); ++group) {
+    const Prefill& prefill = prefills_[group];
+    prefill.call->run(chunk_tensors(0, group, rigs()[group].tensors.front()), prefill.workspaces.front(),
+                      card().stream);
+  }
+}
+
+void ServingFixture::enqueue_prefill(Row* checked) {
   const NvtxRange range("prefill");
   for (std::size_t number = 0; prompts_ && number < prompts_->chunks().size(); ++number) {
     const Chunk& chunk = prompts_->chunks()[number];
@@ -90,7 +128,13 @@ void ServingFixture::enqueue_prefill() {
         network_->run_layer(depth++, chunk.tokens, [&](const void* projected) {
           rotate_and_append(prefill.problem, chunk.tokens, tensors.first_query, projected, staged_queries(),
                             tensors.kv, card().stream);
-          prefill.call->run(tensors, prefill.workspaces.front(), card().stream);
+          const auto& layers = rigs()[group].tensors;
+          if (checked != nullptr && is_sampled(number, prompts_->chunks().size()) &&
+              (&layer == &layers.front() || &layer == &layers.back())) {
+            attend_checked(prefill, tensors, chunk.tokens, *checked);
+          } else {
+            prefill.call->run(tensors, prefill.workspaces.front(), card().stream);
+          }
           return tensors.out;
         });
       }
@@ -130,12 +174,7 @@ void ServingFixture::enqueue_step() {
 
 int64_t ServingFixture::capture() {
   const Timer& timer = card().timer;
-  const Graph attention_alone(card().stream, [&] {
-    for (const LayerRig& rig : rigs()) {
-      for (const SeededTensors& layer : rig.tensors)
-        rig.call->run(layer.view(), rig.workspaces.front(), card().stream);
-    }
-  });
+  const Graph attention_alone(card().stream, [&] { TpotFixture::enqueue_calls(); });
   attention_seconds_ =
       brief_median([&] { return timer.seconds(attention_alone, Cache::cold, card().stream); });
   if (workload().prefills()) {

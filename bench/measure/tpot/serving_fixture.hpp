@@ -14,6 +14,8 @@ class ServingFixture final : public TpotFixture {
   void seed_inputs() override;
   void prepare_workspace() override;
   void run_once(Row& row) override;
+  void verify(Row& row) override;
+  void enqueue_calls() const override;
   int64_t capture() override;
   /// So that there is a 99th percentile.
   [[nodiscard]] int64_t fewest_samples() const override { return 100; }
@@ -40,7 +42,10 @@ class ServingFixture final : public TpotFixture {
   }
   [[nodiscard]] AttentionTensors chunk_tensors(std::size_t chunk, std::size_t group,
                                                const SeededTensors& layer) const;
-  void enqueue_prefill();
+  /// With `checked`, the row to which the verdicts on a sample of its attention calls go.
+  void enqueue_prefill(Row* checked = nullptr);
+  void attend_checked(const Prefill& prefill, const AttentionTensors& tensors, int64_t tokens,
+                      Row& row) const;
   void enqueue_start() override;
   void enqueue_step() override;
   void enqueue_advance(const LayerRig& rig) override;
@@ -51,6 +56,7 @@ class ServingFixture final : public TpotFixture {
   std::optional<Prompts> prompts_;
   std::optional<double> first_token_seconds_;
   double attention_seconds_ = 0;
+  bool prefill_was_checked_ = false;
 };
 
 }  // namespace headroom

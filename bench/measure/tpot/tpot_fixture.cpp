@@ -88,10 +88,8 @@ void TpotFixture::verify(Row& row) {
 }
 
 int64_t TpotFixture::capture() {
-  for (const LayerRig& rig : rigs()) {
-    for (const SeededTensors& layer : rig.tensors) layer.poison_output(card().stream);
-  }
   if (measured_case().launch == Launch::graph) graph_.emplace(card().stream, [&] { enqueue_step(); });
+  poison_outputs();
   return 1;
 }
 

@@ -1,0 +1,164 @@
+#include "bench/measure/audit.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "analysis/text/quantity.hpp"
+#include "profiles/cupti/hooks.hpp"
+#include "profiles/kernel_name.hpp"
+#include "profiles/other_tools.hpp"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kGateHeld = 2ms;  ///< Long enough for a kernel that does not wait for the stream to start.
+constexpr auto kThreadPatience =
+    10ms;  ///< For a kernel that another thread launches after the call has returned.
+constexpr uint64_t kTimestampSlackNs = 2000;
+
+constexpr uint64_t kFirstFreshSeed = 1'000'000;
+constexpr int kFreshRounds = 3;
+constexpr double kFreshSlowdown = 1.5;
+constexpr double kFreshSlackSeconds = 5e-6;
+
+[[noreturn]] void reject(const std::string& reason) { throw CaseEnded(Status::wrong_result, reason); }
+
+/// Keeps each kernel that runs, with its times.
+class Witness final : private CudaObserver {
+ public:
+  struct Kernel {
+    std::string name;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    bool in_graph;
+  };
+
+  /// The kernels that ran on any stream since the last call, in the order of their starts.
+  std::vector<Kernel> take() {
+    check(cudaDeviceSynchronize(), "running the kernels");
+    std::this_thread::sleep_for(kThreadPatience);
+    check(cudaDeviceSynchronize(), "running the kernels");
+    CuptiHooks::flush();
+    const std::lock_guard lock(mutex_);
+    std::sort(kernels_.begin(), kernels_.end(),
+              [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+    return std::exchange(kernels_, {});
+  }
+
+ private:
+  void on_event(const Event& event) override {
+    const auto* run = std::get_if<KernelRun>(&event);
+    if (run == nullptr) return;
+    const std::lock_guard lock(mutex_);
+    kernels_.push_back({kernel_name(std::string(run->symbol)), run->start_ns, run->end_ns, run->in_graph});
+  }
+
+  std::mutex mutex_;
+  std::vector<Kernel> kernels_;
+  CuptiHooks hooks_{*this};
+};
+
+/// The calls are enqueued between two gates, so whatever is ordered within the stream runs between those.
+void audit_eager_calls(Card& card, const Fixture& fixture, Witness& witness) {
+  const Gate gate;
+  gate.hold(card.stream, [&] {
+    fixture.enqueue_calls();
+    std::this_thread::sleep_for(kGateHeld);
+    gate.hold(card.stream, [] {});
+  });
+  std::vector<Witness::Kernel> kernels = witness.take();
+  const auto gates = std::stable_partition(kernels.begin(), kernels.end(),
+                                           [](const auto& kernel) { return kernel.name != Gate::kKernel; });
+  if (kernels.end() - gates != 2) throw CuptiUnavailable("CUPTI lost some records");
+  for (const Witness::Kernel& kernel : std::span(kernels.begin(), gates)) {
+    if (kernel.start_ns + kTimestampSlackNs < gates[0].end_ns ||
+        kernel.end_ns > gates[1].start_ns + kTimestampSlackNs) {
+      reject(fmt::format(
+          "the backend left {} on another stream or thread, where the timer would miss it; work on "
+          "another stream must wait for the given one, and be waited for by it",
+          kernel.name));
+    }
+  }
+}
+
+void audit_captured_calls(Card& card, const Fixture& fixture, Witness& witness) {
+  std::optional<Graph> graph;
+  try {
+    graph.emplace(card.stream, [&] { fixture.enqueue_calls(); });
+  } catch (const CudaError& error) {
+    if (error.code() == cudaErrorMemoryAllocation) throw;
+    reject(fmt::format("the backend's call cannot be captured in a graph: {}", error.what()));
+  }
+  for (const Witness::Kernel& kernel : witness.take())
+    reject(fmt::format("{} escaped graph capture: it ran while the call was captured, and would not be timed",
+                       kernel.name));
+  graph->replay(card.stream);
+  for (const Witness::Kernel& kernel : witness.take()) {
+    if (!kernel.in_graph)
+      reject(fmt::format("another thread launched {} beside the graph, where the timer would miss it",
+                         kernel.name));
+  }
+}
+
+std::vector<uint64_t> input_digests(const Fixture& fixture, cudaStream_t stream) {
+  std::vector<uint64_t> digests;
+  for (const LayerRig& rig : fixture.rigs()) digests.push_back(rig.tensors.front().input_digest(stream));
+  return digests;
+}
+
+void reseed_all(const Fixture& fixture, uint64_t& seed, cudaStream_t stream) {
+  for (const LayerRig& rig : fixture.rigs()) {
+    for (const SeededTensors& tensors : rig.tensors) tensors.reseed(++seed, stream);
+  }
+}
+
+}  // namespace
+
+void audit_streams(Card& card, const Fixture& fixture) {
+  if (const auto tool = other_tool()) throw CuptiUnavailable(*tool + " holds CUPTI");
+  check(cudaDeviceSynchronize(), "running the kernels");
+  Witness witness;
+  audit_eager_calls(card, fixture, witness);
+  audit_captured_calls(card, fixture, witness);
+}
+
+void audit_fresh_inputs(Card& card, const Fixture& fixture) {
+  const Graph graph(card.stream, [&] { fixture.enqueue_calls(); });
+  check(cudaDeviceSynchronize(), "running the kernels");
+  const auto replay_seconds = [&] { return card.timer.seconds(graph, Cache::cold, card.stream); };
+  uint64_t seed = kFirstFreshSeed;
+
+  reseed_all(fixture, seed, card.stream);
+  const std::vector<uint64_t> digests = input_digests(fixture, card.stream);
+  graph.replay(card.stream);
+  if (input_digests(fixture, card.stream) != digests) reject(kChangedInputs);
+  for (const LayerRig& rig : fixture.rigs()) {
+    const SeededTensors& tensors = rig.tensors.back();
+    if (const auto failure = Reference(tensors, card.stream).check(tensors, card.stream).failure)
+      reject(fmt::format(
+          "the backend keeps something from an earlier call: with new values at the same addresses, {}",
+          *failure));
+  }
+
+  // A backend that recognises its inputs gives the right output for new ones, but only then does the work.
+  for (int round = 1;; ++round) {
+    reseed_all(fixture, seed, card.stream);
+    const double fresh = replay_seconds();
+    const double repeated = replay_seconds();
+    if (fresh < kFreshSlowdown * repeated + kFreshSlackSeconds) return;
+    if (round == kFreshRounds) {
+      reject(
+          fmt::format("the backend keeps something from an earlier call: it takes {} on new values, and {} "
+                      "on the same ones again",
+                      readable_seconds(fresh), readable_seconds(repeated)));
+    }
+  }
+}
+
+}  // namespace headroom
