@@ -64,15 +64,16 @@ function(headroom_program name)
   headroom_set_flags(${name})
 endfunction()
 
-# headroom_test(<name> [GPU] SOURCES ... LIBRARIES ...). GPU tests carry the CTest label `gpu`.
+# headroom_test(<name> [GPU] SOURCES ... LIBRARIES ... [DEFINITIONS ...]). GPU tests carry the CTest label `gpu`.
 function(headroom_test name)
   if(NOT HEADROOM_TESTS)
     return()
   endif()
-  cmake_parse_arguments(arg "GPU" "" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(arg "GPU" "" "SOURCES;LIBRARIES;DEFINITIONS" ${ARGN})
   headroom_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES} GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)  # halves the tests' build time
+  target_compile_definitions(${name} PRIVATE ${arg_DEFINITIONS})
   if(arg_GPU)
     set(properties LABELS gpu RESOURCE_LOCK gpu)
   endif()

@@ -27,6 +27,7 @@ if(HEADROOM_CUDA)
   headroom_set_flags(headroom-inject)
 
   headroom_test(recorder_gpu_test GPU
-    SOURCES tests/probe_kernel.cu tests/recorder_test.cpp
-    LIBRARIES headroom_recorder headroom_kernels)
+    SOURCES tests/faults_test.cpp tests/probe_kernel.cu tests/recorder_test.cpp
+    LIBRARIES headroom_recorder headroom_kernels toolkit::cupti
+    DEFINITIONS CUDA_HEADER="${HEADROOM_cudart_INCLUDE}/cuda.h")
 endif()

@@ -83,7 +83,7 @@ void EventFold::on(const MemoryEvent& event) {
     log->rest.peak_bytes = std::max(log->rest.peak_bytes, live_bytes() - entry_bytes);
 }
 
-void EventFold::on(const HeldMemory& sample) {
+void EventFold::on(const HeldReading& sample) {
   held_.apply(sample, allocations_);
   std::optional<HeldPeak>& highest = whole_.rest.held;
   if (held_.peak() && (!highest || held_.peak()->bytes >= highest->bytes)) highest = held_.peak();

@@ -55,7 +55,7 @@ class EventFold {
   void on(const RefusedTensorMap& refusal);
   void on(const OptIn& opt_in) { opted_in_.emplace(opt_in.symbol); }
   void on(const MemoryEvent& event);
-  void on(const HeldMemory& sample);
+  void on(const HeldReading& sample);
   void on(const FailedCall& failure);
   void on(const DeviceFault& fault);
   void on(const DroppedRecords& dropped) { whole_.rest.dropped_records += dropped.count; }

@@ -80,7 +80,7 @@ struct FailedCall {
 struct Reconnected {};
 
 /// The events that later versions added. The list may grow, so a visitor needs a default case.
-using Detail = std::variant<FailedCall, RefusedTensorMap, HeldMemory, Reconnected>;
+using Detail = std::variant<FailedCall, RefusedTensorMap, HeldReading, Reconnected>;
 
 /// Where and when an event was seen.
 struct Stamp {

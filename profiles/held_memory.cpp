@@ -11,7 +11,7 @@ std::string_view HeldPeak::likely_cause() const {
   return kWords.at(std::max_element(by_cause.begin(), by_cause.begin() + kWords.size()) - by_cause.begin());
 }
 
-void HeldMemoryLedger::apply(const HeldMemory& sample, const MemoryLedger& allocations) {
+void HeldMemoryLedger::apply(const HeldReading& sample, const MemoryLedger& allocations) {
   using enum MemoryCause;
   if (sample.context_ended) balances_ = {};
   const int64_t plain_bytes = allocations.live_bytes() - allocations.pooled_bytes();

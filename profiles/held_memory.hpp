@@ -16,7 +16,7 @@ namespace headroom {
 enum class MemoryCause { thread_stacks, graphs, pools, modules, other, context };
 
 /// The process's total, measured just after a driver call that changed it.
-struct HeldMemory {
+struct HeldReading {
   int64_t bytes = 0;
   MemoryCause cause = MemoryCause::other;  ///< What kind of call that was.
   bool context_ended = false;
@@ -37,7 +37,7 @@ struct HeldPeak {
 class HeldMemoryLedger {
  public:
   /// `allocations` must already hold the call's own effect.
-  void apply(const HeldMemory& sample, const MemoryLedger& allocations);
+  void apply(const HeldReading& sample, const MemoryLedger& allocations);
 
   /// Empty if the total was never measured.
   [[nodiscard]] const std::optional<HeldPeak>& peak() const { return peak_; }

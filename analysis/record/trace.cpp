@@ -92,7 +92,7 @@ void Trace::add(int32_t process, const Stamp& stamp, const Detail& detail) {
   const Place place{process, stamp.thread, stamp.time_ns};
   if (const auto* failure = std::get_if<FailedCall>(&detail); failure != nullptr && !failure->is_probe) {
     write('i', place, fmt::format("{}: {}", failure->error, failure->name));
-  } else if (const auto* held = std::get_if<HeldMemory>(&detail)) {
+  } else if (const auto* held = std::get_if<HeldReading>(&detail)) {
     write('C', place, "held by the process", fmt::format(R"(,"args":{{"bytes":{}}})", held->bytes));
   }
 }

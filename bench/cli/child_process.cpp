@@ -87,7 +87,8 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
   id_ = fork();
   if (id_ < 0) throw_errno("start " + command.front());
   if (id_ == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!streams.shares_ours)
+      prctl(PR_SET_PDEATHSIG, SIGKILL);  // The user's own program outlives a crash of ours.
     if (streams.own_group) setpgid(0, 0);
     for (const auto& [name, value] : streams.environment)
       setenv(name.c_str(), value.c_str(), 1);  // Whoever sets any has one thread.

@@ -93,9 +93,10 @@ int record_command(Arguments arguments) {
   Result result;
   const auto record_and_save = [&](Trace* trace) {
     result = record_result(command, settings, step, trace);
+    if (!output.path.empty())
+      save_result(result, output.path);  // First, since printing to a closed pipe ends us.
     // The standard output is the program's, so the summary goes to the standard error.
     print_recording(result, std::cerr << '\n');
-    if (!output.path.empty()) save_result(result, output.path);
   };
   if (trace_path.empty()) {
     record_and_save(nullptr);

@@ -169,7 +169,7 @@ Ending record(const std::vector<std::string>& command, const RecordSettings& set
 }
 
 std::string why_unrecorded(const Recording& recording) {
-  if (recording.started_cuda()) return joined(recording.gaps(), "; ");
+  if (recording.started_cuda() || !recording.gaps().empty()) return joined(recording.gaps(), "; ");
   const fs::path library = injection_library();
   if (!fs::exists(library))
     return fmt::format("there is no {}, which takes a build with CUDA", library.string());

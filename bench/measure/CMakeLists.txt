@@ -21,5 +21,6 @@ foreach(op decode combine fmha tpot)
   target_compile_definitions(headroom-${op} PRIVATE HEADROOM_OP=${op})
 endforeach()
 
-headroom_test(measure_gpu_test GPU SOURCES tests/cpu_decoder.cpp tests/measure_test.cpp tests/serving_test.cpp
+headroom_test(measure_gpu_test GPU
+  SOURCES tests/cpu_decoder.cpp tests/cudnn_test.cpp tests/measure_test.cpp tests/serving_test.cpp
   LIBRARIES headroom_measure)

@@ -10,24 +10,33 @@ set_target_properties(mock_worker mock_program mock_driver PROPERTIES
 
 headroom_test(command_tests
   SOURCES cases_test.cpp cluster_test.cpp command_test.cpp files_test.cpp find_test.cpp record_test.cpp
+          released_test.cpp
   LIBRARIES headroom_cli headroom_schema_check)
 add_dependencies(command_tests headroom mock_driver mock_program mock_worker)
 target_compile_definitions(command_tests PRIVATE
   HEADROOM_PROGRAM="$<TARGET_FILE:headroom>" MOCK_WORKER="$<TARGET_FILE:mock_worker>"
   MOCK_PROGRAM="$<TARGET_FILE:mock_program>" MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
-  EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+  RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/released" EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
 if(HEADROOM_CUDA)
   headroom_program(cuda_program SOURCES cuda_program.cu LIBRARIES toolkit::cudart)
-  set_target_properties(cuda_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  headroom_program(cuda_mistakes SOURCES cuda_mistakes.cu LIBRARIES toolkit::cudart)
+  headroom_program(cuda_mistakes_without_image SOURCES cuda_mistakes.cu LIBRARIES toolkit::cudart)
+  set(programs cuda_program cuda_mistakes cuda_mistakes_without_image)
+  set_target_properties(${programs} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
+                        CUDA_ARCHITECTURES 80-virtual)  # PTX, for whichever GPU runs the tests
+  set_target_properties(cuda_mistakes_without_image PROPERTIES CUDA_ARCHITECTURES 75-real)  # for none of them
   headroom_test(injection_gpu_test GPU SOURCES injection_test.cpp LIBRARIES headroom_cli headroom_kernels)
-  add_dependencies(injection_gpu_test cuda_program headroom-inject)
+  add_dependencies(injection_gpu_test ${programs} headroom-inject)
 
-  add_library(faulty MODULE faulty_plugin.cu)
-  target_include_directories(faulty PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(faulty PRIVATE headroom_plugin toolkit::cudart)
-  set_target_properties(faulty PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  headroom_set_flags(faulty)
+  foreach(plugin faulty cheating)
+    add_library(${plugin} MODULE ${plugin}_plugin.cu)
+    target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${plugin} PRIVATE headroom_plugin toolkit::cudart)
+    set_target_properties(${plugin} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
+                          CUDA_ARCHITECTURES 80-virtual)
+    headroom_set_flags(${plugin})
+  endforeach()
   headroom_test(plugin_gpu_test GPU SOURCES plugin_test.cpp LIBRARIES headroom_cli headroom_kernels)
-  add_dependencies(plugin_gpu_test faulty headroom headroom-decode headroom-fmha headroom-tpot)
+  add_dependencies(plugin_gpu_test faulty cheating headroom headroom-decode headroom-fmha headroom-tpot)
 endif()

@@ -9,6 +9,9 @@
 
 #include <nvtx3/nvToolsExt.h>
 #include <sys/resource.h>
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtPayload.h>
+#endif
 
 __global__ void store(int* output) {
   if (output != nullptr) *output = 1;
@@ -78,6 +81,38 @@ void open_ranges() {
   for (int i = 0; i < 1000; ++i) nvtxDomainRangePop(domain);  // More than were pushed, and a whole batch.
 }
 
+/// A range that is closed through the payload extension, as NCCL's are, and one that takes its name from a
+/// payload. It returns false where the toolkit is too old for that extension.
+bool open_payload_ranges() {
+#ifdef NVTX_EXT_PAYLOAD_MODULEID
+  const nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+  if (nvtxDomainIsEnabled(domain) != 1) std::abort();
+  nvtxEventAttributes_t attributes{.version = NVTX_VERSION, .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+  nvtxDomainRangePushEx(domain, &attributes);
+  nvtxRangePopPayload(domain, nullptr, 0);
+
+  const struct {
+    int rank;
+    const char* name;
+  } values{3, "all-reduce"};
+  const nvtxPayloadSchemaEntry_t entries[] = {
+      {.type = NVTX_PAYLOAD_ENTRY_TYPE_INT},
+      {.flags = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE | NVTX_PAYLOAD_ENTRY_FLAG_POINTER,
+       .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING}};
+  const nvtxPayloadSchemaAttr_t schema{
+      .fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+      .entries = entries,
+      .numEntries = 2};
+  const nvtxPayloadData_t payload{nvtxPayloadSchemaRegister(domain, &schema), sizeof values, &values};
+  nvtxRangePushPayload(domain, &payload, 1);
+  nvtxDomainRangePop(domain);
+  for (int i = 0; i < 1000; ++i) nvtxRangeEnd(0);  // A whole batch, which sends the rest.
+  return true;
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -88,6 +123,7 @@ int main(int argc, char** argv) {
     if (verb == "graph") replay_graph();
     if (verb == "threads") launch_from_threads();
     if (verb == "ranges") open_ranges();
+    if (verb == "payloads" && !open_payload_ranges()) return 1;
     if (verb == "allocate") cudaMalloc(&memory, 32 * kMiB);
     if (verb == "run-out") cudaMalloc(&memory, kMiB * kMiB);
     if (verb == "refuse") store<<<1, 32, 64 * 1024>>>(nullptr);

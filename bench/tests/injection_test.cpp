@@ -10,10 +10,9 @@
 namespace headroom {
 namespace {
 
-Result recording_of(const std::string& verbs, Trace* trace = nullptr) {
+Result recording_of(const std::string& verbs, Trace* trace = nullptr, const char* program = "cuda_program") {
   std::vector<std::string> command = split(verbs, ' ');
-  command.insert(command.begin(),
-                 std::filesystem::read_symlink("/proc/self/exe").replace_filename("cuda_program"));
+  command.insert(command.begin(), std::filesystem::read_symlink("/proc/self/exe").replace_filename(program));
   Recording recording(trace);
   const Ending ending = record(command, {}, recording);
   return recording.result({}, ending, "replay");
@@ -25,6 +24,28 @@ TEST(Nvtx, EveryKindOfRangeReachesTheTimelineWithoutCuda) {
   recording_of("ranges", &trace);
   for (const char* name : {"\"pushed\"", "\"started\"", "\"library/registered\""})
     EXPECT_TRUE(holds(timeline.str(), name));
+}
+
+TEST(Nvtx, RangesOpenAndCloseThroughThePayloadExtension) {
+  std::ostringstream timeline;
+  Trace trace(timeline);
+  if (recording_of("payloads", &trace).rows.at(0).status == Status::failed)
+    GTEST_SKIP() << "this toolkit's NVTX has no payloads";
+  EXPECT_TRUE(matches(R"(*"B"*"library/"*"E"*"B"*"library/all-reduce"*"E"*)", timeline.str()))
+      << timeline.str();
+}
+
+Row mistake(const std::string& name, const char* program = "cuda_mistakes") {
+  const Result result = recording_of(name, nullptr, program);
+  EXPECT_TRUE(result.context.complete) << name << ": " << joined(result.rows.at(0).notes);
+  return result.rows.at(0);
+}
+
+void expect_refusal(const Row& run, Limit limit, const std::string& words) {
+  EXPECT_EQ(run.status, Status::launch_failed) << words;
+  ASSERT_EQ(launch_failures(run), 1) << words;
+  EXPECT_EQ(run.launches->back().diagnosis.broken_limit, limit) << run.message;
+  EXPECT_TRUE(holds(run.message, words));
 }
 
 using Injected = GpuTest;
@@ -57,6 +78,54 @@ TEST_F(Injected, AFaultThatTheProgramIgnoresIsNamed) {
   const Row run = recording_of("fault wait").rows.at(0);
   EXPECT_EQ(run.status, Status::crashed);
   EXPECT_TRUE(matches("*cudaErrorIllegalAddress*store", run.message)) << run.message;
+}
+
+TEST_F(Injected, EveryKindOfRefusalNamesItsLimit) {
+  expect_refusal(mistake("node-shared"), Limit::shared_memory, "nothing asks for 50,000 B of shared memory");
+  expect_refusal(mistake("node-update"), Limit::grid, "nothing asks for a grid of 1 x 1 x 65,536");
+  expect_refusal(mistake("bounds"), Limit::block, "96 threads; the kernel allows 64");
+  expect_refusal(mistake("cooperative"), Limit::cooperative, "a cooperative grid of 5,000 blocks");
+  if (gpu().sm < 90) GTEST_SKIP() << "clusters and TMA need sm_90";
+  expect_refusal(mistake("cluster"), Limit::cluster, "12 x 1 x 1 blocks; the limit for this kernel is 8");
+  expect_refusal(mistake("tensor-map"), Limit::tensor_map, "a stride of 200 B along dimension 1");
+}
+
+TEST_F(Injected, AMissingImageIsARefusalButLookingForOneIsNot) {
+  const char* program = "cuda_mistakes_without_image";
+  for (const char* use : {"launch", "node", "probe launch"})
+    expect_refusal(mistake(use, program), Limit::kernel_image, "nothing has no code that this GPU can run");
+  EXPECT_EQ(mistake("probe", program).status, Status::ok);
+}
+
+TEST_F(Injected, AFaultIsSeenByWhicheverCallReturnsIt) {
+  EXPECT_EQ(mistake("fault-seen-by-query").status, Status::crashed);
+  EXPECT_EQ(mistake("fault-seen-by-copy").status, Status::crashed);
+}
+
+TEST_F(Injected, AnExitIsGivenTheCallThatFailed) {
+  EXPECT_TRUE(holds(mistake("allocate-in-capture").message,
+                    "cudaMalloc (cuMemAlloc) was refused during a stream capture"));
+}
+
+TEST_F(Injected, ThePeakFollowsResetsArraysAndVirtualMemory) {
+  const Row reset = mistake("reset");
+  EXPECT_EQ(reset.workspace_peak_bytes, 600 * kMiB);
+  EXPECT_LT(reset.driver_peak_bytes, 16 * kMiB);
+  EXPECT_EQ(mistake("array").workspace_peak_bytes, 32 * kMiB);
+  EXPECT_EQ(mistake("virtual").workspace_peak_bytes, 96 * kMiB);
+}
+
+TEST_F(Injected, TheDriversOwnMemoryIsMeasuredAndGivenItsCause) {
+  const Row plain = mistake("launch");
+  if (!plain.held_peak_bytes) GTEST_SKIP() << joined(plain.notes);
+  EXPECT_LT(plain.held_peak_bytes, 16 * kMiB);
+  for (const auto& [name, cause] : {std::pair{"stack", "thread stacks"},
+                                    {"pool", "memory that a pool keeps"},
+                                    {"graphs", "instantiated graphs"}}) {
+    const Row run = mistake(name);
+    EXPECT_GT(run.driver_peak_bytes, 64 * kMiB) << name;
+    EXPECT_EQ(run.driver_cause, cause);
+  }
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Stands in for a CUDA program where there is no GPU: it sends the events that the injection library would.
 // Its arguments are a script, such as `push step launch combine 4096 1 pop kill`.
 
+#include <algorithm>
 #include <csignal>
 #include <functional>
 #include <map>
@@ -8,11 +9,13 @@
 #include <thread>
 #include <vector>
 
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "profiles/gpus.hpp"
 #include "profiles/stream/sender.hpp"
+#include "profiles/stream/socket.hpp"
 
 namespace headroom {
 namespace {
@@ -45,6 +48,27 @@ void launch_from_two_threads(int64_t count) {
   for (int64_t i = 0; i < count; ++i) send_event(LaunchCall{"kernel" + std::to_string(i % 50), 0, true});
 }
 
+/// Closes every descriptor, as a daemon does, and gives their numbers to sockets of its own. False if
+/// anything but the program then writes to one.
+bool reuses_descriptors_unharmed() {
+  constexpr int kDescriptors = 256;
+  closefrom(3);
+  std::vector<int> ends(kDescriptors);
+  for (int i = 0; i < kDescriptors; i += 2) socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, &ends[i]);
+  send_event(MemoryEvent{MemoryEvent::Kind::allocate, 1, 1});
+  char byte = 0;
+  return std::all_of(ends.begin(), ends.end(),
+                     [&](int end) { return read(end, &byte, 1) < 0 && errno == EAGAIN; });
+}
+
+/// Connects as the hooks of another build would.
+void send_foreign_bytes() {
+  GuestSocket socket;
+  socket.connect(std::getenv(kSocketVariable));
+  socket.send(std::string(100, 'x'));
+  socket.close();
+}
+
 int act(const std::vector<std::string>& script) {
   auto word = script.begin();
   const auto number = [&] { return std::stoll(*word++); };
@@ -73,6 +97,8 @@ int act(const std::vector<std::string>& script) {
       {"pop", [] { send_event(RangeEvent{RangeEvent::Kind::pop}); }},
       {"fault", [] { send_event(DeviceFault{"cudaErrorIllegalAddress"}); }},
       {"fork", [] { fork() == 0 ? start_cuda() : void(wait(nullptr)); }},
+      {"reuse-descriptors", [&] { code = reuses_descriptors_unharmed() ? 0 : 9; }},
+      {"foreign", send_foreign_bytes},
       {"kill", [] { std::raise(SIGKILL); }},
       {"exit", [&] { code = static_cast<int>(number()); }},
   };

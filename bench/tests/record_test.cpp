@@ -82,5 +82,27 @@ TEST_F(Record, RecordingsCompareAndReport) {
   EXPECT_EQ(shell("headroom report fused.json math.json"), 0) << err;
 }
 
+TEST_F(Record, AProgramThatReusesOurDescriptorIsNotWrittenTo) {
+  EXPECT_NE(shell("headroom record -o r.json -- mock reuse-descriptors launch late 0 65536"), 0);
+  const Result result = read_result(scratch / "r.json");
+  EXPECT_FALSE(holds(result.rows.at(0).message, "exited with code"));
+  EXPECT_TRUE(holds(result.rows.at(0).message, "late asks for a grid"));
+  EXPECT_TRUE(holds(err, "closed the socket of the hooks"));
+  EXPECT_FALSE(result.context.complete);
+}
+
+TEST_F(Record, HooksOfAnotherBuildAreNamedAndTheProgramRunsOn) {
+  EXPECT_NE(shell("headroom record -- sh -c 'mock foreign; sleep 0.2; echo survived'"), 0);
+  EXPECT_EQ(out, "survived\n");
+  EXPECT_TRUE(holds(err, "from another build of headroom"));
+}
+
+TEST_F(Record, TheProgramOutlivesACrashOfHeadroom) {
+  shell(
+      "TMPDIR=$PWD headroom record -- sh -c 'kill -SEGV $PPID; sleep 0.2; mock launch a 0 1 && echo "
+      "survived' | cat");
+  EXPECT_EQ(out, "survived\n");
+}
+
 }  // namespace
 }  // namespace headroom

@@ -54,7 +54,7 @@ void HeldMemoryProbe::start(CudaObserver& observer) {
   read({.cause = MemoryCause::context}, false, observer);
 }
 
-void HeldMemoryProbe::read(HeldMemory sample, bool capturing, CudaObserver& observer) {
+void HeldMemoryProbe::read(HeldReading sample, bool capturing, CudaObserver& observer) {
   if (const auto device = query_device()) watch(*device);
   const std::lock_guard lock(mutex_);
   bool is_known = sample.context_ended && last_bytes_;  // With no context left, NVML does not list the process.

@@ -29,7 +29,7 @@ class HeldMemoryProbe {
  private:
   enum class Change { none, created, ended };
 
-  void read(HeldMemory sample, bool capturing, CudaObserver& observer);
+  void read(HeldReading sample, bool capturing, CudaObserver& observer);
 
   std::atomic<Change> context_change_ = Change::none;
   std::mutex mutex_;  ///< Held until a reading is reported, so that readings arrive in order.

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "profiles/busy_time.hpp"
 #include "profiles/gpus.hpp"
 #include "profiles/kernel_name.hpp"
 #include "profiles/launch_log.hpp"
@@ -132,6 +133,84 @@ TEST(MemoryLedger, AgreesWithAPlainArrayOnSeededHistories) {
     EXPECT_EQ(ledger.peak_bytes(), peak);
     EXPECT_EQ(ledger.largest_at_peak(), at_peak);
     EXPECT_EQ(ledger.failures().at(1 << 20), 200);
+  }
+}
+
+TEST(Diagnosis, NamesTheLimitsThatAKernelSetsForItself) {
+  const auto reason = [](const LaunchShape& shape, const KernelFacts& facts) {
+    return diagnose("k", shape, load_gpu("h100"), facts).reason;
+  };
+  EXPECT_EQ(broken({.block = {128}}, {.max_block_threads = 128}), std::nullopt);
+  EXPECT_EQ(broken({.block = {129}}, {.max_block_threads = 128}), Limit::block);
+  EXPECT_EQ(reason({.block = {256}}, {.max_block_threads = 128}),
+            "k asks for a block of 256 threads; the kernel allows 128, by its __launch_bounds__");
+  EXPECT_EQ(broken({.block = {1024}}, {.registers = 128, .max_block_threads = 512}), Limit::registers);
+  EXPECT_EQ(broken({.grid = {528}}, {.resident_blocks = 528}), std::nullopt);
+  EXPECT_EQ(broken({.grid = {529}}, {.resident_blocks = 528}), Limit::cooperative);
+  EXPECT_EQ(broken({.grid = {8, 4}}, {.cluster = Dim3{4, 2}, .max_cluster_blocks = 8}), std::nullopt);
+  EXPECT_EQ(broken({.grid = {8, 4}}, {.cluster = Dim3{4, 4}, .max_cluster_blocks = 8}), Limit::cluster);
+  EXPECT_EQ(broken({.grid = {9}}, {.cluster = Dim3{2}, .max_cluster_blocks = 8}), Limit::cluster);
+  EXPECT_EQ(reason({}, {.lacks_image = true}), "k has no code that this GPU can run; compile it for sm_90");
+}
+
+TEST(TensorMap, NamesTheRuleThatIsBroken) {
+  const auto explain = [](auto change) {
+    TensorMapRequest map{.address = 4096,
+                         .rank = 2,
+                         .element_bytes = 2,
+                         .swizzle_bytes = 128,
+                         .extents = {64, 64},
+                         .stride_bytes = {128},
+                         .box = {64, 8},
+                         .has_box = true};
+    change(map);
+    return explain_refusal(map).substr(std::string_view("a TMA descriptor asks for ").size());
+  };
+  EXPECT_TRUE(explain([](auto& map) {
+                map.stride_bytes[0] = INT32_MIN;
+              }).starts_with("a stride of -2,147,483,648 B"));
+  EXPECT_TRUE(explain([](auto& map) { map.stride_bytes[0] = 136; }).starts_with("a stride of 136 B"));
+  EXPECT_TRUE(explain([](auto& map) { map.address += 8; }).starts_with("the address 0x1008"));
+  EXPECT_TRUE(explain([](auto& map) { map.extents[1] = 0; }).starts_with("0 elements along dimension 1"));
+  EXPECT_TRUE(explain([](auto& map) { map.box[1] = 257; }).starts_with("a box of 257"));
+  EXPECT_TRUE(explain([](auto& map) { map.box[0] = 128; }).starts_with("box rows of 256 B; its swizzle"));
+  EXPECT_TRUE(explain([](auto& map) { map.rank = 6; }).starts_with("6 dimensions"));
+}
+
+TEST(MemoryLedger, AContextTakesItsOwnAllocationsWithIt) {
+  MemoryLedger ledger;
+  ledger.apply({.kind = Kind::allocate, .address = 1, .bytes = 100, .context = 7});
+  ledger.apply({.kind = Kind::allocate, .address = 2, .bytes = 20, .context = 8});
+  ledger.apply({.kind = Kind::allocate, .address = 3, .bytes = 3, .pooled = true});
+  ledger.apply({.kind = Kind::end_context, .context = 7});
+  EXPECT_EQ(ledger.live_bytes(), 23);
+  EXPECT_EQ(ledger.pooled_bytes(), 3);
+}
+
+TEST(BusyTime, AgreesWithAPlainArrayOnSeededIntervals) {
+  std::mt19937 random(3);
+  std::vector<std::pair<uint64_t, uint64_t>> kernels;
+  for (uint64_t i = 0; i < 5 * BusyTime::kKeptIntervals; ++i)
+    kernels.emplace_back(10 * i, 10 * i + random() % 14);
+  std::vector<char> is_busy(kernels.back().first + 14);
+  for (const auto& [start, end] : kernels) std::fill(&is_busy[start], &is_busy[end], 1);
+  constexpr std::ptrdiff_t kBufferRecords = 4096;
+  for (auto first = kernels.begin(); first != kernels.end(); first += kBufferRecords)
+    std::shuffle(first, first + kBufferRecords, random);
+
+  BusyTime busy;
+  for (const auto& [start, end] : kernels) busy.add(start, end);
+  EXPECT_DOUBLE_EQ(busy.seconds(), static_cast<double>(std::count(is_busy.begin(), is_busy.end(), 1)) * 1e-9);
+}
+
+// nvidia-smi counts what the driver keeps for itself. A plan needs what CUDA can allocate, which is less.
+TEST(BuiltInGpus, HaveLessMemoryThanNvidiaSmiShows) {
+  const std::map<std::string, int64_t> shown_mib{
+      {"a100", 40'960},  {"l4", 23'034},    {"l40s", 46'068},     {"rtx-4090", 24'564},    {"h100", 81'559},
+      {"h200", 143'771}, {"b200", 183'359}, {"rtx-5090", 32'607}, {"rtx-pro-6000", 97'887}};
+  for (const auto& [name, mib] : shown_mib) {
+    EXPECT_LT(load_gpu(name).memory_bytes, (mib - 300) * kMiB) << name;
+    EXPECT_GT(load_gpu(name).memory_bytes, (mib - 800) * kMiB) << name;
   }
 }
 

@@ -71,5 +71,19 @@ TEST_F(RecorderTest, ThePeakCoversPlainAndPoolMemory) {
   EXPECT_EQ(recorder.profile(gpu()).peak_bytes, 8 * kMiB);
 }
 
+TEST_F(RecorderTest, AnObserversExceptionNeverReachesTheProgram) {
+  struct Thrower : CudaObserver {
+    void on_event(const Event& event) override {
+      if (!std::holds_alternative<DroppedRecords>(event)) throw std::runtime_error("the observer failed");
+      ++dropped;
+    }
+    std::atomic<int> dropped = 0;
+  } observer;
+  const CuptiHooks hooks(observer);
+  EXPECT_EQ(launch_probe(1, 32, 0), cudaSuccess);
+  EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  EXPECT_GT(observer.dropped, 0);
+}
+
 }  // namespace
 }  // namespace headroom

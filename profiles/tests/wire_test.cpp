@@ -50,5 +50,14 @@ TEST(Wire, ForeignBytesAreRefused) {
                UnavailableError);
 }
 
+TEST(Wire, AnotherVersionIsRefusedAtOnce) {
+  std::string bytes;
+  EventEncoder().append({}, ProcessEnded{}, bytes);
+  const auto ignore = [](const Stamp&, const Event&) {};
+  EXPECT_NO_THROW(EventDecoder().feed(bytes, ignore));
+  ++bytes.at(std::string_view("headroom").size());
+  EXPECT_THROW(EventDecoder().feed(bytes, ignore), UnavailableError);
+}
+
 }  // namespace
 }  // namespace headroom

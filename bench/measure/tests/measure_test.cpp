@@ -176,5 +176,34 @@ TEST_F(Measure, TpotAppendsToEveryKindOfLayer) {
   }
 }
 
+TEST_F(Measure, TpotChecksItsPrefill) {
+  const Case c{.op = Op::tpot,
+               .model = load_model("whisper-tiny"),
+               .context = 200,
+               .batch = 3,
+               .scope = Scope::block,
+               .chunk = 256};
+  const Row right = run(c);
+  EXPECT_EQ(right.status, Status::ok) << right.message;
+  const Row wrong =
+      run(c, {}, {.after = [](const AttentionTensors& tensors, const Workspace&, cudaStream_t stream) {
+            if (tensors.first_query != nullptr) cudaMemsetAsync(tensors.out, 0, 128, stream);
+          }});
+  EXPECT_EQ(wrong.status, Status::wrong_result);
+  EXPECT_EQ(wrong.phase, "prefill");
+}
+
+TEST_F(Measure, ALoneSampleIsOneCallAndASustainedOneIsNeverRetaken) {
+  Case c = decode();
+  EXPECT_GT(run(c).timing->calls_per_sample, 1);
+  c.timing = Pacing::lone;
+  const Row lone = run(c);
+  EXPECT_EQ(lone.timing->calls_per_sample, 1);
+  EXPECT_GT(lone.timing->seconds, 0);
+  EXPECT_TRUE(lone.name.ends_with("/timing:lone"));
+  c.timing = Pacing::sustained;
+  EXPECT_EQ(run(c).timing->retaken_samples, 0);
+}
+
 }  // namespace
 }  // namespace headroom

@@ -126,5 +126,19 @@ TEST(Sampling, NoiseAsksForMoreAndTimeForFewer) {
   EXPECT_EQ(samples_wanted({0.9, 1, 1.1}, 10), 5);
 }
 
+TEST(ClockGuard, RetakesWhatTheClockSlowedUntilItsBudgetIsSpent) {
+  const std::vector<ClockGuard::Sample> samples{{1, 1980}, {2, 1700}, {3, 1965},
+                                                {4, 1700}, {5, 1700}, {6, std::nullopt}};
+  ClockGuard guard({{1, 1980}, {1, 1980}, {1, 1500}}, 2);
+  auto next = samples.begin();
+  int rests = 0;
+  std::vector<double> kept;
+  while (next != samples.end()) kept.push_back(guard.take([&] { return *next++; }, [&] { ++rests; }));
+  EXPECT_EQ(kept, (std::vector<double>{1, 3, 5, 6}));
+  EXPECT_EQ(rests, 2);
+  EXPECT_EQ(guard.retaken(), 2);
+  EXPECT_EQ(guard.kept_slow(), 1);
+}
+
 }  // namespace
 }  // namespace headroom

@@ -1,0 +1,58 @@
+#include "bench/measure/backends/cudnn.hpp"
+
+#include <gtest/gtest.h>
+
+#include "bench/measure/backends/cudnn_forms.hpp"
+#include "bench/measure/measurement.hpp"
+#include "kernels/tests/gpu_test.hpp"
+
+namespace headroom {
+namespace {
+
+TEST(CudnnForms, DecodeUnderAWindowIsGivenOnlyItsKeysAndNoMask) {
+  const auto forms = cudnn_forms({.heads = {32, 8, 128}, .batch = 2, .context = 5000, .window = 1024});
+  ASSERT_EQ(forms.size(), 2U);
+  for (const CudnnForm& form : forms) {
+    EXPECT_EQ(form.first_key, 3976);
+    EXPECT_EQ(form.kv_dims, (std::vector<int64_t>{2, 8, 1024, 128}));
+    EXPECT_EQ(form.kv_strides.at(1), 5000 * 128);
+    EXPECT_FALSE(form.causal);
+  }
+  EXPECT_EQ(forms.back().q_dims, (std::vector<int64_t>{2, 8, 4, 128}));
+}
+
+TEST(CudnnForms, SeveralNewTokensKeepTheirMask) {
+  const auto forms = cudnn_forms({.heads = {32, 8, 128}, .context = 5000, .q_len = 4, .window = 1024});
+  ASSERT_EQ(forms.size(), 1U);
+  EXPECT_EQ(forms.front().first_key, 5000 - 1027);
+  EXPECT_TRUE(forms.front().causal);
+  EXPECT_EQ(forms.front().window, 1024);
+}
+
+TEST(CudnnLibrary, LoadsWithoutAGpu) {
+  if (!cudnn_version()) GTEST_SKIP() << "this build has no cuDNN";
+  EXPECT_GE(std::stoi(*cudnn_version()), 9);
+}
+
+using Cudnn = GpuTest;
+
+TEST_F(Cudnn, IsRightWithAndWithoutAWindow) {
+  if (!cudnn_version()) GTEST_SKIP() << "this build has no cuDNN";
+  Card card(0, {}, true);
+  for (const auto& [op, q_len, window] :
+       {std::tuple{Op::decode, 1, 0}, {Op::decode, 1, 100}, {Op::decode, 3, 100}, {Op::fmha, 300, 100}}) {
+    const Case c{.op = op,
+                 .model = parse_geometry("8/2/128"),
+                 .context = 700,
+                 .batch = 2,
+                 .q_len = q_len,
+                 .window = window,
+                 .backend = "cudnn"};
+    const Row row =
+        measure(card, card.backend(c), c, [](int64_t /*count*/, const auto& sample) { sample(); });
+    EXPECT_EQ(row.status, Status::ok) << row.name << ": " << row.message;
+  }
+}
+
+}  // namespace
+}  // namespace headroom
