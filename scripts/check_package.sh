@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Packs a finished build, unpacks it elsewhere, and uses it as a stranger would: the docs, the program, then the
-# examples that build against it.
+# examples that build against it, and the programs that were written against the release.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -33,7 +33,17 @@ prefix/bin/headroom report plan.json -o report.html
 built_with_cuda || exit 0
 
 prefix/bin/headroom-decode --version
-for example in prefix/share/doc/headroom/examples/{library,plugin}; do
-  cmake -S "$example" -B "$example/build" -DCMAKE_PREFIX_PATH="$PWD/prefix" --log-level=WARNING
-  cmake --build "$example/build"
+
+build_against_package() {
+  cmake -S "$1" -B "built/$2" -DCMAKE_PREFIX_PATH="$PWD/prefix" --log-level=WARNING
+  cmake --build "built/$2"
+}
+released=$root/bench/tests/released
+for example in library plugin; do
+  build_against_package "$released/examples/$example" "released-$example"
+  current=prefix/share/doc/headroom/examples/$example
+  diff -rq "$released/examples/$example" "$current" >/dev/null || build_against_package "$current" "$example"
 done
+(cd prefix/include/headroom && xargs ls <"$released/headers/installed.txt" >/dev/null)
+build_against_package "$released/headers" headers
+built/headers/released_headers | diff "$released/headers/expected.txt" -

@@ -55,6 +55,12 @@ require_programs() {
   apt_install "${missing[@]}" || die "Please install: ${missing[*]}"
 }
 
+# pip_install FOLDER [OPTION]... PACKAGE...
+pip_install() {
+  python3 -m pip --version >/dev/null 2>&1 || apt_install python3-pip || true
+  python3 -m pip install --quiet --disable-pip-version-check --target "$@"
+}
+
 cmake_is_recent() { [[ $(cmake --version | awk 'NR == 1 {print $3; print "3.25"}' | sort -V | head -1) == 3.25 ]]; }
 
 # One line for each library that can be downloaded: its name, kind, repository and tag.
@@ -76,8 +82,7 @@ install_what_is_missing() {
   require_programs "${CXX:-c++}:g++" cmake:cmake git:git
   have make || require_programs ninja:ninja-build
   if ! cmake_is_recent; then # Ubuntu 22.04 has 3.22.
-    python3 -m pip --version >/dev/null 2>&1 || apt_install python3-pip || true
-    python3 -m pip install --quiet --target "$build/tools" 'cmake==3.31.6' || die "Please install CMake 3.25 or later."
+    pip_install "$build/tools" 'cmake==3.31.6' || die "Please install CMake 3.25 or later."
     hash -r
   fi
 

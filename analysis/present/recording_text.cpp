@@ -18,6 +18,7 @@ namespace {
 constexpr auto kRight = Table::Align::right;
 constexpr std::size_t kMostLines = 15;  // Of each list. The file has them all.
 constexpr std::size_t kNameWidth = 70;
+constexpr int64_t kNotableDriverBytes = 16 * kMiB;
 
 std::string count_of(const Row& row, const std::string& counter) {
   return row.counters.contains(counter) ? with_commas(static_cast<int64_t>(row.counters.at(counter))) : "";
@@ -137,7 +138,7 @@ void print_failed_calls(const Row& run, std::ostream& out) {
 }
 
 void print_memory(const Row& run, std::ostream& out) {
-  if (run.driver_peak_bytes > 0) {
+  if (run.driver_peak_bytes >= kNotableDriverBytes) {
     out << fmt::format("The process held {} at most: {} more than its allocations, likely for {}\n",
                        readable_bytes(*run.held_peak_bytes), readable_bytes(*run.driver_peak_bytes), run.driver_cause);
   }

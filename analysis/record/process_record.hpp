@@ -15,6 +15,8 @@ class ProcessRecord {
   [[nodiscard]] int32_t id() const { return id_; }
   [[nodiscard]] bool started_cuda() const { return started_cuda_; }
   [[nodiscard]] bool is_hooked() const { return started_cuda_ && obstacle_.empty(); }
+  /// Whether even its failures may be missing from the record.
+  [[nodiscard]] bool is_blind() const { return reconnected_ || !obstacle_.empty(); }
   [[nodiscard]] int64_t live_bytes() const { return fold_.live_bytes(); }
 
   /// What is missing from the record, once the events have ended.

@@ -52,6 +52,7 @@ void Recording::add(int source, const Stamp& stamp, const Detail& detail) {
 }
 
 void Recording::add_gap(std::string reason) {
+  may_lack_failures_ = true;
   if (std::find(gaps_.begin(), gaps_.end(), reason) == gaps_.end()) gaps_.push_back(std::move(reason));
 }
 
@@ -61,6 +62,7 @@ void Recording::end(int source) {
   const ProcessRecord& process = entry.mapped();
   cuda_processes_ += process.started_cuda() ? 1 : 0;
   hooked_processes_ += process.is_hooked() ? 1 : 0;
+  may_lack_failures_ |= process.is_blind();
   for (std::string& gap : process.gaps()) gaps_.push_back(std::move(gap));
 }
 

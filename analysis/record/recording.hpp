@@ -37,6 +37,8 @@ class Recording {
 
   [[nodiscard]] bool started_cuda() const { return cuda_processes_ > 0; }
   [[nodiscard]] bool was_hooked() const { return hooked_processes_ > 0; }
+  /// Whether some process ran unrecorded for a while, so that a lack of failures proves nothing.
+  [[nodiscard]] bool may_lack_failures() const { return may_lack_failures_; }
   [[nodiscard]] const std::optional<GpuLimits>& gpu() const { return tallies_.gpu; }
   [[nodiscard]] const std::vector<std::string>& gaps() const { return gaps_; }
 
@@ -57,6 +59,7 @@ class Recording {
   std::vector<std::string> gaps_;
   int64_t cuda_processes_ = 0;
   int64_t hooked_processes_ = 0;
+  bool may_lack_failures_ = false;
 };
 
 }  // namespace headroom

@@ -18,8 +18,7 @@ namespace {
 
 /// Throws UnavailableError if nothing was recorded.
 Result record_result(const std::vector<std::string>& command, const RecordSettings& settings,
-                     const std::string& step, Trace* trace) {
-  Recording recording(trace);
+                     const std::string& step, Recording& recording) {
   const Ending ending = record(command, settings, recording);
   if (!recording.was_hooked()) {
     throw UnavailableError(fmt::format("nothing was recorded: {}{}", why_unrecorded(recording),
@@ -91,8 +90,11 @@ int record_command(Arguments arguments) {
   if (!std::filesystem::exists(injection_library())) throw UnavailableError(why_unrecorded(Recording()));
 
   Result result;
+  bool may_lack_failures = false;
   const auto record_and_save = [&](Trace* trace) {
-    result = record_result(command, settings, step, trace);
+    Recording recording(trace);
+    result = record_result(command, settings, step, recording);
+    may_lack_failures = recording.may_lack_failures();
     if (!output.path.empty())
       save_result(result, output.path);  // First, since printing to a closed pipe ends us.
     // The standard output is the program's, so the summary goes to the standard error.
@@ -107,6 +109,8 @@ int record_command(Arguments arguments) {
     });
   }
   const int code = output.as_json ? output.print(result) : exit_code_of(result);
+  if (code == kExitOk && may_lack_failures)
+    throw UnavailableError("nothing failed in what was recorded, but part of the command was not recorded");
   if (!step.empty() && code == kExitOk) require_tpot(result, step);
   return code;
 }

@@ -92,7 +92,7 @@ TEST_F(Record, AProgramThatReusesOurDescriptorIsNotWrittenTo) {
 }
 
 TEST_F(Record, HooksOfAnotherBuildAreNamedAndTheProgramRunsOn) {
-  EXPECT_NE(shell("headroom record -- sh -c 'mock foreign; sleep 0.2; echo survived'"), 0);
+  EXPECT_EQ(shell("headroom record -- sh -c 'mock foreign; sleep 0.2; echo survived'"), 3);
   EXPECT_EQ(out, "survived\n");
   EXPECT_TRUE(holds(err, "from another build of headroom"));
 }

@@ -73,8 +73,8 @@ void shielded(const auto& work) noexcept {
   errno = program_errno;
 }
 
-void hook_runtime_launches() {
-  for (const CUpti_CallbackId id : runtime_launch_calls())
+void hook_runtime(RuntimeCalls kind) {
+  for (const CUpti_CallbackId id : runtime_calls(kind))
     cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
 }
 
@@ -95,7 +95,7 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) return read_runtime_launch(id, call, calls);
     read_call(id, call, calls);
     if (calls.image_was_missing && !relay().runtime_is_hooked && !relay().runtime_is_hooked.exchange(true))
-      hook_runtime_launches();
+      hook_runtime(RuntimeCalls::launches);
   });
 }
 
@@ -166,6 +166,7 @@ CuptiHooks::CuptiHooks(CudaObserver& observer) {
     require(cuptiEnableDomain(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
     for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
       require(cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
+    hook_runtime(RuntimeCalls::graph_nodes);
     require(cuptiActivityRegisterCallbacks(on_buffer_wanted, on_buffer_full));
     require(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   } catch (...) {

@@ -40,20 +40,21 @@ LaunchShape runtime_shape(const CUpti_CallbackData& call) {
 
 struct RuntimeLaunch {
   CUpti_CallbackId id;
+  RuntimeCalls kind;
   LaunchShape (*shape)(const CUpti_CallbackData& call);
 };
 
-#define HEADROOM_RUNTIME(call) \
-  RuntimeLaunch { CUPTI_RUNTIME_TRACE_CBID_##call, runtime_shape<call##_params> }
-constexpr std::array kRuntimeLaunches{HEADROOM_RUNTIME(cudaLaunchKernel_v7000),
-                                      HEADROOM_RUNTIME(cudaLaunchKernel_ptsz_v7000),
-                                      HEADROOM_RUNTIME(cudaLaunchKernelExC_v11060),
-                                      HEADROOM_RUNTIME(cudaLaunchKernelExC_ptsz_v11060),
-                                      HEADROOM_RUNTIME(cudaLaunchCooperativeKernel_v9000),
-                                      HEADROOM_RUNTIME(cudaLaunchCooperativeKernel_ptsz_v9000),
-                                      HEADROOM_RUNTIME(cudaGraphAddKernelNode_v10000),
-                                      HEADROOM_RUNTIME(cudaGraphKernelNodeSetParams_v10000),
-                                      HEADROOM_RUNTIME(cudaGraphExecKernelNodeSetParams_v10010)};
+#define HEADROOM_RUNTIME(call, kind) \
+  RuntimeLaunch { CUPTI_RUNTIME_TRACE_CBID_##call, RuntimeCalls::kind, runtime_shape<call##_params> }
+constexpr std::array kRuntimeLaunches{HEADROOM_RUNTIME(cudaLaunchKernel_v7000, launches),
+                                      HEADROOM_RUNTIME(cudaLaunchKernel_ptsz_v7000, launches),
+                                      HEADROOM_RUNTIME(cudaLaunchKernelExC_v11060, launches),
+                                      HEADROOM_RUNTIME(cudaLaunchKernelExC_ptsz_v11060, launches),
+                                      HEADROOM_RUNTIME(cudaLaunchCooperativeKernel_v9000, launches),
+                                      HEADROOM_RUNTIME(cudaLaunchCooperativeKernel_ptsz_v9000, launches),
+                                      HEADROOM_RUNTIME(cudaGraphAddKernelNode_v10000, graph_nodes),
+                                      HEADROOM_RUNTIME(cudaGraphKernelNodeSetParams_v10000, graph_nodes),
+                                      HEADROOM_RUNTIME(cudaGraphExecKernelNodeSetParams_v10010, graph_nodes)};
 #undef HEADROOM_RUNTIME
 
 }  // namespace
@@ -71,9 +72,11 @@ void note_failure_for_images(CUpti_CallbackId id, const CUpti_CallbackData& call
   if (symbol != nullptr) std::string_view(symbol).copy(latest.look_up_symbol.data(), latest.look_up_symbol.size() - 1);
 }
 
-std::vector<CUpti_CallbackId> runtime_launch_calls() {
-  std::vector<CUpti_CallbackId> ids(kRuntimeLaunches.size());
-  std::transform(kRuntimeLaunches.begin(), kRuntimeLaunches.end(), ids.begin(), [](auto& call) { return call.id; });
+std::vector<CUpti_CallbackId> runtime_calls(RuntimeCalls kind) {
+  std::vector<CUpti_CallbackId> ids;
+  for (const RuntimeLaunch& call : kRuntimeLaunches) {
+    if (call.kind == kind) ids.push_back(call.id);
+  }
   return ids;
 }
 

@@ -15,8 +15,10 @@ namespace headroom {
 void note_failure_for_images(CUpti_CallbackId id, const CUpti_CallbackData& call, CUresult result, bool was_read,
                              CallState& state);
 
-/// The runtime's calls that take a kernel.
-std::vector<CUpti_CallbackId> runtime_launch_calls();
+/// The runtime's calls that take a kernel. Those that make a graph's node must be hooked from the start, since
+/// the look-up happens inside them.
+enum class RuntimeCalls { launches, graph_nodes };
+std::vector<CUpti_CallbackId> runtime_calls(RuntimeCalls kind);
 
 /// Reads one of those, and reports a refusal if its kernel has no image.
 void read_runtime_launch(CUpti_CallbackId id, const CUpti_CallbackData& call, CallState& state);
