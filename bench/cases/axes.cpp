@@ -15,8 +15,8 @@
 namespace headroom {
 namespace {
 
-bool is_cross(const Case& c) { return c.op != Op::tpot && c.attention == Attention::cross; }
-bool is_self_call(const Case& c) { return c.op != Op::tpot && c.attention == Attention::self; }
+bool is_cross(const Case& c) { return c.op != Op::tpot && c.problem.attention == Attention::cross; }
+bool is_self_call(const Case& c) { return c.op != Op::tpot && c.problem.attention == Attention::self; }
 
 constexpr Reach kDecode{"decode", [](const Case& c) { return c.op == Op::decode; }};
 constexpr Reach kDecodeAndFmha{"decode and fmha",
@@ -27,10 +27,10 @@ constexpr Reach kNotCombine{"decode, fmha and tpot", [](const Case& c) { return 
 constexpr Reach kNotTpot{"decode, combine and fmha", [](const Case& c) { return c.op != Op::tpot; }};
 constexpr Reach kSelfCall{"self-attention in decode, combine and fmha", is_self_call};
 constexpr Reach kCausalCall{"causal self-attention in decode, combine and fmha",
-                            [](const Case& c) { return is_self_call(c) && c.mask == Mask::causal; }};
+                            [](const Case& c) { return is_self_call(c) && c.problem.mask == Mask::causal; }};
 constexpr Reach kGenerates{
     "self-attention with 2 or more beams, and scopes block and model",
-    [](const Case& c) { return c.serves() || (c.op != Op::fmha && c.beams > 1 && !is_cross(c)); }};
+    [](const Case& c) { return c.serves() || (c.op != Op::fmha && c.problem.beams > 1 && !is_cross(c)); }};
 constexpr Reach kDecodeAndTpot{"decode and tpot",
                                [](const Case& c) { return c.op == Op::decode || c.op == Op::tpot; }};
 constexpr Reach kNotScopeKernels{"decode, combine, fmha, and scopes block and model",
@@ -115,24 +115,37 @@ Notation<Model> model_name() {
 
 Notation<Model> geometry() {
   return {"Q/KV/SIZE", parse_geometry, [](const Model& model) {
-            return fmt::format("{}x{}x{}", model.heads.q, model.heads.kv, model.heads.size);
+            return fmt::format("{}x{}x{}", model.heads().q, model.heads().kv, model.heads().size);
           }};
 }
 
-/// An axis over a member of Case. Its default is `fallback`'s answer if there is one, or else the member's.
-template <typename Member, typename T>
-Axis axis(std::string_view key, Member Case::*member, const Notation<T>& notation, std::string_view help,
+template <typename Member>
+auto& member_of(auto& c, Member Case::*member) {
+  return c.*member;
+}
+
+template <typename Member>
+auto& member_of(auto& c, Member Problem::*member) {
+  return c.problem.*member;
+}
+
+/// An axis over a member of Case or of its Problem. Its default is `fallback`'s answer if there is one, or
+/// else the member's.
+template <typename T>
+Axis axis(std::string_view key, auto member, const Notation<T>& notation, std::string_view help,
           Reach reach = {}, T (*fallback)(const Case&) = nullptr) {
   Axis result{.key = key, .placeholder = notation.placeholder, .help = help, .reach = reach};
   result.parse = [=](std::string_view text) {
     const T value = notation.parse(text);
-    return Setting{notation.show(value), [=](Case& c) { c.*member = value; }};
+    return Setting{notation.show(value), [=](Case& c) { member_of(c, member) = value; }};
   };
-  result.default_value = [=, unset = Case{}](const Case& c) {
-    return notation.show(fallback != nullptr ? fallback(c) : *std::optional<T>(unset.*member));
+  const Case blank;
+  const std::optional<T> unset = member_of(blank, member);
+  result.default_value = [=](const Case& c) {
+    return notation.show(fallback != nullptr ? fallback(c) : *unset);
   };
   result.value = [=, otherwise = result.default_value](const Case& c) {
-    const std::optional<T> given = c.*member;
+    const std::optional<T> given = member_of(c, member);
     return given && reach.includes(c) ? notation.show(*given) : otherwise(c);
   };
   return result;
@@ -187,7 +200,7 @@ Axis with_data_types(Axis axis) {
     if (!dtype) return formats(text);
     Setting plain = formats("dtype");
     plain.apply = [store = plain.apply, named = *dtype](Case& c) {
-      if (c.dtype != named) {
+      if (c.problem.dtype != named) {
         throw InputError(fmt::format(
             "kv {0} needs dtype {0}: a cache that is not quantised has the inputs' type", to_string(named)));
       }
@@ -199,9 +212,7 @@ Axis with_data_types(Axis axis) {
 }
 
 // A name shows the heads only where it has no model to show.
-Model heads_of_named_model(const Case& c) {
-  return {.heads = c.model.name.empty() ? Heads{} : c.model.heads};
-}
+Model heads_of_named_model(const Case& c) { return c.model.name.empty() ? Model{} : c.model; }
 Mask default_mask(const Case& c) { return is_cross(c) ? Mask::full : Mask::causal; }
 
 std::vector<Axis> make_axes() {
@@ -211,31 +222,31 @@ std::vector<Axis> make_axes() {
                         "a built-in model (llama-3.1-8b), a config.json or its folder")),
       axis("heads", &Case::model, geometry(), "instead of a model: query heads, KV heads and head size", {},
            heads_of_named_model),
-      always_named(axis("context", &Case::context, size(), "tokens per sequence (4096)")),
-      always_named(axis("batch", &Case::batch, size(), "requests (1)")),
-      always_named(axis("beams", &Case::beams, size(), "beams per request (1)", kNotFmha)),
+      always_named(axis("context", &Problem::context, size(), "tokens per sequence (4096)")),
+      always_named(axis("batch", &Problem::batch, size(), "requests (1)")),
+      always_named(axis("beams", &Problem::beams, size(), "beams per request (1)", kNotFmha)),
       axis("generated", &Case::generated, size(), "tokens to generate, or a beam's own (64, at most half)",
            kGenerates, default_generated),
       axis("q_len", &Case::q_len, size(), "new tokens per sequence (1; all for fmha)", kNotScopeKernels,
            default_q_len),
       axis("lengths", &Case::lengths, one_of<Lengths>({"equal", "ragged"}),
            "ragged lengths are seeded, from an eighth of the context to all of it"),
-      axis("attention", &Case::attention, one_of<Attention>({"self", "cross"}),
+      axis("attention", &Problem::attention, one_of<Attention>({"self", "cross"}),
            "in cross-attention a request's beams share one cache", kNotTpot),
-      axis("mask", &Case::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
+      axis("mask", &Problem::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
            default_mask),
-      axis("window", &Case::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
-      axis("dtype", &Case::dtype, data_type(), "the type of the inputs and the output"),
-      with_data_types(axis("kv", &Case::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot)),
+      axis("window", &Problem::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
+      axis("dtype", &Problem::dtype, data_type(), "the type of the inputs and the output"),
+      with_data_types(axis("kv", &Problem::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot)),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),
            "how K and V are stored (paged; packed for fmha)", kNotCombine, default_layout),
-      axis("page", &Case::page, size(), "tokens per page (64)", kPaged),
-      axis("reduce", &Case::reduce, one_of<Reduce>({"auto", "streaming", "shared", "counter"}),
+      axis("page", &Problem::page_tokens, size(), "tokens per page (64)", kPaged),
+      axis("reduce", &Problem::reduce, one_of<Reduce>({"auto", "streaming", "shared", "counter"}),
            "how the splits of the cache are merged", kNotFmha),
-      axis("skip", &Case::skip, size(), "skip-softmax's scale factor (0, off)", kDecodeAndFmha),
+      axis("skip", &Problem::skip, size(), "skip-softmax's scale factor (0, off)", kDecodeAndFmha),
       axis("inputs", &Case::inputs, one_of<Inputs>({"random", "sparse"}),
            "sparse is synthetic: a sink, a local band and a few heavy keys", kDecodeAndFmha),
-      axis("path", &Case::path, one_of<Path>({"auto", "hopper", "portable", "unfused"}),
+      axis("path", &Problem::path, one_of<Path>({"auto", "hopper", "portable", "unfused"}),
            "which kernels to use", kNotCombine),
       axis("scope", &Case::scope, one_of<Scope>({"kernels", "block", "model"}), "what a token's time covers",
            kTpot),

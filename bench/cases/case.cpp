@@ -15,23 +15,25 @@ namespace {
 constexpr int64_t kDefaultGenerated = 64;
 constexpr int64_t kMaxRaggedBatch = int64_t{1} << 20;
 
+/// Takes the heads and the scores from a model's layers, unless a flag has set them.
+void take_from_model(const LayerGroup& group, const Case& c, Problem& problem) {
+  problem.heads = group.call.heads;
+  problem.value_channels = group.call.value_channels;
+  problem.values = group.call.values;
+  problem.scores = group.call.scores;
+  for (const auto& change : c.overrides) change(problem);
+}
+
 Problem with_equal_lengths(const Case& c) {
-  return {.heads = c.model.heads,
-          .dtype = c.dtype,
-          .batch = c.batch,
-          .context = c.context,
-          .q_len = c.q_len.value_or(default_q_len(c)),
-          .beams = c.beams,
-          .generated = c.generated.value_or(default_generated(c)),
-          .window = c.window,
-          .attention = c.attention,
-          .mask = c.mask,
-          .skip = c.skip,
-          .kv = c.kv,
-          .layout = c.layout.value_or(default_layout(c)),
-          .page_tokens = c.page,
-          .reduce = c.reduce,
-          .path = c.path};
+  Problem problem = c.problem;
+  problem.q_len = c.q_len.value_or(default_q_len(c));
+  problem.generated = c.generated.value_or(default_generated(c));
+  problem.layout = c.layout.value_or(default_layout(c));
+  const auto& groups = c.model.attention_layers;
+  take_from_model(
+      *std::find_if(groups.begin(), groups.end(), [&](const LayerGroup& g) { return g.runs_in(c.phase()); }),
+      c, problem);
+  return problem;
 }
 
 /// The standard fixes this engine's output but not its distributions', hence the modulo.
@@ -54,21 +56,22 @@ void require_at_most(const char* axis, int64_t value, const char* limit_name, in
 }  // namespace
 
 int64_t default_generated(const Case& c) {
-  const bool generates = c.serves() || (c.beams > 1 && c.attention == Attention::self);
-  return generates ? std::min(kDefaultGenerated, c.context / 2) : 0;
+  const bool generates = c.serves() || (c.problem.beams > 1 && c.problem.attention == Attention::self);
+  return generates ? std::min(kDefaultGenerated, c.problem.context / 2) : 0;
 }
 
-int64_t default_q_len(const Case& c) { return c.op == Op::fmha ? c.context : 1; }
+int64_t default_q_len(const Case& c) { return c.op == Op::fmha ? c.problem.context : 1; }
 
 Layout default_layout(const Case& c) { return c.op == Op::fmha ? Layout::packed : Layout::paged; }
 
 void validate(const Case& c) {
   validate(with_equal_lengths(c));
-  require_at_most("generated", c.generated.value_or(0), "half the context", c.context / 2);
+  require_at_most("generated", c.generated.value_or(0), "half the context", c.problem.context / 2);
   require_at_most("chunk", c.chunk, "a server's usual limit", kMostChunkTokens);
   if (c.chunk < 1) throw InputError("chunk is 0; it must be at least 1");
-  require_at_most("needle", c.needle, "the context", c.context);
-  if (c.lengths == Lengths::ragged) require_at_most("batch", c.batch, "the ragged limit", kMaxRaggedBatch);
+  require_at_most("needle", c.needle, "the context", c.problem.context);
+  if (c.lengths == Lengths::ragged)
+    require_at_most("batch", c.problem.batch, "the ragged limit", kMaxRaggedBatch);
   if (c.layout == Layout::packed && c.op != Op::fmha) {
     throw InputError("only fmha has the packed layout; use paged or contiguous");
   }
@@ -78,7 +81,18 @@ Problem to_problem(const Case& c) {
   Problem problem = with_equal_lengths(c);
   if (c.lengths == Lengths::ragged) {
     validate(c);  // The draw needs a sane batch and context.
-    problem.lengths = ragged_lengths(c.batch, c.context);
+    problem.lengths = ragged_lengths(c.problem.batch, c.problem.context);
+  }
+  return problem;
+}
+
+Problem in_layers(Problem problem, const LayerGroup& group, const Case& c) {
+  take_from_model(group, c, problem);
+  if (problem.causal()) problem.window = group.call.window;
+  if (group.is_cross()) {
+    problem.attention = Attention::cross;
+    problem.context = group.call.context;
+    problem.lengths.clear();
   }
   return problem;
 }

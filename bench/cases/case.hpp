@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,27 +32,20 @@ enum class Pacing {
 
 inline constexpr int64_t kMostChunkTokens = 8192;
 
-/// An operation and a value for every axis. An empty optional takes a default that depends on the rest.
+/// An attention call, and how to measure it.
 struct Case {
   Op op = Op::decode;
   Model model;
-  int64_t context = 4096;
-  int64_t batch = 1;
-  int64_t beams = 1;
+  /// The call as the axes give it. `to_problem` adds what comes from the model, and the three members below.
+  Problem problem{.context = 4096};
+  /// Their defaults depend on other axes.
   std::optional<int64_t> generated;  ///< 64, and at most half the context.
   std::optional<int64_t> q_len;      ///< The context for `fmha`, otherwise 1.
+  std::optional<Layout> layout;      ///< Packed for `fmha`, otherwise paged.
+  /// What flags have changed in the model's own description of its layers.
+  std::vector<std::function<void(Problem&)>> overrides;
   Lengths lengths = Lengths::equal;
-  Attention attention = Attention::self;
-  Mask mask = Mask::causal;
-  int64_t window = 0;
-  DType dtype = DType::bf16;
-  KvFormat kv;
-  std::optional<Layout> layout;  ///< Packed for `fmha`, otherwise paged.
-  int64_t page = 64;
-  Reduce reduce = Reduce::automatic;
-  int64_t skip = 0;
   Inputs inputs = Inputs::random;
-  Path path = Path::automatic;
   Scope scope = Scope::kernels;
   Prompt prompt = Prompt::prefilled;
   int64_t chunk = kMostChunkTokens;
@@ -62,6 +56,7 @@ struct Case {
   Cache cache = Cache::cold;
   Pacing timing = Pacing::chained;
 
+  [[nodiscard]] Phase phase() const { return op == Op::fmha ? Phase::prefill : Phase::decode; }
   /// Whether it is `tpot` with more than attention's kernels:
   /// a prompt of `context` tokens, and `generated` more.
   [[nodiscard]] bool serves() const { return op == Op::tpot && scope != Scope::kernels; }
@@ -77,6 +72,9 @@ void validate(const Case& c);
 
 /// The attention call that a case stands for, with defaults filled in and ragged lengths drawn.
 Problem to_problem(const Case& c);
+
+/// The same requests and storage as `problem`, in another of the case's groups of layers.
+Problem in_layers(Problem problem, const LayerGroup& group, const Case& c);
 
 /// "decode/model:llama-3.1-8b/context:8192/batch:1/beams:1", then each other axis that is not at its default.
 std::string name_of(const Case& c);

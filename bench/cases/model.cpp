@@ -74,7 +74,8 @@ Model parse_geometry(std::string_view text) {
     throw InputError(
         fmt::format("{} is not query heads, KV heads and head size, such as 32/8/128", in_quotes(text)));
   }
-  return {.heads = {parse_size(parts[0]), parse_size(parts[1]), parse_size(parts[2])}};
+  return {.attention_layers = {
+              {.call = {.heads = {parse_size(parts[0]), parse_size(parts[1]), parse_size(parts[2])}}}}};
 }
 
 }  // namespace headroom

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,24 +11,31 @@ namespace headroom {
 
 /// A model's attention layers that are alike.
 struct LayerGroup {
-  int64_t count = 0;
-  int64_t window = 0;        ///< 0 for full attention.
-  int64_t cross_tokens = 0;  ///< Over 0 for cross-attention: the encoder's length.
+  int64_t count = 1;
+  /// What the model fixes about their calls: the heads, the scores and which keys are visible. For
+  /// cross-attention its context is the encoder's length. A case supplies the requests and the storage.
+  Problem call;
+  std::optional<Phase>
+      phase;  ///< Set where the layers make one kind of call in prefill and another in decode.
 
+  [[nodiscard]] bool is_cross() const { return call.attention == Attention::cross; }
+  [[nodiscard]] bool runs_in(Phase asked) const { return phase.value_or(asked) == asked; }
   bool operator==(const LayerGroup&) const = default;
 };
 
 /// As much of a model as the fixtures need. A bare geometry is a nameless model of one layer.
 struct Model {
   std::string name;
-  Heads heads;
   int64_t layers = 1;  ///< All of them, with or without attention.
-  std::vector<LayerGroup> attention_layers{{.count = 1}};
+  std::vector<LayerGroup> attention_layers{LayerGroup{}};
   int64_t hidden = 0;  ///< 0 for each of these that the config leaves out.
   int64_t mlp = 0;
   int64_t vocabulary = 0;
   int64_t experts = 0;
   std::string config;  ///< The file that it was read from. Empty for a built-in model.
+
+  /// Those of its first group of layers.
+  [[nodiscard]] const Heads& heads() const { return attention_layers.front().call.heads; }
 };
 
 inline constexpr std::string_view kDefaultModel = "llama-3.1-8b";

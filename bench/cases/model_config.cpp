@@ -121,7 +121,8 @@ Model read_model_config(const JsonValue& file) {
     if (const auto value = config.find(key)) value->fail(fmt::format("{} cannot be modelled", feature));
   }
 
-  Model model{.heads = read_heads(config), .attention_layers = {}};
+  const Problem call{.heads = read_heads(config)};
+  Model model{.attention_layers = {}};
   model.layers = require_count(config, {"decoder_layers", "num_hidden_layers", "n_layer"}, kMaxLayers);
   model.hidden = find_count(config, kHiddenSizeKeys).value_or(0);
   model.mlp = find_count(config, {"intermediate_size"}).value_or(0);
@@ -134,13 +135,15 @@ Model read_model_config(const JsonValue& file) {
   const int64_t sliding = has_window ? counts.sliding : 0;
   const int64_t full = counts.full + counts.sliding - sliding;
 
-  if (full > 0) model.attention_layers.push_back({.count = full});
-  if (sliding > 0) {
-    model.attention_layers.push_back({.count = sliding, .window = require_count(config, {"sliding_window"})});
-  }
+  const auto add_group = [&](int64_t count) -> Problem& {
+    return model.attention_layers.emplace_back(LayerGroup{count, call}).call;
+  };
+  if (full > 0) add_group(full);
+  if (sliding > 0) add_group(sliding).window = require_count(config, {"sliding_window"});
   if (config.find("decoder_layers")) {
-    const int64_t encoder_tokens = require_count(config, {"max_source_positions", "max_position_embeddings"});
-    model.attention_layers.push_back({.count = model.layers, .cross_tokens = encoder_tokens});
+    Problem& cross = add_group(model.layers);
+    cross.attention = Attention::cross;
+    cross.context = require_count(config, {"max_source_positions", "max_position_embeddings"});
   }
   if (model.attention_layers.empty()) config.fail("the model has no attention layer");
   return model;

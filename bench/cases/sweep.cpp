@@ -114,7 +114,7 @@ class CaseList {
   /// Files give a case only their short names.
   static void require_same(const Case& a, const Case& b) {
     const auto sizes = [](const Model& m) {
-      return std::tie(m.heads, m.attention_layers, m.hidden, m.mlp, m.vocabulary);
+      return std::tie(m.attention_layers, m.hidden, m.mlp, m.vocabulary);
     };
     if (sizes(a.model) != sizes(b.model)) {
       throw InputError(fmt::format("two different models are both called {}; rename a config or its folder",

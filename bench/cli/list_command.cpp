@@ -29,9 +29,10 @@ Table suites() {
 }
 
 std::string describe(const LayerGroup& group) {
-  if (group.cross_tokens > 0)
-    return fmt::format("{} cross over {} tokens", group.count, with_commas(group.cross_tokens));
-  if (group.window > 0) return fmt::format("{} with a window of {}", group.count, with_commas(group.window));
+  if (group.is_cross())
+    return fmt::format("{} cross over {} tokens", group.count, with_commas(group.call.context));
+  if (group.call.window > 0)
+    return fmt::format("{} with a window of {}", group.count, with_commas(group.call.window));
   return fmt::format("{} full", group.count);
 }
 
@@ -41,7 +42,7 @@ Table models() {
     const Model model = load_model(name);
     std::vector<std::string> groups;
     for (const LayerGroup& group : model.attention_layers) groups.push_back(describe(group));
-    table.add({model.name, fmt::format("{}/{}/{}", model.heads.q, model.heads.kv, model.heads.size),
+    table.add({model.name, fmt::format("{}/{}/{}", model.heads().q, model.heads().kv, model.heads().size),
                std::to_string(model.layers), joined(groups)});
   }
   return table;

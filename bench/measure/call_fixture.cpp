@@ -23,8 +23,7 @@ class CallFixture final : public Fixture {
   using Fixture::Fixture;
 
   void seed_inputs() override {
-    rig().tables.emplace(rig().layers.problem,
-                         measured_case().op == Op::fmha ? Phase::prefill : Phase::decode);
+    rig().tables.emplace(rig().layers.problem, workload().phase);
     add_tensors();
     seeded_digest_ = rig().tensors.front().input_digest(card().stream);
   }
@@ -80,7 +79,7 @@ class CallFixture final : public Fixture {
   void add_rates(Row& row) const override {
     Fixture::add_rates(row);
     if (measured_case().inputs == Inputs::sparse) row.notes.emplace_back("the sparse inputs are synthetic");
-    if (measured_case().skip == 0) return;
+    if (measured_case().problem.skip == 0) return;
     row.notes.emplace_back("the rates count skipped tiles as if they were computed");
     row.ceiling.reset();
   }

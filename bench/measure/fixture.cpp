@@ -6,6 +6,8 @@ namespace headroom {
 
 BoundCall::BoundCall(Backend& backend, Op op, const Problem& problem, std::string region_prefix)
     : prefix(std::move(region_prefix)) {
+  if (const auto refusal = missing_features("this backend", backend.features(), problem))
+    throw CaseEnded(Status::skipped, refusal->reason);
   Planned<std::unique_ptr<Call>> planned = backend.plan(op, problem);
   if (const auto* refusal = std::get_if<Refusal>(&planned)) throw CaseEnded(Status::skipped, refusal->reason);
   call = std::get<std::unique_ptr<Call>>(std::move(planned));

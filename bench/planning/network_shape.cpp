@@ -12,12 +12,12 @@ namespace {
 int64_t count_layers(const Model& model, bool cross) {
   int64_t count = 0;
   for (const LayerGroup& group : model.attention_layers)
-    count += (group.cross_tokens > 0) == cross ? group.count : 0;
+    count += group.is_cross() == cross && group.runs_in(Phase::decode) ? group.count : 0;
   return count;
 }
 
 int64_t hidden_of(const Model& model) {
-  return model.hidden > 0 ? model.hidden : model.heads.q * model.heads.size;
+  return model.hidden > 0 ? model.hidden : model.heads().q * model.heads().size;
 }
 
 std::optional<std::string> why_not_dense(const Model& model) {
@@ -56,15 +56,16 @@ int64_t NetworkShape::activation_bytes() const {
 
 std::optional<std::string> unsupported_network(const Case& c) {
   const Model& model = c.model;
-  if (hidden_of(model) % 8 != 0 || model.heads.size % 8 != 0 ||
+  if (hidden_of(model) % 8 != 0 || model.heads().size % 8 != 0 ||
       (c.scope == Scope::model && model.mlp % 8 != 0))
     return "scopes block and model need hidden, head and MLP sizes that are multiples of 8";
   if (c.scope != Scope::model) return std::nullopt;
   if (const auto reason = why_not_dense(model))
     return fmt::format("scope model runs dense decoders, and this is not one: {}; use scope block", *reason);
-  if (const int64_t most = std::min<int64_t>(kWarpThreads, model.vocabulary); c.beams > most)
+  if (const int64_t most = std::min<int64_t>(kWarpThreads, model.vocabulary); c.problem.beams > most)
     return fmt::format("the beam search takes at most {} beams", most);
-  if (c.beams > 1 && c.q_len > 1) return "a beam search takes one token a step; use q_len 1 or beams 1";
+  if (c.problem.beams > 1 && c.q_len > 1)
+    return "a beam search takes one token a step; use q_len 1 or beams 1";
   return std::nullopt;
 }
 

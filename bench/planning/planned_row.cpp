@@ -132,11 +132,11 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
                         [](const Calls& calls) { return calls.is_prefill; });
 
   row.notes.insert(row.notes.end(), workload.notes.begin(), workload.notes.end());
-  if (c.kv.quantised() && !fits_with_its_source(workload, gpu))
+  if (c.problem.kv.quantised() && !fits_with_its_source(workload, gpu))
     row.notes.emplace_back(
         "run would skip it: the 16-bit cache that the harness quantises from does not fit beside it");
 
-  partial = c.serves() || (c.op == Op::tpot && c.kv.quantised());
+  partial = c.serves() || (c.op == Op::tpot && c.problem.kv.quantised());
   row.launches.emplace();
   for (const Calls& calls : all_calls) {
     if (row.status != Status::ok) break;

@@ -28,17 +28,18 @@ Problem prefill_problem(const Workload& workload, const Layers& layers) {
   int64_t requests = 1;
   for (const Chunk& chunk : cut_into_chunks(prompts, chunk_tokens))
     requests = std::max(requests, chunk.requests);
-  return {.heads = decode.heads,
-          .dtype = decode.dtype,
-          .batch = requests,
-          .context = decode.attention == Attention::cross ? decode.context : prompts.context,
-          .lengths_vary = true,
-          .q_len = std::min(prompts.context, chunk_tokens),
-          .window = decode.window,
-          .attention = decode.attention,
-          .layout = decode.layout,
-          .page_tokens = decode.page_tokens,
-          .path = decode.path};
+  // A prompt is run once for all its beams, over the 16-bit cache.
+  Problem prefill = decode;
+  prefill.batch = requests;
+  prefill.context = decode.attention == Attention::cross ? decode.context : prompts.context;
+  prefill.lengths.clear();
+  prefill.lengths_vary = true;
+  prefill.q_len = std::min(prompts.context, chunk_tokens);
+  prefill.beams = 1;
+  prefill.generated = 0;
+  prefill.kv = {};
+  prefill.reduce = Reduce::automatic;
+  return prefill;
 }
 
 }  // namespace headroom

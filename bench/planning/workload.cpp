@@ -15,59 +15,11 @@ namespace {
 constexpr int64_t kMostKernelSteps = 32;
 constexpr int64_t kMostChunks = 65'536;
 
-int64_t queries_of(Op op, const Problem& problem, int64_t length) {
-  return op == Op::fmha ? problem.query_tokens(length) : problem.q_len * problem.beams;
-}
-
-/// Bytes of Q and of the output together.
-int64_t activation_bytes(Op op, const Problem& problem) {
-  const int64_t queries =
-      problem.sum_over_requests([&](int64_t length) { return queries_of(op, problem, length); });
-  return checked_product({2, queries, problem.heads.q, problem.heads.size, kElementBytes});
-}
-
-/// Visible pairs of a query and a key in one sequence. The diagonal counts as half, as in published rates.
-double visible_pairs(const Problem& problem, int64_t length) {
-  const auto queries = static_cast<double>(problem.query_tokens(length));
-  const auto keys = static_cast<double>(length);
-  if (!problem.causal()) return queries * keys;
-  const double window = problem.window > 0 ? static_cast<double>(problem.window) : keys;
-  const auto pairs_before = [&](double position) {
-    const double ramp = std::min(position, window);
-    return ramp * ramp / 2 + (position - ramp) * window;
-  };
-  return pairs_before(keys) - pairs_before(keys - queries);
-}
-
-template <typename PerRequest>
-double sum_over_calls(const Workload& workload, PerRequest per_request) {
-  double sum = 0;
-  for (const Layers& layers : workload.groups) {
-    const Problem& problem = layers.problem;
-    const int64_t repeats = layers.count * (problem.lengths.empty() ? problem.batch : 1);
-    for (int64_t request = 0; request < std::max<int64_t>(std::ssize(problem.lengths), 1); ++request) {
-      sum += static_cast<double>(repeats) * per_request(problem, problem.length(request));
-    }
-  }
-  return sum;
-}
-
-Layers model_layers(const LayerGroup& group, Problem problem) {
-  std::string prefix;
-  if (group.window > 0 && problem.causal()) {
-    prefix = "window/";
-    problem.window = group.window;
-  }
-  if (group.cross_tokens > 0) {
-    prefix = "cross/";
-    problem.attention = Attention::cross;
-    problem.context = group.cross_tokens;
-    problem.lengths.clear();
-    problem.window = 0;
-  }
-  const bool appends = problem.attention == Attention::self;
-  problem.lengths_vary = appends;
-  return {std::move(prefix), group.count, std::move(problem), appends};
+Layers model_layers(const LayerGroup& group, const Problem& requests, const Case& c) {
+  Problem problem = in_layers(requests, group, c);
+  problem.lengths_vary = !group.is_cross();
+  const char* prefix = group.is_cross() ? "cross/" : problem.window > 0 ? "window/" : "";
+  return {prefix, group.count, std::move(problem), !group.is_cross()};
 }
 
 int64_t shortest_length(const Problem& problem) {
@@ -124,12 +76,13 @@ void mention_phase(const Case& c, Row& row) {
 
 Workload workload_of(const Case& c) {
   Problem problem = to_problem(c);
-  if (c.op != Op::tpot) return {c.op, {{.problem = std::move(problem)}}};
+  if (c.op != Op::tpot) return {c.op, c.phase(), {{.problem = std::move(problem)}}};
   Workload workload{c.op};
   c.serves() ? grow_from_context(c, problem, workload) : grow_to_context(problem, workload);
   if (workload.steps == 0 && !workload.unsupported) workload.unsupported = kNoTokenToGenerate;
-  for (const LayerGroup& group : c.model.attention_layers)
-    workload.groups.push_back(model_layers(group, problem));
+  for (const LayerGroup& group : c.model.attention_layers) {
+    if (group.runs_in(Phase::decode)) workload.groups.push_back(model_layers(group, problem, c));
+  }
   return workload;
 }
 
@@ -139,7 +92,7 @@ std::map<std::string, int64_t> Workload::tensor_bytes() const {
   for (const Layers& layers : groups) {
     cache = checked_sum({cache, checked_product({layers.count, cache_bytes(layers.problem)})});
     activations =
-        checked_sum({activations, checked_product({layers.count, activation_bytes(op, layers.problem)})});
+        checked_sum({activations, checked_product({layers.count, activation_bytes(layers.problem, phase)})});
   }
   if (!network) return {{"kv_cache", cache}, {"activations", activations}};
   const int64_t weights = checked_sum({step_weights(*this), network->vocabulary * network->hidden});
@@ -171,23 +124,18 @@ std::optional<std::string> Workload::reason_to_skip(int64_t memory_bytes) const 
 }
 
 double Workload::unique_bytes() const {
-  return static_cast<double>(step_weights(*this) * kElementBytes) +
-         sum_over_calls(*this, [&](const Problem& problem, int64_t length) {
-           const int64_t visible = problem.visible_tokens(length);
-           const int64_t keys = visible + (problem.beams - 1) * std::min(problem.own_tokens(length), visible);
-           const int64_t query_bytes =
-               queries_of(op, problem, length) * problem.heads.q * problem.heads.size * kElementBytes;
-           return static_cast<double>(stored_bytes(problem, keys) * problem.heads.kv + 2 * query_bytes);
-         });
+  auto bytes = static_cast<double>(step_weights(*this) * kElementBytes);
+  for (const Layers& layers : groups)
+    bytes += static_cast<double>(layers.count) * headroom::unique_bytes(layers.problem, phase);
+  return bytes;
 }
 
 double Workload::flops() const {
-  const auto rows = static_cast<double>(network ? network->step_rows : 0);
-  return 2 * rows * static_cast<double>(step_weights(*this)) +
-         sum_over_calls(*this, [](const Problem& problem, int64_t length) {
-           return 4 * visible_pairs(problem, length) *
-                  static_cast<double>(problem.beams * problem.heads.q * problem.heads.size);
-         });
+  double total =
+      2 * static_cast<double>(network ? network->step_rows : 0) * static_cast<double>(step_weights(*this));
+  for (const Layers& layers : groups)
+    total += static_cast<double>(layers.count) * headroom::flops(layers.problem);
+  return total;
 }
 
 }  // namespace headroom

@@ -23,6 +23,7 @@ struct Layers {
 /// One call, or for `tpot` every attention layer of the model.
 struct Workload {
   Op op = Op::decode;
+  Phase phase = Phase::decode;  ///< Of the calls in `groups`.
   std::vector<Layers> groups;
   int64_t steps = 0;  ///< For `tpot`: the decode steps that bring the caches to full length.
   std::optional<NetworkShape> network;  ///< At scopes `block` and `model`,
@@ -40,10 +41,8 @@ struct Workload {
   /// Why the case is skipped on a GPU of `memory_bytes`, whatever the backend, if it is.
   [[nodiscard]] std::optional<std::string> reason_to_skip(int64_t memory_bytes) const;
 
-  /// The fewest bytes that must move: Q, O, the weights, and each visible key and value once, however many
-  /// beams read it.
+  /// The least that its calls must move and compute, the weights included.
   [[nodiscard]] double unique_bytes() const;
-  /// Two multiply-adds for each channel of each visible pair of a query and a key, and one for each weight.
   [[nodiscard]] double flops() const;
 };
 

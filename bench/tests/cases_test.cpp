@@ -32,12 +32,14 @@ Strings names_for(const std::string& flags) { return names_of(cases_for(flags));
 /// "32/8/128: 10 full, 52 window 1024".
 std::string attention_of(const Model& model) {
   Strings groups;
-  for (const auto& [count, window, cross] : model.attention_layers) {
+  for (const auto& [count, call, phase] : model.attention_layers) {
+    const int64_t window = call.window;
+    const int64_t cross = call.context;
     groups.push_back(window > 0  ? fmt::format("{} window {}", count, window)
                      : cross > 0 ? fmt::format("{} cross {}", count, cross)
                                  : fmt::format("{} full", count));
   }
-  return fmt::format("{}/{}/{}: {}", model.heads.q, model.heads.kv, model.heads.size, joined(groups));
+  return fmt::format("{}/{}/{}: {}", model.heads().q, model.heads().kv, model.heads().size, joined(groups));
 }
 
 std::string attention_in(const std::string& keys) {
@@ -74,7 +76,7 @@ TEST(Sweeps, AnAxisWithNoEffectMultipliesNothing) {
   EXPECT_EQ(names_for("--layout paged,contiguous --page 16,32").size(), 3U);
   EXPECT_EQ(names_for("--batch 1,128").size(), 2U);
   EXPECT_EQ(names_for("--batch 1,1,01").size(), 1U);
-  EXPECT_EQ(cases_for("--op decode,fmha --beams 4").back().beams, 1);
+  EXPECT_EQ(cases_for("--op decode,fmha --beams 4").back().problem.beams, 1);
   EXPECT_EQ(names_for("--op fmha --beams 1"), names_for("--op fmha"));
 }
 
@@ -117,15 +119,15 @@ TEST(Sweeps, RaggedLengthsAreFixedAndInRange) {
             (std::vector<int32_t>{4096, 1512, 3995, 1912}));
   for (const Case& c : cases_for("--lengths ragged --batch 500 --context 1,7,64")) {
     const std::vector<int32_t> lengths = to_problem(c).lengths;
-    EXPECT_EQ(*std::min_element(lengths.begin(), lengths.end()), std::max<int64_t>(c.context / 8, 1));
-    EXPECT_EQ(*std::max_element(lengths.begin(), lengths.end()), c.context);
+    EXPECT_EQ(*std::min_element(lengths.begin(), lengths.end()), std::max<int64_t>(c.problem.context / 8, 1));
+    EXPECT_EQ(*std::max_element(lengths.begin(), lengths.end()), c.problem.context);
   }
 }
 
 TEST(Suites, AFlagReplacesTheSuitesValues) {
   for (const Case& c : cases_for("--suite reference --model whisper-tiny --batch 3")) {
     EXPECT_EQ(c.model.name, "whisper-tiny");
-    EXPECT_EQ(c.batch, 3);
+    EXPECT_EQ(c.problem.batch, 3);
   }
 }
 
@@ -147,7 +149,7 @@ TEST(Suites, AFileIsReadAsPeopleWriteIt) {
                                           "\"model\": \"My Model\", \"q-len\": [\"2\"]}]}");
   const std::vector<Case> cases = expand(load_suite(suite).sweeps);
   EXPECT_EQ(names_of(cases), Strings{"decode/model:my-model/context:4096/batch:1/beams:1/q_len:2"});
-  EXPECT_EQ(expand(parse_suite(to_suite_text(cases), "").sweeps).at(0).model.heads, (Heads{12, 12, 64}));
+  EXPECT_EQ(expand(parse_suite(to_suite_text(cases), "").sweeps).at(0).model.heads(), (Heads{12, 12, 64}));
   EXPECT_TRUE(holds(refusal_of([] { parse_suite(R"({"cases": [{}, {"bacth": 1}]})", "s.json"); }),
                     "s.json: cases[1].bacth: unknown axis 'bacth'; did you mean batch?"));
 }
@@ -217,7 +219,7 @@ TEST(Gpus, AFileIsReadAsPeopleWriteIt) {
 TEST(ModelConfig, FamiliesWithTheirOwnKeysAndDefaults) {
   const auto heads = [](const std::string& keys) {
     return read_model_config(JsonDocument(R"({"num_hidden_layers": 6, )" + keys + "}", "config.json").root())
-        .heads;
+        .heads();
   };
   EXPECT_EQ(
       heads(

@@ -32,7 +32,7 @@ int serve(const Selection& selection) {
   context.gpu = load_gpu(has_fault("other-gpu") || selection.device == 1 ? "h200" : "h100");
   send_context(context);
   for (const Case& c : selection.cases) {
-    const std::string at = ":" + std::to_string(c.batch);
+    const std::string at = ":" + std::to_string(c.problem.batch);
     if (has_fault("quit" + at)) return 0;
     send_begin(name_of(c));
     std::cout << "noise on standard output" << std::endl;

@@ -19,8 +19,9 @@ const Kernels& decode_kernels() {
 
 void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const AttentionTensors& tensors,
                const Workspace& workspace, cudaStream_t stream) {
-  DecodeParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size)};
+  DecodeParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size, plan.scoring)};
   if (!plan.tiles_before.empty()) params.schedule.tiles_before = workspace.region<int>(kScheduleRegion);
+  params.scoring = plan.scoring;
   params.counters = workspace.region<unsigned>(kCountersRegion);
   params.skip_counts = workspace.region<SkipCounts>(kSkipCountsRegion);
   if (plan.workspace.find(kPartialsRegion) != nullptr) {

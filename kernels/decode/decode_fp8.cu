@@ -54,7 +54,7 @@ struct Fp8Cache : FormatDefaults<kFp8>, TokenLoader<kFp8, kFp8.head_size> {
           const uint32_t lower = codes[i].x[j % 2 + 2];
           return Fragment{even_codes(upper), odd_codes(upper), even_codes(lower), odd_codes(lower)};
         });
-    state.hide_unseen(p, unit, unit.tile_keys(p, tile, kFp8.tile_tokens), scores[0]);
+    state.hide_unseen(p, unit, unit.tile_keys(p, tile, kFp8.tile_tokens), scores[0], p.kv.k_scale * kBias);
     state.weigh(scores[0], p.score_scale * p.kv.k_scale * kBias);
     accumulate<fp16>(
         state.output, scores, [&, values = tokens.from_byte(state.first_channel())](int i, int j) {

@@ -14,6 +14,7 @@ struct DecodeParams : DecodeGeometry, AttentionTensors {
   float* partial_stats = nullptr;    ///< [rows_per_unit][slots][max, sum].
   unsigned* counters = nullptr;      ///< One for each unit. They are zero between launches.
   SkipCounts* skip_counts = nullptr;
+  Scores scoring;
 };
 
 Kernels decode_split_kernels();

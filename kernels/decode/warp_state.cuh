@@ -2,6 +2,7 @@
 
 #include "kernels/decode/unit_keys.cuh"
 #include "kernels/device/async_copy.cuh"
+#include "kernels/device/score_options.cuh"
 #include "kernels/device/softmax.cuh"
 #include "kernels/plan/kernel_table.hpp"
 
@@ -69,10 +70,13 @@ struct WarpState {
     }
   }
 
-  /// Masks this warp's scores of a tile.
+  /// Applies the options on the scores to this warp's products of a tile, and masks them. A product times
+  /// `key_scale` is that of the true keys.
   template <int kTokens>
   __device__ __forceinline__ void hide_unseen(const DecodeParams& p, const UnitKeys& unit,
-                                              const TileKeys& keys, Accumulator<kTokens>& scores) const {
+                                              const TileKeys& keys, Accumulator<kTokens>& scores,
+                                              float key_scale = 1) const {
+    ScoreOptions<fp16>(p.scoring, p.score_scale * key_scale)(scores);
     if (!unit.sees_all(p, keys, kTokens * kConfig.token_warps())) {
       KeyRange in_tile[2];
 #pragma unroll

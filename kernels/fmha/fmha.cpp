@@ -69,7 +69,8 @@ void prepare_fmha(const FmhaPlan& plan, const Workspace& workspace, cudaStream_t
 void run_fmha(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
               const Cublas& cublas, cudaStream_t stream) {
   workspace.require(plan.workspace);
-  const FmhaParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size),
+  const FmhaParams params{plan.geometry, tensors,
+                          log2_score_scale(plan.geometry.head_size, plan.geometry.scoring),
                           workspace.region<SkipCounts>(kSkipCountsRegion)};
   if (!plan.fused) return run_unfused(plan, params, workspace, cublas, stream);
   if (plan.fused->path == Path::hopper) return run_hopper(plan, params, workspace, stream);

@@ -92,6 +92,8 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
     __syncthreads();
     if (key_tile < tile.last_key_tile) load_keys(keys, p.kv.k, key_tile + 1);
 
+#pragma unroll
+    for (int m = 0; m < kStacks; ++m) ScoreOptions<T>(p.scoring, p.score_scale)(scores[m]);
     if (tile.needs_mask(key_tile)) {
 #pragma unroll
       for (int m = 0; m < kStacks; ++m) tile.apply_mask(p, scores[m], first_row + m * kMmaRows, key_tile);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/device/score_options.cuh"
 #include "kernels/device/softmax.cuh"
 #include "kernels/fmha/fmha_params.hpp"
 

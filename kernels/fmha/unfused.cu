@@ -1,6 +1,7 @@
 // What surrounds the unfused path's two cuBLAS products: padding and transposing the inputs, building the
 // mask, the softmax, and gathering the output. A warp takes a row at a time, of any head size.
 
+#include "kernels/device/score_options.cuh"
 #include "kernels/device/softmax.cuh"
 #include "kernels/fmha/fmha_params.hpp"
 
@@ -66,6 +67,7 @@ __global__ void unfused_mask(const UnfusedParams p) {
 }
 
 __global__ void unfused_softmax(const UnfusedParams p) {
+  const ScoreOptions<fp16> options(p.scoring, p.score_scale);
   for_each_row(p, q_heads(p), p.padded_queries, [&](const PaddedRow& row) {
     // The keys are padded to a multiple of 8, so a lane takes four at a time.
     const int quads = p.padded_keys / 4;
@@ -74,7 +76,7 @@ __global__ void unfused_softmax(const UnfusedParams p) {
                        (int64_t{row.request} * p.padded_queries + row.token) * quads;
     const auto masked = [&](int quad) {
       const auto one = [&](float score, uint16_t bias) {
-        return score * p.score_scale + to_float(p.dtype, bias);
+        return options(score) * p.score_scale + to_float(p.dtype, bias);
       };
       const float4 s = scores[quad];
       const ushort4 m = mask[quad];

@@ -21,6 +21,12 @@ constexpr int64_t kMaxTiles = std::numeric_limits<int32_t>::max() / 2;
 constexpr int64_t kMaxCacheRows =
     std::numeric_limits<uint32_t>::max();  // The kernel's row numbers are 32-bit.
 
+DecodeKind kind_of(const Problem& problem) {
+  if (problem.kv.quantised())
+    return problem.kv.kind == KvFormat::Kind::fp8 ? DecodeKind::fp8 : DecodeKind::kvarn;
+  return problem.skip > 0 ? DecodeKind::skip : DecodeKind::plain;
+}
+
 std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu) {
   if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
   if (problem.path == Path::unfused) return Refusal{"decode has no unfused path; use path auto"};
@@ -30,23 +36,15 @@ std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu)
     return Refusal{
         fmt::format("decode takes at most {} new tokens, not {}; use fmha", kMaxNewTokens, problem.q_len)};
   }
-  if (problem.kv.kind == KvFormat::Kind::kvarn && (problem.has_beam_tokens() || problem.window > 0)) {
-    return Refusal{"a KVarN cache has no kernel for beams in self-attention or for a window"};
-  }
-  if (problem.skip > 0 && (problem.kv.quantised() || problem.has_beam_tokens())) {
-    return Refusal{"skip-softmax has no kernel for a quantised cache or for beams in self-attention"};
-  }
+  const char* who = problem.kv.quantised() ? "decode over this cache"
+                    : problem.skip > 0     ? "decode with skip-softmax"
+                                           : "decode";
+  if (auto refusal = missing_features(who, features_of(kind_of(problem)), problem)) return refusal;
   if (const int64_t rows = cache_rows(problem); rows > kMaxCacheRows) {
     return Refusal{fmt::format("the cache holds {} keys over all heads; decode addresses {}",
                                with_commas(rows), with_commas(kMaxCacheRows))};
   }
   return std::nullopt;
-}
-
-DecodeKind kind_of(const Problem& problem) {
-  if (problem.kv.quantised())
-    return problem.kv.kind == KvFormat::Kind::fp8 ? DecodeKind::fp8 : DecodeKind::kvarn;
-  return problem.skip > 0 ? DecodeKind::skip : DecodeKind::plain;
 }
 
 bool starts_early(const Problem& problem, const GpuLimits& gpu) {
@@ -156,6 +154,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
 
   DecodePlan plan;
   plan.kernel = *kernel;
+  plan.scoring = problem.scores;
   DecodeGeometry& geometry = plan.geometry;
   geometry = {.rows = arrange_rows(problem, beams_together, kernel->tile_rows),
               .dtype = problem.dtype,

@@ -47,6 +47,7 @@ struct DecodePlan : Plan {
   DecodeGeometry geometry;
   std::vector<int32_t> tiles_before;  ///< The contents of the "schedule" region, if there is one.
   std::vector<Step> setup;            ///< Launched once by `prepare`, to give a lone combine its partials.
+  Scores scoring;
 
   [[nodiscard]] int64_t partial_rows() const {
     return int64_t{geometry.schedule.slots()} * geometry.rows.rows_per_unit;

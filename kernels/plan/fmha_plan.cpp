@@ -28,7 +28,8 @@ FmhaGeometry geometry_of(const Problem& problem) {
           .head_size = static_cast<int>(problem.heads.size),
           .window = static_cast<int>(problem.window),
           .skip = static_cast<int>(problem.skip),
-          .causal = problem.causal()};
+          .causal = problem.causal(),
+          .scoring = problem.scores};
 }
 
 /// One block for each SM, in pairs where two query heads can share their keys.
@@ -74,7 +75,7 @@ Planned<FmhaPlan> plan_fused(const Problem& problem, const GpuLimits& gpu, const
 
 /// Attention as two batched matrix products, with the whole score matrix in memory between them.
 Planned<FmhaPlan> plan_unfused(const Problem& problem, const GpuLimits& gpu) {
-  if (problem.skip > 0) return Refusal{"skip-softmax needs a fused kernel, and this problem has none"};
+  if (auto refusal = missing_features("the unfused path", kUnfusedFeatures, problem)) return *refusal;
   const Heads& heads = problem.heads;
   const int64_t queries = problem.q_len;
   const int64_t keys = round_up(problem.context, kUnfusedPadding);
@@ -128,9 +129,8 @@ const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
 
 Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::span<const FmhaEntry> table) {
   if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
-  if (problem.kv.quantised())
-    return Refusal{"fmha reads 16-bit keys and values; only decode reads a quantised cache"};
-  if (problem.beams > 1) return Refusal{"fmha runs a prompt once for all its beams; use beams 1"};
+  if (auto refusal = missing_features("fmha", FmhaConfig::kSupported | kUnfusedFeatures, problem))
+    return *refusal;
   if (problem.sum_over_requests(
           [&](int64_t length) { return std::max(length, problem.query_tokens(length)); }) > kMaxIndex) {
     return Refusal{fmt::format("the batch has over {} tokens; split it", with_commas(kMaxIndex))};

@@ -24,6 +24,7 @@ struct FmhaGeometry {
   // The unfused path pads every request to these.
   int padded_queries = 0;
   int padded_keys = 0;
+  Scores scoring;
 };
 
 struct FmhaPlan : Plan {

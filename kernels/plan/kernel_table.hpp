@@ -10,13 +10,17 @@
 #include <string_view>
 
 #include "kernels/kv/kvarn_layout.hpp"
-#include "kernels/plan/plan.hpp"
-#include "kernels/plan/problem.hpp"
+#include "kernels/plan/features.hpp"
 
 namespace headroom {
 
 inline constexpr std::array kDTypes{DType::bf16, DType::fp16};
 inline constexpr int kMmaRows = 16;
+
+/// What every kernel here supports.
+inline constexpr Features kCommonFeatures{Feature::ragged, Feature::growing, Feature::cached_tokens,
+                                          Feature::kernel_choice, Feature::scale};
+inline constexpr Features kUnfusedFeatures = kCommonFeatures | Features{Feature::window};
 
 /// Which cache a decode kernel reads. The first three read a plain one.
 enum class DecodeKind {
@@ -26,6 +30,15 @@ enum class DecodeKind {
   fp8,
   kvarn,
 };
+
+constexpr Features features_of(DecodeKind kind) {
+  using enum Feature;
+  const Features any_decode = kCommonFeatures | Features{cross_beams};
+  if (kind == DecodeKind::skip) return any_decode | Features{window, skip};
+  if (kind == DecodeKind::fp8) return any_decode | Features{window, beams, fp8_cache};
+  if (kind == DecodeKind::kvarn) return any_decode | Features{kvarn_cache};
+  return any_decode | Features{window, beams};
+}
 
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
 /// fp16 and takes the data type at run time.
@@ -118,6 +131,7 @@ struct FmhaConfig {
   int query_stages = 1;
 
   static constexpr int kWarpgroupRows = 64;
+  static constexpr Features kSupported = kCommonFeatures | Features{Feature::window, Feature::skip};
 
   [[nodiscard]] constexpr int buffer_bytes() const {
     return (query_stages * tile_rows + 2 * stages * tile_tokens) * head_size * int{kElementBytes};

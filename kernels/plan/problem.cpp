@@ -26,7 +26,33 @@ void require_range(const char* name, int64_t value, int64_t low, int64_t high) {
   }
 }
 
+double scale_of(int64_t key_size, const Scores& scores) {
+  return scores.scale > 0 ? scores.scale : 1 / std::sqrt(static_cast<double>(key_size));
+}
+
+void validate_requests(const Problem& problem) {
+  if (!problem.lengths.empty())
+    require_range("the number of lengths", std::ssize(problem.lengths), problem.batch, problem.batch);
+  for (const int32_t length : problem.lengths) require_range("a length", length, 1, problem.context);
+  for (const RequestRun& run : problem.requests) {
+    require_range("a number of requests", run.count, 1, problem.batch);
+    require_range("a length", run.tokens, 0, problem.context);
+    require_range("a request's new tokens", run.new_tokens, 0, std::min(run.tokens, problem.q_len));
+  }
+  require_range("the number of requests", problem.sum_over_requests([](int64_t) { return int64_t{1}; }),
+                problem.batch, problem.batch);
+}
+
 }  // namespace
+
+double Problem::scale() const { return scale_of(key_size(), scores); }
+
+int64_t Problem::length(int64_t request) const {
+  for (const RequestRun& run : requests) {
+    if ((request -= run.count) < 0) return run.tokens;
+  }
+  return lengths.empty() ? context : lengths[request];
+}
 
 int64_t Problem::own_tokens(int64_t tokens) const {
   return has_beam_tokens() ? std::min(generated, tokens / 2) : 0;
@@ -45,6 +71,8 @@ void validate(const Problem& problem) {
   require_range("the number of query heads", heads.q, 1, kMaxHeads);
   require_range("the number of KV heads", heads.kv, 1, kMaxHeads);
   require_range("the head size", heads.size, 1, kMaxHeads);
+  require_range("the value size", problem.value_size(), 1,
+                problem.values == Values::latent ? heads.size : kMaxHeads);
   if (heads.q % heads.kv != 0) {
     throw InputError(
         fmt::format("{} query heads do not divide among {} KV heads; the first must be a "
@@ -75,17 +103,14 @@ void validate(const Problem& problem) {
     throw InputError(
         "a window needs causal self-attention; drop the window, or use mask causal and attention self");
   }
-  if (!problem.lengths.empty()) {
-    require_range("the number of lengths", std::ssize(problem.lengths), problem.batch, problem.batch);
-    for (const int32_t length : problem.lengths) require_range("a length", length, 1, problem.context);
-  }
+  validate_requests(problem);
   // No tensor is larger than one value per query head for every token of every sequence, as floats.
   checked_product({problem.sequences(), std::max(problem.context, problem.q_len) + kMaxPageTokens, heads.q,
-                   heads.size, 4 * kElementBytes});
+                   std::max(heads.size, problem.value_size()), 4 * kElementBytes});
 }
 
-float log2_score_scale(int64_t head_size) {
-  return static_cast<float>(std::numbers::log2e / std::sqrt(static_cast<double>(head_size)));
+float log2_score_scale(int64_t head_size, const Scores& scores) {
+  return static_cast<float>(std::numbers::log2e * scale_of(head_size, scores));
 }
 
 const char* to_string(DType dtype) { return dtype == DType::bf16 ? "bf16" : "fp16"; }

@@ -13,6 +13,14 @@ enum class Layout { paged, packed, contiguous };
 enum class Reduce { automatic, streaming, shared, counter };
 enum class Path { automatic, hopper, portable, unfused };
 
+/// Decode has `q_len` queries for every beam; prefill has at most that many for every request.
+enum class Phase { decode, prefill };
+
+enum class Values {
+  own,
+  latent,  ///< The values are the first channels of the keys, and are not stored again.
+};
+
 inline constexpr int64_t kElementBytes = 2;  ///< Of either DType.
 
 /// How the cache stores a value.
@@ -40,7 +48,28 @@ struct Heads {
   bool operator==(const Heads&) const = default;
 };
 
-/// One attention call, in sizes alone. Lengths are upper bounds: a plan stays valid while the lengths on the
+/// How the product of a query and a key becomes a score. Kernels take this as it is: see
+/// device/score_options.cuh.
+struct Scores {
+  float scale = 0;  ///< 0 is one over the square root of the key size.
+
+  bool operator==(const Scores&) const = default;
+};
+
+/// Requests that are alike, and next to each other in the batch.
+struct RequestRun {
+  int64_t count = 1;
+  int64_t new_tokens = 1;
+  int64_t tokens = 1;  ///< The new ones and the cached ones together.
+
+  bool operator==(const RequestRun&) const = default;
+};
+
+/// The one description of an attention call. Planners, backends, the reference and the counts of bytes and
+/// FLOPs all read it. Released programs initialise it by position, so a new member goes at the end, with a
+/// default that changes nothing.
+///
+/// It holds sizes alone. Lengths are upper bounds: a plan stays valid while the lengths on the
 /// device grow towards them, so one captured graph serves many decode steps.
 struct Problem {
   Heads heads;
@@ -61,8 +90,21 @@ struct Problem {
   int64_t page_tokens = 64;
   Reduce reduce = Reduce::automatic;
   Path path = Path::automatic;
+  int64_t value_channels = 0;  ///< Of a head. 0 is as many as its keys have, `heads.size`.
+  Values values = Values::own;
+  Scores scores;
+  /// For a batch whose requests each have their own number of new tokens. `context` and `q_len` are then the
+  /// largest of each, and `lengths` is empty.
+  std::vector<RequestRun> requests;
 
-  [[nodiscard]] int64_t length(int64_t request) const { return lengths.empty() ? context : lengths[request]; }
+  bool operator==(const Problem&) const = default;
+
+  [[nodiscard]] int64_t key_size() const { return heads.size; }
+  [[nodiscard]] int64_t value_size() const { return value_channels > 0 ? value_channels : heads.size; }
+  /// What the product of a query and a key is multiplied by.
+  [[nodiscard]] double scale() const;
+
+  [[nodiscard]] int64_t length(int64_t request) const;
   [[nodiscard]] int64_t sequences() const { return batch * beams; }
   [[nodiscard]] bool causal() const { return attention == Attention::self && mask == Mask::causal; }
 
@@ -74,12 +116,22 @@ struct Problem {
   /// How many of `tokens` keys lie inside the window of at least one query.
   [[nodiscard]] int64_t visible_tokens(int64_t tokens) const;
 
+  /// Calls `visit(RequestRun)` for the whole batch, in order. Equal requests make one run however many they
+  /// are.
+  template <typename Visit>
+  void for_each_run(Visit visit) const {
+    if (requests.empty() && lengths.empty()) visit(RequestRun{batch, query_tokens(context), context});
+    for (const int32_t tokens : lengths) visit(RequestRun{1, query_tokens(tokens), tokens});
+    for (const RequestRun& run : requests) visit(run);
+  }
+
   /// The sum of `count(length)` over the requests, checked for overflow.
   template <typename Count>
   [[nodiscard]] int64_t sum_over_requests(Count count) const {
-    if (lengths.empty()) return checked_product({batch, count(context)});
     int64_t sum = 0;
-    for (const int32_t tokens : lengths) sum = checked_sum({sum, count(int64_t{tokens})});
+    for_each_run([&](const RequestRun& run) {
+      sum = checked_sum({sum, checked_product({run.count, count(run.tokens)})});
+    });
     return sum;
   }
 };
@@ -90,7 +142,7 @@ void validate(const Problem& problem);
 
 const char* to_string(DType dtype);
 
-/// log2(e) / sqrt(head size): what turns a dot product into an exponent of 2.
-float log2_score_scale(int64_t head_size);
+/// What turns a dot product into an exponent of 2: log2(e) times the scale.
+float log2_score_scale(int64_t head_size, const Scores& scores = {});
 
 }  // namespace headroom

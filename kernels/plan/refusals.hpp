@@ -16,7 +16,7 @@ inline std::optional<Refusal> unsupported_gpu(const Problem& problem, const GpuL
   return std::nullopt;
 }
 
-/// For a backend other than ours.
+/// Kept for programs that were written against the first release. `missing_features` covers it.
 inline std::optional<Refusal> asks_for_our_kernels(const Problem& problem) {
   if (problem.reduce == Reduce::automatic && problem.path == Path::automatic && problem.skip == 0)
     return std::nullopt;

@@ -1,8 +1,31 @@
 #include "kernels/plan/tensor_sizes.hpp"
 
+#include <algorithm>
+
 #include "kernels/kv/kvarn_layout.hpp"
 
 namespace headroom {
+namespace {
+
+/// The channels that the cache stores for one head of one token.
+int64_t stored_channels(const Problem& problem) {
+  return problem.key_size() + (problem.values == Values::own ? problem.value_size() : 0);
+}
+
+/// Of one sequence.
+double visible_pairs(const Problem& problem, const RequestRun& run) {
+  const auto queries = static_cast<double>(run.new_tokens);
+  const auto keys = static_cast<double>(run.tokens);
+  if (!problem.causal()) return queries * keys;
+  const double window = problem.window > 0 ? static_cast<double>(problem.window) : keys;
+  const auto pairs_before = [&](double position) {
+    const double ramp = std::min(position, window);
+    return ramp * ramp / 2 + (position - ramp) * window;
+  };
+  return pairs_before(keys) - pairs_before(keys - queries);
+}
+
+}  // namespace
 
 int64_t cached_sequences(const Problem& problem) {
   return problem.has_beam_tokens() ? problem.sequences() : problem.batch;
@@ -46,7 +69,7 @@ int64_t stored_bytes(const Problem& problem, int64_t tokens) {
   const int64_t group_bytes =
       problem.heads.size / kvarn::kSide * (kvarn::record_bytes(kv.k_bits) + kvarn::record_bytes(kv.v_bits));
   const int64_t value_bytes = kv.kind == KvFormat::Kind::fp8 ? 1 : kElementBytes;
-  return groups * group_bytes + 2 * (tokens - groups * kvarn::kSide) * problem.heads.size * value_bytes;
+  return groups * group_bytes + (tokens - groups * kvarn::kSide) * stored_channels(problem) * value_bytes;
 }
 
 int64_t cache_bytes(const Problem& problem) {
@@ -54,6 +77,35 @@ int64_t cache_bytes(const Problem& problem) {
     return checked_product({cache_rows(problem), stored_bytes(problem, 1)});
   return checked_sum({kvarn_record_bytes(problem, problem.kv.k_bits),
                       kvarn_record_bytes(problem, problem.kv.v_bits), 2 * kvarn_unpacked_bytes(problem)});
+}
+
+int64_t query_count(const Problem& problem, Phase phase) {
+  if (phase == Phase::decode) return checked_product({problem.sequences(), problem.q_len});
+  int64_t queries = 0;
+  problem.for_each_run([&](const RequestRun& run) { queries += run.count * run.new_tokens; });
+  return queries;
+}
+
+int64_t activation_bytes(const Problem& problem, Phase phase) {
+  return checked_product({query_count(problem, phase), problem.heads.q,
+                          problem.key_size() + problem.value_size(), kElementBytes});
+}
+
+double unique_bytes(const Problem& problem, Phase phase) {
+  const int64_t head_bytes = problem.sum_over_requests([&](int64_t length) {
+    const int64_t visible = problem.visible_tokens(length);
+    return stored_bytes(problem,
+                        visible + (problem.beams - 1) * std::min(problem.own_tokens(length), visible));
+  });
+  return static_cast<double>(head_bytes * problem.heads.kv + activation_bytes(problem, phase));
+}
+
+double flops(const Problem& problem) {
+  double pairs = 0;
+  problem.for_each_run(
+      [&](const RequestRun& run) { pairs += static_cast<double>(run.count) * visible_pairs(problem, run); });
+  return 2 * pairs *
+         static_cast<double>(problem.beams * problem.heads.q * (problem.key_size() + problem.value_size()));
 }
 
 }  // namespace headroom

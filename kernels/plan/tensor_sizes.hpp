@@ -1,6 +1,7 @@
 #pragma once
 
-// The sizes of a problem's inputs and outputs, for whoever allocates them or asks whether they fit.
+// The sizes of a problem's inputs and outputs, and the least work that it takes. Whoever allocates them, asks
+// whether they fit or states a rate gets its numbers here.
 
 #include "kernels/plan/problem.hpp"
 
@@ -26,5 +27,17 @@ int64_t stored_bytes(const Problem& problem, int64_t tokens);
 
 /// Bytes of K and V together, as allocated.
 int64_t cache_bytes(const Problem& problem);
+
+/// Queries in the whole batch, and the bytes of Q and of the output together.
+int64_t query_count(const Problem& problem, Phase phase);
+int64_t activation_bytes(const Problem& problem, Phase phase);
+
+/// The fewest bytes that must move: Q, the output, and each visible key and value once, however many beams
+/// read it.
+double unique_bytes(const Problem& problem, Phase phase);
+
+/// A multiply-add for each channel of the key and of the value, for each visible pair of a query and a key. A
+/// causal diagonal counts as half, as it does in published rates.
+double flops(const Problem& problem);
 
 }  // namespace headroom

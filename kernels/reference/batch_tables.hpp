@@ -8,9 +8,6 @@
 
 namespace headroom {
 
-/// Decode has `q_len` queries for every beam; prefill has at most that many for every request.
-enum class Phase { decode, prefill };
-
 /// A seeded batch's lengths, shuffled page table and beam table, which all of a model's layers would share.
 class BatchTables {
  public:

@@ -6,7 +6,7 @@
 
 #include "bench/cases/case.hpp"
 #include "kernels/kv/kv_cache.hpp"
-#include "kernels/plan/plan.hpp"
+#include "kernels/plan/features.hpp"
 #include "kernels/reference/skip_walk.hpp"
 #include "kernels/runtime/workspace.hpp"
 
@@ -37,6 +37,8 @@ class Call {
 class Backend {
  public:
   virtual ~Backend() = default;
+  /// It is never asked to plan a problem that needs any other.
+  [[nodiscard]] virtual Features features() const = 0;
   /// The layout that its K and V are to be stored in. A peer is measured on the one that suits it best.
   [[nodiscard]] virtual Layout layout_for(Layout asked) const { return asked; }
   /// For `tpot`, one layer's decode, whose lengths grow on the device. The backend must outlive the call.

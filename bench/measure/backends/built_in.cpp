@@ -41,6 +41,9 @@ class BuiltInBackend final : public Backend {
   BuiltInBackend(GpuLimits gpu, Defects defects, const Cublas& cublas)
       : gpu_(std::move(gpu)), defects_(std::move(defects)), cublas_(&cublas) {}
 
+  /// Each kernel declares its own, and the planner names what is missing.
+  [[nodiscard]] Features features() const override { return Features::all(); }
+
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
     Planned<CallPlan> planned = plan_call(op, problem, gpu_, defects_);
     if (const auto* refusal = std::get_if<Refusal>(&planned)) return *refusal;

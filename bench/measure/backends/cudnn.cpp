@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 
 #include "bench/measure/backends/cudnn_forms.hpp"
-#include "kernels/plan/refusals.hpp"
 
 namespace headroom {
 namespace {
@@ -31,7 +30,7 @@ std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, const CudnnFo
   };
 
   auto attention = fe::graph::SDPA_attributes().set_generate_stats(false).set_attn_scale(
-      1 / std::sqrt(static_cast<float>(problem.heads.size)));
+      static_cast<float>(problem.scale()));
   if (form.causal) {
     const bool is_square = form.q_dims[2] == form.kv_dims[2];
     attention.set_diagonal_band_right_bound(0).set_diagonal_alignment(
@@ -126,16 +125,14 @@ class CudnnBackend final : public Backend {
     if (cudnnCreate(&handle) == CUDNN_STATUS_SUCCESS) handle_.reset(handle);
   }
 
+  [[nodiscard]] Features features() const override {
+    return {Feature::window, Feature::cached_tokens, Feature::cross_beams, Feature::scale};
+  }
   [[nodiscard]] Layout layout_for(Layout /*asked*/) const override { return Layout::contiguous; }
 
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
     if (!handle_) return Refusal{"cuDNN did not start"};
     if (op != Op::decode && op != Op::fmha) return Refusal{"the cuDNN backend runs decode and fmha"};
-    if (!problem.lengths.empty() || problem.has_beam_tokens() || problem.kv.quantised()) {
-      return Refusal{
-          "the cuDNN backend takes equal lengths, a 16-bit cache, and beams only in cross-attention"};
-    }
-    if (auto refusal = asks_for_our_kernels(problem)) return *refusal;
     std::vector<Engine> engines;
     std::string reason;
     for (const CudnnForm& form : cudnn_forms(problem))

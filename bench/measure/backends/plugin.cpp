@@ -6,12 +6,16 @@
 #include "analysis/text/escape.hpp"
 #include "bench/plugin/headroom_plugin.h"
 #include "kernels/plan/errors.hpp"
-#include "kernels/plan/refusals.hpp"
 
 namespace headroom {
 namespace {
 
 constexpr const char* kPluginRegion = "plugin";
+
+/// All that version 1 of the interface can describe. Its plug-ins decline, in `plan`, what they do not
+/// handle.
+constexpr Features kVersion1Features{Feature::window,        Feature::ragged, Feature::growing,
+                                     Feature::cached_tokens, Feature::beams,  Feature::cross_beams};
 
 static_assert(static_cast<int>(DType::fp16) == HEADROOM_FP16 &&
               static_cast<int>(Layout::packed) == HEADROOM_PACKED &&
@@ -102,10 +106,10 @@ class PluginBackend final : public Backend {
  public:
   explicit PluginBackend(const headroom_plugin& plugin) : plugin_(&plugin) {}
 
+  [[nodiscard]] Features features() const override { return kVersion1Features; }
+
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
     if (op == Op::combine) return Refusal{"a plug-in runs decode, fmha and tpot"};
-    if (problem.kv.quantised()) return Refusal{"the plug-in interface has no quantised caches"};
-    if (auto refusal = asks_for_our_kernels(problem)) return *refusal;
     auto call = std::make_unique<PluginCall>(*plugin_, op, problem);
     if (auto refusal = call->plan()) return *refusal;
     return call;

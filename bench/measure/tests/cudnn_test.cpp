@@ -43,10 +43,8 @@ TEST_F(Cudnn, IsRightWithAndWithoutAWindow) {
        {std::tuple{Op::decode, 1, 0}, {Op::decode, 1, 100}, {Op::decode, 3, 100}, {Op::fmha, 300, 100}}) {
     const Case c{.op = op,
                  .model = parse_geometry("8/2/128"),
-                 .context = 700,
-                 .batch = 2,
+                 .problem = {.batch = 2, .context = 700, .window = window},
                  .q_len = q_len,
-                 .window = window,
                  .backend = "cudnn"};
     const Row row =
         measure(card, card.backend(c), c, [](int64_t /*count*/, const auto& sample) { sample(); });

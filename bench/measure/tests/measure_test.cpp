@@ -35,6 +35,7 @@ class SabotagedBackend final : public Backend {
  public:
   SabotagedBackend(Backend& inner, Sabotage sabotage) : inner_(&inner), sabotage_(std::move(sabotage)) {}
 
+  [[nodiscard]] Features features() const override { return inner_->features(); }
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
     Problem altered = problem;
     sabotage_.alter(altered);
@@ -60,7 +61,8 @@ class Measure : public GpuTest {
   }
 
   static Case decode() {
-    return {.model = load_model("llama-3.1-8b"), .context = 1000, .batch = 2, .reduce = Reduce::streaming};
+    return {.model = load_model("llama-3.1-8b"),
+            .problem = {.batch = 2, .context = 1000, .reduce = Reduce::streaming}};
   }
 };
 
@@ -97,8 +99,8 @@ TEST_F(Measure, AKernelThatMissesOneKeyIsWrongAndNotTimed) {
   for (const Op op : {Op::decode, Op::fmha}) {
     Case c = decode();
     c.op = op;
-    c.context = 200;
-    c.batch = 8;
+    c.problem.context = 200;
+    c.problem.batch = 8;
     const Row row = run(c, {}, {.alter = [](Problem& problem) { problem.window = problem.context - 1; }});
     EXPECT_EQ(row.status, Status::wrong_result);
     EXPECT_FALSE(row.timing);
@@ -140,7 +142,7 @@ TEST_F(MeasureWithHooks, AHiddenAllocationOrAnotherKernelIsAPlanMismatch) {
   EXPECT_EQ(allocates.status, Status::plan_mismatch);
   EXPECT_EQ(allocates.workspace_peak_bytes, allocates.workspace.at(0).bytes + kMiB);
 
-  const Case fmha{.op = Op::fmha, .model = load_model("whisper-tiny"), .context = 64};
+  const Case fmha{.op = Op::fmha, .model = load_model("whisper-tiny"), .problem = {.context = 64}};
   EXPECT_EQ(run(fmha, {}, {.alter = [](Problem& problem) { problem.path = Path::unfused; }}).status,
             Status::plan_mismatch);
 }
@@ -148,8 +150,7 @@ TEST_F(MeasureWithHooks, AHiddenAllocationOrAnotherKernelIsAPlanMismatch) {
 TEST_F(MeasureWithHooks, TheDriverRefusesTheCombineThatDidNotOptIn) {
   Case c{.op = Op::combine,
          .model = load_model("qwen3.6-35b-a3b"),
-         .context = 770'049,
-         .reduce = Reduce::shared};
+         .problem = {.context = 770'049, .reduce = Reduce::shared}};
   EXPECT_EQ(run(c).status, Status::ok);
   const Row row = run(c, {Defect::combine_no_opt_in});
   ASSERT_EQ(row.status, Status::launch_failed);
@@ -159,7 +160,7 @@ TEST_F(MeasureWithHooks, TheDriverRefusesTheCombineThatDidNotOptIn) {
   EXPECT_EQ(refused.error, "cudaErrorInvalidValue");
   EXPECT_EQ(refused.shape.static_shared_bytes, 1024);
   EXPECT_EQ(refused.shape.dynamic_shared_bytes, 48'132);
-  c.context = 770'048;
+  c.problem.context = 770'048;
   EXPECT_EQ(run(c, {Defect::combine_no_opt_in}).status, Status::ok);
 }
 
@@ -167,9 +168,7 @@ TEST_F(Measure, TpotAppendsToEveryKindOfLayer) {
   for (const char* model : {"gpt-oss-20b", "whisper-tiny"}) {
     const Row row = run({.op = Op::tpot,
                          .model = load_model(model),
-                         .context = 300,
-                         .batch = 2,
-                         .beams = 3,
+                         .problem = {.batch = 2, .context = 300, .beams = 3},
                          .lengths = Lengths::ragged});
     ASSERT_EQ(row.status, Status::ok) << row.message;
     EXPECT_DOUBLE_EQ(row.counters.at("tpot_ms"), row.timing->seconds * 1e3);
@@ -179,8 +178,7 @@ TEST_F(Measure, TpotAppendsToEveryKindOfLayer) {
 TEST_F(Measure, TpotChecksItsPrefill) {
   const Case c{.op = Op::tpot,
                .model = load_model("whisper-tiny"),
-               .context = 200,
-               .batch = 3,
+               .problem = {.batch = 3, .context = 200},
                .scope = Scope::block,
                .chunk = 256};
   const Row right = run(c);

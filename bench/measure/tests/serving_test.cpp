@@ -13,24 +13,21 @@
 namespace headroom {
 namespace {
 
+constexpr Heads kHeads{4, 2, 128};
 constexpr int64_t kWindow = 24;
 constexpr int64_t kVocabulary = 101;
 
 /// Chunks of 48 cut its prompts in the middle, and hold parts of two.
 Case tiny() {
   return {.op = Op::tpot,
-          .model = {.heads = {4, 2, 128},
-                    .layers = 2,
-                    .attention_layers = {{.count = 1}, {.count = 1, .window = kWindow}},
+          .model = {.layers = 2,
+                    .attention_layers = {{1, {.heads = kHeads}}, {1, {.heads = kHeads, .window = kWindow}}},
                     .hidden = 72,
                     .mlp = 104,
                     .vocabulary = kVocabulary},
-          .context = 70,
-          .batch = 3,
+          .problem = {.dtype = DType::fp16, .batch = 3, .context = 70, .page_tokens = 16},
           .generated = 6,
           .lengths = Lengths::ragged,
-          .dtype = DType::fp16,
-          .page = 16,
           .scope = Scope::model,
           .chunk = 48};
 }
@@ -78,18 +75,19 @@ class Serving : public GpuTest {
     const std::vector<Snapshot> snapshots = generate(c);
     std::vector<int64_t> windows;
     for (const LayerGroup& group : c.model.attention_layers)
-      windows.insert(windows.end(), group.count, group.window);
+      windows.insert(windows.end(), group.count, group.call.window);
     const CpuDecoder cpu(fixture_->network(), windows, card_->stream);
     const Problem& prompts = fixture_->workload().prompts;
     const std::vector<int> all_tokens = fixture_->prompts().tokens().download<int>(card_->stream);
     auto next_token = all_tokens.begin();
-    for (int64_t request = 0; request < c.batch; next_token += prompts.length(request++)) {
+    for (int64_t request = 0; request < c.problem.batch; next_token += prompts.length(request++)) {
       std::vector<Beam> beams(1);
       for (int64_t i = 0; i < prompts.length(request); ++i) cpu.feed(beams.front().sequence, next_token[i]);
       for (const Snapshot& gpu : snapshots) {
-        beams = prompts.q_len == 1 ? check_search(cpu, beams, gpu, request * c.beams, c.beams, tolerance)
-                                   : check_drafts(cpu, beams.front(), gpu, request * prompts.q_len,
-                                                  prompts.q_len, &gpu == &snapshots.front(), tolerance);
+        beams = prompts.q_len == 1
+                    ? check_search(cpu, beams, gpu, request * c.problem.beams, c.problem.beams, tolerance)
+                    : check_drafts(cpu, beams.front(), gpu, request * prompts.q_len, prompts.q_len,
+                                   &gpu == &snapshots.front(), tolerance);
       }
     }
   }
@@ -158,7 +156,7 @@ class Serving : public GpuTest {
 TEST_F(Serving, GreedyTokensMatchTheCpuOnEveryPath) {
   Case c = tiny();
   expect_cpu_agrees(c);
-  c.path = Path::portable;
+  c.problem.path = Path::portable;
   c.layout = Layout::contiguous;
   expect_cpu_agrees(c);
 }
@@ -167,7 +165,7 @@ TEST_F(Serving, BeamsMatchTheCpu) {
   Case c = tiny();
   for (const Layout layout : {Layout::paged, Layout::contiguous}) {
     c.layout = layout;
-    c.beams = layout == Layout::paged ? 4 : 3;
+    c.problem.beams = layout == Layout::paged ? 4 : 3;
     expect_cpu_agrees(c);
   }
 }
@@ -180,16 +178,16 @@ TEST_F(Serving, SeveralTokensAStepMatchTheCpu) {
 
 TEST_F(Serving, QuantisedCachesStayNearTheCpu) {
   Case c = tiny();
-  c.kv = {KvFormat::Kind::fp8};
-  c.beams = 2;
+  c.problem.kv = {KvFormat::Kind::fp8};
+  c.problem.beams = 2;
   expect_cpu_agrees(c, 0.2);
 
   // Token 256 finishes a group, in the middle of a step.
   c = tiny();
-  c.model.attention_layers = {{.count = 2}};
-  c.kv = {KvFormat::Kind::kvarn, 8, 8};
-  c.context = 252;
-  c.batch = 1;
+  c.model.attention_layers = {{2, {.heads = kHeads}}};
+  c.problem.kv = {KvFormat::Kind::kvarn, 8, 8};
+  c.problem.context = 252;
+  c.problem.batch = 1;
   c.q_len = 3;
   c.generated = 9;
   expect_cpu_agrees(c, 0.03);
@@ -197,7 +195,7 @@ TEST_F(Serving, QuantisedCachesStayNearTheCpu) {
 
 TEST_F(Serving, GraphAndEagerRunsAgreeBitForBit) {
   Case c = tiny();
-  c.beams = 4;
+  c.problem.beams = 4;
   const std::vector<Snapshot> replayed = generate(c);
   c.launch = Launch::eager;
   EXPECT_TRUE(generate(c) == replayed);
@@ -206,7 +204,7 @@ TEST_F(Serving, GraphAndEagerRunsAgreeBitForBit) {
 
 TEST_F(Serving, TheFallbackPadsTheWholeBatchInEveryLayer) {
   Case c = tiny();
-  c.dtype = DType::bf16;
+  c.problem.dtype = DType::bf16;
   const Row fused = measured(c);
   const Row unfused = measured(c, {Defect::fmha_probe_miss});
   ASSERT_EQ(fused.status, Status::ok) << fused.message;

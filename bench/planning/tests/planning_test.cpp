@@ -5,6 +5,8 @@
 #include "bench/planning/planned_row.hpp"
 #include "bench/planning/sampling.hpp"
 #include "bench/planning/workload.hpp"
+#include "kernels/plan/features.hpp"
+#include "kernels/plan/tensor_sizes.hpp"
 #include "profiles/gpus.hpp"
 
 namespace headroom {
@@ -15,7 +17,8 @@ Row plan(const Case& c, const std::string& gpu, const Defects& defects = {}) {
 }
 
 Case qwen(Op op, int64_t context, Reduce reduce = Reduce::automatic) {
-  return {.op = op, .model = load_model("qwen3.6-35b-a3b"), .context = context, .reduce = reduce};
+  return {
+      .op = op, .model = load_model("qwen3.6-35b-a3b"), .problem = {.context = context, .reduce = reduce}};
 }
 
 TEST(Upstream, SharedMemoryRunsOutAtTheKnownContexts) {
@@ -40,11 +43,11 @@ TEST(Upstream, SharedMemoryRunsOutAtTheKnownContexts) {
 TEST(Upstream, TheCounterFloorHidesTheDefectAtSmallBatches) {
   const auto status = [](int64_t batch, const std::string& gpu, const Defects& defects) {
     return plan({.model = load_model("whisper-tiny"),
-                 .context = 1500,
-                 .batch = batch,
-                 .beams = 2,
-                 .attention = Attention::cross,
-                 .reduce = Reduce::counter},
+                 .problem = {.batch = batch,
+                             .context = 1500,
+                             .beams = 2,
+                             .attention = Attention::cross,
+                             .reduce = Reduce::counter}},
                 gpu, defects)
         .status;
   };
@@ -59,7 +62,7 @@ TEST(Upstream, TheCounterFloorHidesTheDefectAtSmallBatches) {
 
 TEST(Upstream, AMissedKernelCostsGigabytesOrTheWholeCard) {
   Case c = qwen(Op::fmha, 4096);
-  c.batch = 8;
+  c.problem.batch = 8;
   const Row missed = plan(c, "gb10", {Defect::fmha_probe_miss});
   EXPECT_EQ(missed.status, Status::ok);
   EXPECT_EQ(missed.fallbacks, 1);
@@ -67,14 +70,14 @@ TEST(Upstream, AMissedKernelCostsGigabytesOrTheWholeCard) {
   EXPECT_EQ(missed.workspace_peak_bytes,
             (6 * 16 + 2) * kPairs + int64_t{8} * 4096 * 256 * 2 * (16 + 16 + 2 + 2) + 32 * kMiB);
   EXPECT_LT(plan(c, "gb10").workspace_peak_bytes, kKiB);
-  c.batch = 16;
+  c.problem.batch = 16;
   EXPECT_EQ(plan(c, "l4", {Defect::fmha_probe_miss}).status, Status::out_of_memory);
 }
 
 TEST(Upstream, TheSubsetProbeSaysYesAndDispatchFindsNothing) {
   Case c = qwen(Op::fmha, 4096);
   EXPECT_EQ(plan(c, "gb10", {Defect::fmha_probe_subset}).status, Status::ok);
-  c.mask = Mask::full;
+  c.problem.mask = Mask::full;
   const Row row = plan(c, "gb10", {Defect::fmha_probe_subset});
   EXPECT_EQ(row.status, Status::launch_failed);
   EXPECT_EQ(row.fallbacks, 0);
@@ -87,7 +90,8 @@ TEST(PlannedRow, InputsThatOutgrowTheCardAreSkipped) {
 TEST(PlannedRow, TpotCountsEveryAttentionLayer) {
   int64_t appends = 0;
   int64_t decodes = 0;
-  const Row row = plan({.op = Op::tpot, .model = load_model("whisper-tiny"), .context = 448}, "h100");
+  const Row row =
+      plan({.op = Op::tpot, .model = load_model("whisper-tiny"), .problem = {.context = 448}}, "h100");
   for (const LaunchRecord& launch : row.launches.value_or(std::vector<LaunchRecord>{})) {
     if (launch.kernel == "kv_append") appends += launch.count;
     if (launch.kernel.starts_with("decode_")) decodes += launch.count;
@@ -113,9 +117,9 @@ TEST(PlanMismatch, AnyDifferenceInALaunchOrThePeakIsOne) {
 
 TEST(Workload, BeamsCountThePromptOnceAndACausalMaskHalf) {
   const Model model = load_model("llama-3.1-8b");
-  EXPECT_EQ(workload_of({.model = model, .context = 1000, .beams = 4}).unique_bytes(),
+  EXPECT_EQ(workload_of({.model = model, .problem = {.context = 1000, .beams = 4}}).unique_bytes(),
             ((1000 + 3 * 64) * 8 + 4 * 32) * 512);
-  EXPECT_EQ(workload_of({.op = Op::fmha, .model = model, .context = 1024, .batch = 3}).flops(),
+  EXPECT_EQ(workload_of({.op = Op::fmha, .model = model, .problem = {.batch = 3, .context = 1024}}).flops(),
             4.0 * 3 * 32 * 1024 * 1024 * 128 / 2);
 }
 
@@ -138,6 +142,37 @@ TEST(ClockGuard, RetakesWhatTheClockSlowedUntilItsBudgetIsSpent) {
   EXPECT_EQ(rests, 2);
   EXPECT_EQ(guard.retaken(), 2);
   EXPECT_EQ(guard.kept_slow(), 1);
+}
+
+TEST(Features, ARefusalNamesWhatIsMissing) {
+  const Problem plain{.heads = {8, 2, 128}, .context = 100};
+  EXPECT_EQ(missing_features("it", {}, plain), std::nullopt);
+  Problem problem = plain;
+  problem.window = 10;
+  problem.value_channels = 64;
+  EXPECT_EQ(missing_features("it", {Feature::window, Feature::value_size}, problem), std::nullopt);
+  EXPECT_EQ(missing_features("it", {Feature::value_size}, problem)->reason,
+            "it does not support window (a sliding window)");
+}
+
+TEST(Sizes, CountLatentValuesOnceAndEachRequestsOwnTokens) {
+  const Problem latent{
+      .heads = {128, 1, 576}, .context = 4096, .value_channels = 512, .values = Values::latent};
+  EXPECT_EQ(cache_bytes(latent), 4096 * 1152);
+  EXPECT_EQ(activation_bytes(latent, Phase::decode), 128 * (576 + 512) * 2);
+
+  const Problem mixed{.heads = {4, 4, 64},
+                      .batch = 5,
+                      .context = 800,
+                      .q_len = 100,
+                      .mask = Mask::full,
+                      .layout = Layout::packed,
+                      .requests = {{2, 100, 100}, {3, 1, 800}}};
+  validate(mixed);
+  EXPECT_EQ(mixed.length(2), 800);
+  EXPECT_EQ(query_count(mixed, Phase::prefill), 203);
+  EXPECT_EQ(flops(mixed), (2 * 100 * 100 + 3 * 800) * 4 * 4 * 64);
+  EXPECT_EQ(cache_rows(mixed), 2600 * 4);
 }
 
 }  // namespace

@@ -9,7 +9,10 @@ namespace headroom {
 namespace {
 
 Case serving(const char* model, Scope scope, int64_t batch = 1) {
-  return {.op = Op::tpot, .model = load_model(model), .batch = batch, .scope = scope};
+  return {.op = Op::tpot,
+          .model = load_model(model),
+          .problem = {.batch = batch, .context = 4096},
+          .scope = scope};
 }
 
 Row plan(const Case& c, const Defects& defects = {}) { return planned_row(c, load_gpu("h100"), defects); }
@@ -54,8 +57,8 @@ TEST(Serving, TheProbeMissCostsThirteenGigabytesInTenLayers) {
 
 TEST(Serving, TheSharedMemoryDefectPassesPrefill) {
   Case c = serving("qwen3.6-35b-a3b", Scope::block);
-  c.context = 768 * kKiB;
-  c.reduce = Reduce::shared;
+  c.problem.context = 768 * kKiB;
+  c.problem.reduce = Reduce::shared;
   EXPECT_EQ(plan(c).phase, "");
   const Row row = plan(c, {Defect::combine_no_opt_in});
   EXPECT_EQ(row.status, Status::launch_failed);
@@ -71,8 +74,8 @@ TEST(Serving, APlanSaysWhereARunWouldDiffer) {
   c.generated = 6;
   EXPECT_TRUE(plan(c).notes.at(0).starts_with("4 tokens are generated"));
   c.generated = 8;
-  c.context = 512 * kKiB;
-  c.kv = {KvFormat::Kind::fp8};
+  c.problem.context = 512 * kKiB;
+  c.problem.kv = {KvFormat::Kind::fp8};
   EXPECT_TRUE(plan(c).notes.at(0).starts_with("run would skip it"));
 }
 
