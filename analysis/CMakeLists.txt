@@ -2,9 +2,10 @@
 headroom_library(headroom_analysis
   SOURCES
     text/colour.cpp text/escape.cpp text/names.cpp text/quantity.cpp text/table.cpp text/text_file.cpp
-    json/document.cpp
-    result/output_file.cpp result/profile_row.cpp result/result.cpp result/write.cpp
-  PUBLIC headroom_profiles nlohmann_json::nlohmann_json)
+    json/document.cpp json/json.cpp json/parse.cpp
+    result/metrics.cpp result/output_file.cpp result/profile_row.cpp result/result.cpp result/write.cpp
+  PUBLIC headroom_profiles
+  PRIVATE RapidJSON::headers)
 
 headroom_library(headroom_compare
   SOURCES

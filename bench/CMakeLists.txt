@@ -1,5 +1,7 @@
 add_subdirectory(cases)
 add_subdirectory(planning)
+add_subdirectory(process)
+add_subdirectory(runner)
 add_subdirectory(cli)
 if(HEADROOM_CUDA)
   add_subdirectory(measure)

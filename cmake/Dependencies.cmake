@@ -4,12 +4,18 @@ include(Pinned)
 
 find_package(Threads REQUIRED)
 find_package(fmt 9 QUIET)
-find_package(nlohmann_json 3.11 QUIET)
 find_package(CLI11 2.1 QUIET)
 set(FMT_INSTALL ON)  # The installed libraries need it.
 headroom_provide(fmt fmt::fmt)
-headroom_provide(nlohmann_json nlohmann_json::nlohmann_json)
 headroom_provide(CLI11 CLI11::CLI11)
+
+# RapidJSON's own CMake package defines no target, and differs between distributions.
+find_path(HEADROOM_RAPIDJSON rapidjson/reader.h DOC "The folder of RapidJSON's headers")
+if(HEADROOM_RAPIDJSON)
+  add_library(RapidJSON::headers INTERFACE IMPORTED)
+  target_include_directories(RapidJSON::headers INTERFACE ${HEADROOM_RAPIDJSON})
+endif()
+headroom_provide(RapidJSON RapidJSON::headers)
 
 # Only the headers of Boost.Math are used. The pinned copy comes without the rest of Boost.
 find_path(HEADROOM_BOOST_MATH boost/math/distributions/students_t.hpp DOC "The folder of Boost's headers")
@@ -24,9 +30,11 @@ endif()
 if(HEADROOM_TESTS)
   find_package(GTest 1.12 QUIET)
   find_package(valijson QUIET)
+  find_package(nlohmann_json 3.11 QUIET)
   set(INSTALL_GTEST OFF)
   headroom_provide(GTest GTest::gtest_main)
   headroom_provide(valijson valijson OPTIONAL)
+  headroom_provide(nlohmann_json nlohmann_json::nlohmann_json OPTIONAL)  # The schema check's own strict parser.
   include(GoogleTest)
 endif()
 

@@ -2,7 +2,7 @@ headroom_library(headroom_profiles
   SOURCES busy_time.cpp diagnosis.cpp event_fold.cpp gpus.cpp held_memory.cpp kernel_name.cpp launch_log.cpp
           memory_ledger.cpp other_tools.cpp tensor_map.cpp stream/sender.cpp stream/socket.cpp stream/wire.cpp
   PUBLIC headroom_plan
-  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  PRIVATE $<BUILD_INTERFACE:RapidJSON::headers>)
 file(GLOB gpus CONFIGURE_DEPENDS gpus/*.json)
 headroom_embed(headroom_profiles gpu_files ${gpus})
 headroom_test(profiles_test SOURCES tests/profiles_test.cpp tests/wire_test.cpp LIBRARIES headroom_profiles)

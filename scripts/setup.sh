@@ -86,7 +86,7 @@ install_what_is_missing() {
     hash -r
   fi
 
-  local libraries=(fmt:fmt/core.h:libfmt-dev nlohmann_json:nlohmann/json_fwd.hpp:nlohmann-json3-dev
+  local libraries=(fmt:fmt/core.h:libfmt-dev RapidJSON:rapidjson/reader.h:rapidjson-dev
     CLI11:CLI/Version.hpp:libcli11-dev boost_math:boost/math/distributions/fwd.hpp:libboost-dev)
   if have nvcc; then libraries+=(benchmark:benchmark/benchmark.h:libbenchmark-dev); fi
   install_libraries "${libraries[@]}"

@@ -12,9 +12,11 @@ namespace headroom {
 /// A fixed bound on one figure of the cases that fit a pattern.
 struct Budget {
   std::string pattern;
-  std::string metric;  ///< "time", "shared_margin_bytes", or any counter.
+  std::string key;  ///< Of a metric, or of any other counter.
   bool is_upper = true;
   double bound = 0;
+
+  [[nodiscard]] Metric bounded() const { return metric_or_counter(key); }
 
   /// The figure in the run that is nearest to breaking the bound, if the case fits the pattern and has it.
   [[nodiscard]] std::optional<double> figure_of(const CaseSummary& summary) const;
@@ -24,8 +26,5 @@ struct Budget {
 
 /// {"budgets": [{"cases": "fmha/*", "max": {"workspace_peak_bytes": "101MB"}, "min": {...}}]}
 std::vector<Budget> read_budgets(const JsonValue& file);
-
-/// A counter's value with the unit that its name implies.
-std::string readable_metric(std::string_view metric, double value);
 
 }  // namespace headroom

@@ -106,7 +106,8 @@ std::vector<Difference> differences_between(std::span<const FileInfo> base, std:
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections) {
   for (const FileInfo& file : files) {
-    if (!file.mended.empty()) add_once(notes, fmt::format("Mended {}: {}.", file.path, joined(file.mended)));
+    if (!file.mended.empty())
+      add_once(notes, fmt::format("Repaired {} while reading it: {}.", file.path, joined(file.mended)));
     for (const std::string& note : file.context.notes)
       add_once(notes, fmt::format("{}: {}.", file.path, note));
     if (!file.superseded_by.empty()) {
@@ -210,34 +211,19 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
     object_to_loss(name, [&](const CaseSummary& c) { return in_every_run(c, name); });
   }
   for (const Budget& budget : options.budgets) {
-    if (budget.metric == "time") continue;
-    object_to_loss(budget.metric, [&](const CaseSummary& c) {
-      return budget.figure_of(c) && (!c.counters.contains(budget.metric) || in_every_run(c, budget.metric));
+    if (budget.bounded() == metric("time")) continue;
+    object_to_loss(budget.key, [&](const CaseSummary& c) {
+      return budget.figure_of(c) && (!c.counters.contains(budget.key) || in_every_run(c, budget.key));
     });
   }
 
-  // One file of budgets serves planned and measured runs of any subset, so these may rightly be absent.
-  const std::set<std::string_view> known{"time",
-                                         "shared_margin_bytes",
-                                         "shared_memory_bytes",
-                                         "workspace_peak_bytes",
-                                         "held_peak_bytes",
-                                         "driver_peak_bytes",
-                                         "fallbacks",
-                                         "launch_failures",
-                                         "bytes_per_second",
-                                         "flops_per_second",
-                                         "tpot_ms",
-                                         "tpot_mean_ms",
-                                         "tpot_p99_ms",
-                                         "tpot_max_ms",
-                                         "ttft_ms"};
   for (const Budget& budget : options.budgets) {
     if (any_case(*comparison.next, [&](const CaseSummary& c) { return budget.figure_of(c).has_value(); }))
       continue;
-    if (!known.contains(budget.metric)) require_counter(comparison, budget.metric);
+    // One file of budgets serves plans and runs of any subset, so a known metric may rightly be absent.
+    if (std::ranges::count(kMetrics, budget.bounded()) == 0) require_counter(comparison, budget.key);
     comparison.notes.push_back(
-        fmt::format("The budget on {} for {} applied to no case.", budget.metric, in_quotes(budget.pattern)));
+        fmt::format("The budget on {} for {} applied to no case.", budget.key, in_quotes(budget.pattern)));
   }
 }
 

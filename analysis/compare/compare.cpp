@@ -59,8 +59,8 @@ std::string_view to_string(Verdict verdict) {
 
 std::set<std::string> CompareOptions::needed_counters() const {
   std::set<std::string> names(counters.begin(), counters.end());
-  names.insert(kFirstTokenCounter);
-  for (const Budget& budget : budgets) names.insert(budget.metric);
+  names.emplace(metric("ttft_ms").key);
+  for (const Budget& budget : budgets) names.insert(budget.key);
   return names;
 }
 

@@ -67,12 +67,11 @@ void judge_attendance(const CaseComparison& pair, const CompareOptions& options,
                fmt::format("absent or skipped in {} of the {} new runs", now.runs - now.tried, now.runs));
 }
 
-void judge_growth(const std::string& metric, double before, double after, double threshold, double floor,
+void judge_growth(const Metric& grown, double before, double after, double threshold, double floor,
                   Findings& findings) {
   const double smaller = std::min(std::abs(before), std::abs(after));
   if (std::abs(after - before) <= std::max(floor, threshold * smaller)) return;
-  std::string detail =
-      fmt::format("{} {} -> {}", metric, readable_metric(metric, before), readable_metric(metric, after));
+  std::string detail = fmt::format("{} {} -> {}", grown.key, grown.readable(before), grown.readable(after));
   constexpr double kLargestTellingRatio = 1e4;
   if (before > 0 && after > 0 && std::max(before, after) < kLargestTellingRatio * smaller)
     detail += fmt::format(" ({})", readable_ratio(after / before));
@@ -100,15 +99,15 @@ void judge_driver_memory(const HeldMemory& before, const HeldMemory& after, cons
 void judge_memory(const CaseSummary& base, const CaseSummary& next, const CompareOptions& options,
                   Findings& findings) {
   if (base.workspace_bytes && next.workspace_bytes) {
-    judge_growth("workspace_peak_bytes", static_cast<double>(*base.workspace_bytes),
+    judge_growth(metric("workspace_peak_bytes"), static_cast<double>(*base.workspace_bytes),
                  static_cast<double>(*next.workspace_bytes), options.memory_threshold,
                  static_cast<double>(options.memory_floor_bytes), findings);
   }
   if (base.held && next.held) judge_driver_memory(*base.held, *next.held, options, findings);
   for (const std::string& name : options.counters) {
     if (base.counters.contains(name) && next.counters.contains(name)) {
-      judge_growth(name, base.counters.at(name).most, next.counters.at(name).most, options.memory_threshold,
-                   0, findings);
+      judge_growth(metric_or_counter(name), base.counters.at(name).most, next.counters.at(name).most,
+                   options.memory_threshold, 0, findings);
     }
   }
   // A small kernel under the default limit has fewer bytes to spare than a large one that opted in.
@@ -159,7 +158,7 @@ void judge_first_token(const CaseSummary& base, const CaseSummary& next, double 
                        Findings& findings) {
   constexpr double kLeastThreshold = 0.25;
   const auto seconds = [](const CaseSummary& summary) {
-    const auto found = summary.counters.find(kFirstTokenCounter);
+    const auto found = summary.counters.find(metric("ttft_ms").key);
     return found != summary.counters.end() ? found->second.most / 1e3 : 0;
   };
   const double before = seconds(base);

@@ -7,21 +7,6 @@ namespace {
 
 int severity(Status status) { return is_failure(status) ? 2 : status == Status::ok ? 1 : 0; }
 
-std::optional<double> counter_of(const Row& row, const std::string& name) {
-  if (const auto counter = row.counters.find(name); counter != row.counters.end()) return counter->second;
-  std::optional<int64_t> derived;
-  if (name == "workspace_peak_bytes") derived = row.workspace_peak_bytes;
-  if (name == "held_peak_bytes") derived = row.held_peak_bytes;
-  if (name == "driver_peak_bytes") derived = row.driver_peak_bytes;
-  if (name == "fallbacks") derived = row.fallbacks;
-  if (name == "launch_failures") derived = launch_failures(row);
-  if (const LaunchRecord* launch = largest_shared_launch(row);
-      launch != nullptr && name == "shared_memory_bytes") {
-    derived = launch->shape.shared_bytes();
-  }
-  return derived ? std::optional(static_cast<double>(*derived)) : std::nullopt;
-}
-
 void add_launches(const std::vector<LaunchRecord>& launches, CaseSummary& summary) {
   std::vector<std::string>& kernels = summary.kernels ? *summary.kernels : summary.kernels.emplace();
   for (const LaunchRecord& launch : launches) {
@@ -72,7 +57,7 @@ void Side::add_row(const Row& row) {
   add_memory(row, summary);
   if (row.launches) add_launches(*row.launches, summary);
   for (const std::string& name : counters_) {
-    if (const auto value = counter_of(row, name)) {
+    if (const auto value = metric_or_counter(name).in(row)) {
       Extent& kept = summary.counters.try_emplace(name, Extent{*value, *value}).first->second;
       kept = {std::min(kept.least, *value), std::max(kept.most, *value), kept.rows + 1};
     }

@@ -11,6 +11,7 @@
 
 #include "analysis/compare/steps.hpp"
 #include "analysis/read/read.hpp"
+#include "analysis/result/metrics.hpp"
 
 namespace headroom {
 
@@ -25,8 +26,6 @@ struct SharedMargin {
     return static_cast<double>(used_bytes) / static_cast<double>(limit_bytes);
   }
 };
-
-inline constexpr const char* kFirstTokenCounter = "ttft_ms";
 
 /// What a counter was over the rows of one case.
 struct Extent {
@@ -67,8 +66,8 @@ struct CaseSummary {
   std::optional<int64_t> workspace_bytes;
   std::optional<HeldMemory> held;
   std::optional<SharedMargin> shared;
-  std::optional<std::vector<std::string>> kernels;  ///< Sorted. Empty if no launches were recorded.
-  std::map<std::string, Extent> counters;           ///< Only those that were asked for.
+  std::optional<std::vector<std::string>> kernels;      ///< Sorted. Empty if no launches were recorded.
+  std::map<std::string, Extent, std::less<>> counters;  ///< Only those that were asked for.
   bool throttled = false;
 
   [[nodiscard]] bool was_tried() const { return status != Status::skipped; }

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/text/quantity.hpp"
 
 namespace headroom {
@@ -76,9 +77,8 @@ class StepJudge {
     const std::vector<RunTime> before = runs_of(base_, worst_step);
     const std::vector<RunTime> after = runs_of(next_, worst_step);
     if (before.empty() || after.empty()) return;
-    const auto is_less = [](const RunTime& a, const RunTime& b) { return a.log_seconds < b.log_seconds; };
-    const double known = std::exp(std::max_element(before.begin(), before.end(), is_less)->log_seconds);
-    const double recurring = std::exp(std::min_element(after.begin(), after.end(), is_less)->log_seconds);
+    const double known = std::exp(std::ranges::max(before, {}, &RunTime::log_seconds).log_seconds);
+    const double recurring = std::exp(std::ranges::min(after, {}, &RunTime::log_seconds).log_seconds);
     if (recurring < 2 * known + kHiccupSeconds) return;
     const bool is_clear =
         recurring > 10 * known && (after.size() > 1 || recurring > known + kLongStallSeconds);
@@ -113,21 +113,19 @@ class StepJudge {
 }  // namespace
 
 std::optional<StepTimes> step_times_of(const Row& row) {
-  const auto counter = [&](const char* name, double scale) -> std::optional<double> {
-    const auto found = row.counters.find(name);
-    if (found == row.counters.end() || !std::isfinite(found->second) || found->second <= 0)
-      return std::nullopt;
-    return found->second * scale;
+  const auto positive = [&](const Metric& figure) -> std::optional<double> {
+    const double value = figure.in(row).value_or(0) * figure.seconds_per_unit().value_or(1);
+    return std::isfinite(value) && value > 0 ? std::optional(value) : std::nullopt;
   };
-  const std::optional<double> median = counter("tpot_ms", 1e-3);
+  const std::optional<double> median = positive(metric("tpot_ms"));
   if (!median) return std::nullopt;
   // A step runs from the end of one visit to the end of the next.
   return StepTimes{.median = *median,
                    .on_gpu = row.timing ? row.timing->seconds : 0,
-                   .count = counter("visits", 1).value_or(1) - 1,
-                   .mean = counter("tpot_mean_ms", 1e-3),
-                   .p99 = counter("tpot_p99_ms", 1e-3),
-                   .worst = counter("tpot_max_ms", 1e-3)};
+                   .count = positive(metric("visits")).value_or(1) - 1,
+                   .mean = positive(metric("tpot_mean_ms")),
+                   .p99 = positive(metric("tpot_p99_ms")),
+                   .worst = positive(metric("tpot_max_ms"))};
 }
 
 std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,

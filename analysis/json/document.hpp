@@ -4,47 +4,50 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "analysis/json/parse.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
-
-inline constexpr std::size_t kMaxJsonDepth = 64;
-inline constexpr std::size_t kMaxJsonKeys = 4096;  ///< In one object.
 
 class JsonDocument;
 
 /// A value in a document, valid while the document lives. Asking for the wrong type throws InputError.
 class JsonValue {
  public:
-  enum class Type { null, boolean, integer, real, string, array, object };
+  using Type = JsonType;
 
-  [[nodiscard]] Type type() const;
-  [[nodiscard]] bool is(Type wanted) const { return type() == wanted; }
+  JsonValue(const JsonDocument& document, const JsonNode& node) : document_(&document), node_(&node) {}
+
+  [[nodiscard]] bool is(Type wanted) const { return node_->type == wanted; }
   [[nodiscard]] bool is_number() const { return is(Type::integer) || is(Type::real); }
 
   /// The key that this value has in its object.
-  [[nodiscard]] std::string_view key() const { return key_; }
+  [[nodiscard]] std::string_view key() const { return node_->key; }
 
   /// T is bool, int, int64_t, double or std::string. A number may be written as a string, and null is NaN.
   template <typename T>
-  [[nodiscard]] T as() const;
+  [[nodiscard]] T as() const {
+    T value{};
+    read(value);
+    return value;
+  }
 
-  /// A string's text, or any other scalar as JSON spells it.
+  /// The position of this string among `names`, as an enum or an index.
+  template <typename Enum>
+  [[nodiscard]] Enum as_one_of(Names names) const {
+    const auto name = as<std::string>();
+    return static_cast<Enum>(blaming([&] { return require_name(key(), name, names); }));
+  }
+
+  /// A string's contents, or any other scalar as JSON spells it.
   [[nodiscard]] std::string spelling() const;
 
-  [[nodiscard]] std::vector<JsonValue> items() const;
-  [[nodiscard]] std::vector<JsonValue> members() const;
+  [[nodiscard]] std::vector<JsonValue> items() const { return children(Type::array, "a list"); }
+  [[nodiscard]] std::vector<JsonValue> members() const { return children(Type::object, "an object"); }
 
-  /// A member of an object. One that is null counts as absent.
+  /// The first member with this key. One that is null counts as absent.
   [[nodiscard]] std::optional<JsonValue> find(std::string_view key) const;
   [[nodiscard]] JsonValue at(std::string_view key) const;
 
@@ -58,12 +61,13 @@ class JsonValue {
     return get<T>(key).value_or(std::move(otherwise));
   }
 
-  /// The items or members under `key`, and none if it is absent.
+  /// The string, items or members under `key`. They are empty if it is absent.
+  [[nodiscard]] std::string text(std::string_view key) const { return get<std::string>(key, ""); }
   [[nodiscard]] std::vector<JsonValue> items(std::string_view key) const;
   [[nodiscard]] std::vector<JsonValue> members(std::string_view key) const;
 
-  /// The members, each with its key's place among `names`, as `require_name` finds it. Throws InputError for
-  /// an unknown key, and for two spellings of one.
+  /// The members, each with its key's position among `names`, as `require_name` finds it. Throws InputError
+  /// for an unknown key, and for two spellings of one key.
   [[nodiscard]] std::vector<std::pair<std::size_t, JsonValue>> members_among(std::string_view kind,
                                                                              Names names) const;
 
@@ -72,7 +76,7 @@ class JsonValue {
 
   /// Calls `parse`, and puts this value's place before any InputError that it throws.
   template <typename Parse>
-  auto blaming(Parse parse) const {
+  auto blaming(Parse parse) const -> decltype(parse()) {
     try {
       return parse();
     } catch (const InputError& error) {
@@ -81,48 +85,32 @@ class JsonValue {
   }
 
  private:
-  friend class JsonDocument;
-  JsonValue(const JsonDocument* document, const nlohmann::ordered_json* node, std::string_view key = {})
-      : document_(document), node_(node), key_(key) {}
+  void read(bool& value) const;
+  void read(int& value) const;
+  void read(std::int64_t& value) const;
+  void read(double& value) const;
+  void read(std::string& value) const;
+  const JsonNode& expect(Type type, const char* description) const;
+  [[nodiscard]] std::vector<JsonValue> children(Type type, const char* description) const;
 
   const JsonDocument* document_;
-  const nlohmann::ordered_json* node_;
-  std::string_view key_;
+  const JsonNode* node_;
 };
 
-template <>
-bool JsonValue::as<bool>() const;
-template <>
-int JsonValue::as<int>() const;
-template <>
-std::int64_t JsonValue::as<std::int64_t>() const;
-template <>
-double JsonValue::as<double>() const;
-template <>
-std::string JsonValue::as<std::string>() const;
-
+/// A parsed text. `source`, such as a file's name, starts every error about it.
 class JsonDocument {
  public:
-  /// A key that a person repeats is a mistake. Google Benchmark repeats one when a counter has its name.
-  enum class RepeatedKeys { refuse, first_wins };
-
-  /// Parses JSON that may have comments. `source` starts every error. Throws InputError.
-  JsonDocument(std::string_view text, std::string source, RepeatedKeys repeated = RepeatedKeys::refuse);
-  /// Reads a file that a person wrote: a suite, a budget, a model's config. It may have trailing commas too.
+  JsonDocument(JsonNode tree, std::string source) : source_(std::move(source)), tree_(std::move(tree)) {}
+  JsonDocument(std::string_view text, std::string source);
+  /// Reads a file that a person wrote: a suite, a budget or a model's config.
   explicit JsonDocument(const std::filesystem::path& path);
-  JsonDocument(const JsonDocument&) = delete;
-  JsonDocument& operator=(const JsonDocument&) = delete;
-  ~JsonDocument();
 
-  [[nodiscard]] JsonValue root() const { return {this, root_.get()}; }
+  [[nodiscard]] JsonValue root() const { return {*this, tree_}; }
 
  private:
   friend class JsonValue;
   std::string source_;
-  std::unique_ptr<nlohmann::ordered_json> root_;
+  JsonNode tree_;
 };
-
-/// `text` as a JSON string, quotes included.
-std::string json_string(std::string_view text);
 
 }  // namespace headroom

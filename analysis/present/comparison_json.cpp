@@ -1,66 +1,58 @@
 #include <ostream>
 
-#include "analysis/json/build.hpp"
+#include "analysis/collect.hpp"
+#include "analysis/json/json.hpp"
 #include "analysis/present/comparison.hpp"
 #include "analysis/present/rerun.hpp"
 
 namespace headroom {
 namespace {
 
-Json to_json(const CaseSummary* summary) {
-  if (summary == nullptr) return nullptr;
-  Json json = object_for(6);
-  json["status"] = to_string(summary->status);
-  if (!summary->runs.empty()) json["time_us"] = mean_seconds(summary->runs) * 1e6;
-  put(json, "workspace_peak_bytes", summary->workspace_bytes);
-  if (summary->held) {
-    json["held_peak_bytes"] = summary->held->total_bytes;
-    json["driver_peak_bytes"] = summary->held->driver_bytes;
-  }
-  put(json, "kernels", summary->kernels);
-  return json;
+Json summary_json(const CaseSummary* summary) {
+  if (summary == nullptr) return {};
+  return {{"status", summary->status},
+          {"time_us", summary->runs.empty() ? Json() : mean_seconds(summary->runs) * 1e6},
+          {"workspace_peak_bytes", summary->workspace_bytes},
+          {"held_peak_bytes", summary->held ? summary->held->total_bytes : Json()},
+          {"driver_peak_bytes", summary->held ? summary->held->driver_bytes : Json()},
+          {"kernels", summary->kernels}};
 }
 
-Json to_json(const CaseComparison& pair, const Commands& commands) {
-  Json changes = Json::array();
-  Json details = Json::object();
+Json case_json(const CaseComparison& pair, const Commands& commands) {
+  Json::Members details;
   for (const Finding& finding : pair.findings) {
-    changes.push_back(to_string(finding.change));
-    put(details, to_string(finding.change).data(), finding.detail);
+    if (!finding.detail.empty()) details.push_back({to_string(finding.change), finding.detail});
   }
   const Interval* interval = pair.interval();
-  Json json = object_for(9);
-  json["name"] = pair.name();
-  json["changes"] = std::move(changes);
-  json["time_ratio"] = pair.time ? Json(pair.time->ratio) : Json();
-  json["time_interval"] = interval != nullptr ? Json::array({interval->low, interval->high}) : Json();
-  json["base"] = to_json(pair.base);
-  json["new"] = to_json(pair.next);
-  put(json, "details", std::move(details));
-  put(json, "rerun", commands.rerun);
-  put(json, "nsight", commands.nsight);
-  return json;
+  return {
+      {"name", pair.name()},
+      {"changes", collect(pair.findings, &Finding::change)},
+      {"time_ratio", or_null(pair.time ? pair.time->ratio : Json())},
+      {"time_interval", or_null(interval != nullptr ? std::array{interval->low, interval->high} : Json())},
+      {"base", or_null(summary_json(pair.base))},
+      {"new", or_null(summary_json(pair.next))},
+      {"details", unless_empty(details)},
+      {"rerun", unless_empty(commands.rerun)},
+      {"nsight", unless_empty(commands.nsight)}};
 }
 
 /// Prints `head` with its closing brace left off, and opens a list under one more key.
 void open_list(const Json& head, const char* key, std::ostream& out) {
-  std::string text = dump(head);
-  text.back() = ',';
-  out << text << "\n\"" << key << "\":[";
+  out << head.text().substr(0, head.text().size() - 1) << ",\n\"" << key << "\":[";
 }
 
-/// Case by case, since one tree for 100,000 cases would take more memory than the comparison.
-void print_cases(Json head, const std::vector<CaseComparison>& cases, const Comparison* for_commands,
+/// Prints case by case, since the whole text for 100,000 cases would take more memory than the comparison.
+void print_cases(Json::Members head, const std::vector<CaseComparison>& cases, const Comparison* for_commands,
                  std::ostream& out) {
   const GeometricMean mean = geometric_mean(cases);
-  head["timed_cases"] = mean.cases;
-  head["geomean_time_ratio"] = mean.cases > 0 ? Json(mean.ratio) : Json();
+  head.push_back({"timed_cases", mean.cases});
+  head.push_back({"geomean_time_ratio", or_null(mean.cases > 0 ? mean.ratio : Json())});
   open_list(head, "cases", out);
   const char* separator = "\n";
   for (const CaseComparison& pair : cases) {
     const bool wants_commands = for_commands != nullptr && !pair.findings.empty();
     out << std::exchange(separator, ",\n")
-        << dump(to_json(pair, wants_commands ? commands_for(pair, *for_commands) : Commands{}));
+        << case_json(pair, wants_commands ? commands_for(pair, *for_commands) : Commands{}).text();
   }
   out << "\n]}";
 }
@@ -68,20 +60,19 @@ void print_cases(Json head, const std::vector<CaseComparison>& cases, const Comp
 }  // namespace
 
 void print_json(const Comparison& comparison, std::ostream& out) {
-  Json differences = Json::array();
-  for (const auto& [what, base, next] : comparison.differences) {
-    differences.push_back({{"what", what}, {"base", base}, {"new", next}});
-  }
-  print_cases({{"verdict", to_string(comparison.verdict)},
+  const auto difference_json = [](const Difference& d) {
+    return Json{{"what", d.what}, {"base", d.base}, {"new", d.next}};
+  };
+  print_cases({{"verdict", comparison.verdict},
                {"objections", comparison.objections},
-               {"differences", differences},
+               {"differences", collect(comparison.differences, difference_json)},
                {"notes", comparison.notes}},
               comparison.cases, &comparison, out);
   out << '\n';
 }
 
 void print_json(const AxisComparison& comparison, std::ostream& out) {
-  open_list({{"verdict", to_string(comparison.verdict)},
+  open_list({{"verdict", comparison.verdict},
              {"axis", comparison.axis},
              {"baseline", comparison.baseline},
              {"objections", comparison.objections},

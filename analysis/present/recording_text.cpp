@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/result/profile_row.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
@@ -19,10 +20,6 @@ constexpr auto kRight = Table::Align::right;
 constexpr std::size_t kMostLines = 15;  // Of each list. The file has them all.
 constexpr std::size_t kNameWidth = 70;
 constexpr int64_t kNotableDriverBytes = 16 * kMiB;
-
-std::string count_of(const Row& row, const std::string& counter) {
-  return row.counters.contains(counter) ? with_commas(static_cast<int64_t>(row.counters.at(counter))) : "";
-}
 
 void print_rest(std::size_t count, std::string_view noun, std::ostream& out) {
   if (count > kMostLines) out << "and " << counted(count - kMostLines, fmt::format("more {}", noun)) << '\n';
@@ -39,13 +36,13 @@ void print_cases(const std::vector<Row>& rows, std::ostream& out) {
                {"Case"}});
   std::size_t passing = 0;
   for (const Row& row : rows) {
-    const bool is_step = row.counters.contains("tpot_ms");
+    const bool is_step = metric("tpot_ms").in(row).has_value();
     if (row.status == Status::ok && !is_step && ++passing > kMostLines) continue;
-    table.add({to_string(row.status), count_of(row, "visits"), count_of(row, "launches"),
-               readable_seconds(row.counters.at("gpu_time_us") * 1e-6),
-               row.timing && row.counters.contains("visits") ? readable_seconds(row.timing->seconds) : "",
-               is_step ? readable_seconds(row.counters.at("tpot_ms") * 1e-3) : "",
-               readable_bytes(row.workspace_peak_bytes.value_or(0)), shortened(row.name, kNameWidth)},
+    table.add({to_string(row.status), metric("visits").readable(row), metric("launches").readable(row),
+               metric("gpu_time_us").readable(row),
+               row.timing && metric("visits").in(row) ? readable_seconds(row.timing->seconds) : "",
+               metric("tpot_ms").readable(row), readable_bytes(row.workspace_peak_bytes.value_or(0)),
+               shortened(row.name, kNameWidth)},
               row.message);
   }
   table.print(out);
@@ -113,10 +110,10 @@ void print_refusals(const std::vector<LaunchRecord>& launches, std::ostream& out
 
 void print_steps(const std::vector<Row>& rows, std::ostream& out) {
   for (const Row& row : rows) {
-    if (!row.counters.contains("tpot_mean_ms")) continue;
-    const auto time = [&](const char* counter) { return readable_seconds(row.counters.at(counter) * 1e-3); };
-    out << fmt::format("A step took {} at the median, {} on average and {} at worst\n", time("tpot_ms"),
-                       time("tpot_mean_ms"), time("tpot_max_ms"));
+    if (!metric("tpot_mean_ms").in(row)) continue;
+    out << fmt::format("A step took {} at the median, {} on average and {} at worst\n",
+                       metric("tpot_ms").readable(row), metric("tpot_mean_ms").readable(row),
+                       metric("tpot_max_ms").readable(row));
   }
 }
 
@@ -125,8 +122,9 @@ void print_failed_calls(const Row& run, std::ostream& out) {
   std::size_t failures = 0;
   std::vector<std::string> probes;
   for (const FailedCalls& calls : run.failed_calls) {
-    const bool is_shown_apart = calls.call.starts_with("cuLaunch") || calls.call.starts_with("cuTensorMap") ||
-                                (ran_out_of_memory(calls) && calls.call.starts_with("cuMem") && !run.failed_allocations.empty());
+    const bool is_shown_apart =
+        calls.call.starts_with("cuLaunch") || calls.call.starts_with("cuTensorMap") ||
+        (ran_out_of_memory(calls) && calls.call.starts_with("cuMem") && !run.failed_allocations.empty());
     if (calls.is_probe) {
       probes.push_back(calls.call);
     } else if (!is_shown_apart && ++failures <= kMostLines) {
@@ -134,13 +132,15 @@ void print_failed_calls(const Row& run, std::ostream& out) {
     }
   }
   print_rest(failures, "failed call", out);
-  if (!probes.empty()) out << "Queries that returned an error, as libraries' probes do: " << printable(joined(probes)) << '\n';
+  if (!probes.empty())
+    out << "Queries that returned an error, as libraries' probes do: " << printable(joined(probes)) << '\n';
 }
 
 void print_memory(const Row& run, std::ostream& out) {
   if (run.driver_peak_bytes >= kNotableDriverBytes) {
     out << fmt::format("The process held {} at most: {} more than its allocations, likely for {}\n",
-                       readable_bytes(*run.held_peak_bytes), readable_bytes(*run.driver_peak_bytes), run.driver_cause);
+                       readable_bytes(*run.held_peak_bytes), readable_bytes(*run.driver_peak_bytes),
+                       run.driver_cause);
   }
   std::vector<std::string> sizes;
   for (const RegionUse& allocation : run.workspace) sizes.push_back(readable_bytes(allocation.bytes));

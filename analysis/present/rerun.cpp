@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
+#include "analysis/result/write.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "profiles/gpus.hpp"
@@ -15,16 +17,8 @@ constexpr std::string_view kNsight = "nsys profile -t cuda,nvtx --cuda-graph-tra
 
 /// A built-in GPU's name. Any other GPU is spelled out, since its file may be elsewhere or have changed.
 std::string gpu_argument(const GpuLimits& gpu) {
-  static const std::vector<GpuLimits> built_in = [] {
-    std::vector<GpuLimits> gpus;
-    for (const std::string_view name : built_in_gpu_names()) gpus.push_back(load_gpu(name));
-    return gpus;
-  }();
-  if (std::find(built_in.begin(), built_in.end(), gpu) != built_in.end()) return gpu.name;
-  return fmt::format(
-      R"({{"name":{},"sm":{},"sm_count":{},"shared_opt_in_bytes":{},"shared_per_sm_bytes":{},"memory_bytes":{}}})",
-      json_string(gpu.name), gpu.sm, gpu.sm_count, gpu.shared_opt_in_bytes, gpu.shared_per_sm_bytes,
-      gpu.memory_bytes);
+  static const std::vector<GpuLimits> built_in = collect(built_in_gpu_names(), load_gpu);
+  return std::ranges::count(built_in, gpu) > 0 ? gpu.name : to_json(gpu).text();
 }
 
 /// A name holds every axis that is not at its default, so it is all that a rerun needs.

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
@@ -31,9 +32,8 @@ std::string heading_of(const Context& context) {
 
 /// The rate that bounds the case.
 std::string rate_of(const Row& row) {
-  const bool compute = row.ceiling && row.ceiling->bound == "compute";
-  const auto rate = row.counters.find(compute ? "flops_per_second" : "bytes_per_second");
-  return rate == row.counters.end() ? "" : readable_rate(rate->second, compute ? "FLOP/s" : "B/s");
+  const bool compute = row.ceiling && row.ceiling->bound == Ceiling::compute;
+  return (compute ? metric("flops_per_second") : metric("bytes_per_second")).readable(row);
 }
 
 std::string shared_memory_of(const Row& row) {
@@ -52,8 +52,8 @@ std::vector<std::string> notes_of(const Row& row) {
 }
 
 std::string first_token_of(const Row& row) {
-  const auto time = row.counters.find("ttft_ms");
-  return time == row.counters.end() ? "" : "time to first token: " + readable_seconds(time->second / 1e3);
+  const std::string time = metric("ttft_ms").readable(row);
+  return time.empty() ? "" : "time to first token: " + time;
 }
 
 std::string tally_of(const std::vector<Row>& rows) {

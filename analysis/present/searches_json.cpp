@@ -1,86 +1,84 @@
 #include <ostream>
 
-#include "analysis/json/build.hpp"
+#include "analysis/collect.hpp"
+#include "analysis/json/json.hpp"
 #include "analysis/present/searches.hpp"
 
 namespace headroom {
 namespace {
 
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json text_or_null(const std::string& text) { return or_null(unless_empty(text)); }
 
-Json to_json(const Cliff& cliff, const Search& found) {
+Json cliff_json(const Cliff& cliff, const Search& found) {
   return {{"below", cliff.below},
           {"above", cliff.above},
-          {"from", to_string(cliff.from)},
-          {"to", to_string(cliff.to)},
-          {"broken_limit", cliff.broken_limit ? Json(to_string(*cliff.broken_limit)) : Json()},
-          {"kernel", or_null(cliff.kernel)},
+          {"from", cliff.from},
+          {"to", cliff.to},
+          {"broken_limit", or_null(cliff.broken_limit)},
+          {"kernel", text_or_null(cliff.kernel)},
           {"reason", cliff.reason},
           {"subject", found.subject},
-          {"gpu", or_null(found.gpu)}};
+          {"gpu", text_or_null(found.gpu)}};
 }
 
-Json to_json(const Search& found) {
-  Json tried = Json::array();
-  for (const auto& [value, trial] : found.trials) {
-    Json& entry = tried.emplace_back(Json{
-        {"value", value}, {"status", trial.set_aside.empty() ? to_string(trial.row.status) : "skipped"}});
-    put(entry, "workspace_peak_bytes", trial.row.workspace_peak_bytes);
-    put(entry, "held_peak_bytes", trial.row.held_peak_bytes);
-  }
-  Json flaky = Json::array();
-  for (const auto& [value, attempts] : found.flaky) {
-    Json statuses = Json::array();
-    for (const Row& attempt : attempts) statuses.push_back(to_string(attempt.status));
-    flaky.push_back({{"value", value}, {"statuses", std::move(statuses)}});
-  }
-  const auto safe = found.safe_up_to();
+Json trial_json(const Tried& tried) {
+  const auto& [value, trial] = tried;
+  return {{"value", value},
+          {"status", trial.is_real() ? trial.row.status : Status::skipped},
+          {"workspace_peak_bytes", trial.row.workspace_peak_bytes},
+          {"held_peak_bytes", trial.row.held_peak_bytes}};
+}
+
+Json search_json(const Search& found) {
+  const auto flaky_json = [](const auto& attempts) {
+    return Json{{"value", attempts.first}, {"statuses", collect(attempts.second, &Row::status)}};
+  };
   return {{"subject", found.subject},
-          {"gpu", or_null(found.gpu)},
-          {"safe_up_to", safe ? Json(*safe) : Json()},
+          {"gpu", text_or_null(found.gpu)},
+          {"safe_up_to", or_null(found.safe_up_to())},
           {"unsettled", found.unsettled.has_value()},
           {"interrupted", found.interrupted},
-          {"flaky", std::move(flaky)},
+          {"flaky", collect(found.flaky, flaky_json)},
           {"untried", found.range.size() - std::ssize(found.trials)},
           {"notes", found.notes},
-          {"tried", std::move(tried)}};
+          {"tried", collect(found.trials, trial_json)}};
 }
 
-Json to_json(const Prediction& prediction) {
-  Json limits = Json::array();
-  for (const Forecast& forecast : prediction.forecasts) {
-    limits.push_back({{"limit", forecast.limit},
-                      {"kernel", or_null(forecast.kernel)},
-                      {"last_safe", forecast.last_safe},
-                      {"reason", forecast.reason}});
-  }
-  return {{"subject", prediction.subject},  {"gpu", or_null(prediction.gpu)},
-          {"fitted_to", prediction.values}, {"declined", or_null(prediction.declined)},
-          {"limits", std::move(limits)},    {"notes", prediction.notes}};
+Json forecast_json(const Forecast& forecast) {
+  return {{"limit", forecast.limit_name()},
+          {"kernel", text_or_null(forecast.kernel)},
+          {"last_safe", forecast.last_safe},
+          {"reason", forecast.reason}};
+}
+
+Json prediction_json(const Prediction& prediction) {
+  return {{"subject", prediction.subject},
+          {"gpu", text_or_null(prediction.gpu)},
+          {"fitted_to", prediction.values},
+          {"declined", text_or_null(prediction.declined)},
+          {"limits", collect(prediction.forecasts, forecast_json)},
+          {"notes", prediction.notes}};
 }
 
 }  // namespace
 
 void write_searches(std::span<const Search> searches, std::ostream& out) {
   std::size_t trials = 0;
-  Json cliffs = Json::array();
-  Json details = Json::array();
+  std::vector<Json> cliffs;
   for (const Search& found : searches) {
     trials += found.trials.size();
-    for (const Cliff& cliff : found.cliffs) cliffs.push_back(to_json(cliff, found));
-    details.push_back(to_json(found));
+    for (const Cliff& cliff : found.cliffs) cliffs.push_back(cliff_json(cliff, found));
   }
-  out << dump({{"axis", searches.front().range.axis()},
-               {"trials", trials},
-               {"cliffs", std::move(cliffs)},
-               {"searches", std::move(details)}})
-      << '\n';
+  const Json json{{"axis", searches.front().range.axis()},
+                  {"trials", trials},
+                  {"cliffs", cliffs},
+                  {"searches", collect(searches, search_json)}};
+  out << json.text() << '\n';
 }
 
 void write_predictions(std::span<const Prediction> predictions, std::ostream& out) {
-  Json details = Json::array();
-  for (const Prediction& prediction : predictions) details.push_back(to_json(prediction));
-  out << dump({{"axis", predictions.front().axis}, {"predictions", std::move(details)}}) << '\n';
+  const Json json{{"axis", predictions.front().axis}, {"predictions", collect(predictions, prediction_json)}};
+  out << json.text() << '\n';
 }
 
 }  // namespace headroom

@@ -98,7 +98,7 @@ void print_prediction(const Prediction& prediction, std::ostream& out) {
   const char* opening = "Prediction: the first limit is";
   for (const Forecast& forecast :
        std::span(prediction.forecasts).first(std::min(prediction.forecasts.size(), kForecastsShown))) {
-    out << fmt::format("{} {}, past {} = {}\n    {}\n", std::exchange(opening, "Then"), forecast.limit,
+    out << fmt::format("{} {}, past {} = {}\n    {}\n", std::exchange(opening, "Then"), forecast.limit_name(),
                        printable(prediction.axis), with_commas(forecast.last_safe),
                        printable(forecast.reason));
   }

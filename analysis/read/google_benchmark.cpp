@@ -21,9 +21,7 @@ double seconds_per_unit(const JsonValue& json) {
   constexpr std::array<std::string_view, 4> kUnits{"ns", "us", "ms", "s"};
   constexpr std::array kSeconds{1e-9, 1e-6, 1e-3, 1.0};
   const auto unit = json.find("time_unit");
-  if (!unit) return kSeconds[0];
-  const auto name = unit->as<std::string>();
-  return kSeconds.at(unit->blaming([&] { return require_name("unit", name, kUnits); }));
+  return kSeconds.at(unit ? unit->as_one_of<std::size_t>(kUnits) : 0);
 }
 
 std::optional<Timing> read_timing(const JsonValue& json) {
@@ -69,10 +67,10 @@ Row read_common_keys(const JsonValue& json) {
   Row row{.name = json.at("name").as<std::string>()};
   if (json.get("error_occurred", false)) {
     row.status = Status::failed;
-    row.message = trimmed(json.get<std::string>("error_message", ""));
+    row.message = trimmed(json.text("error_message"));
   } else if (json.get("skipped", false)) {
     row.status = Status::skipped;
-    row.message = trimmed(json.get<std::string>("skip_message", ""));
+    row.message = trimmed(json.text("skip_message"));
   } else {
     row.timing = read_timing(json);
   }
@@ -89,9 +87,9 @@ Row read_common_keys(const JsonValue& json) {
 }
 
 void read_google_benchmark_context(const JsonValue& json, FileInfo& info) {
-  info.executable = json.get<std::string>("executable", "");
-  info.context.date = json.get<std::string>("date", "");
-  info.context.build_type = json.get<std::string>("library_build_type", "");
+  info.executable = json.text("executable");
+  info.context.date = json.text("date");
+  info.context.build_type = json.text("library_build_type");
   for (const char* key : {"library_version", "host_name", "num_cpus"}) {
     if (const auto value = json.find(key)) info.context.versions.emplace(key, value->spelling());
   }

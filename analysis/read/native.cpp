@@ -1,24 +1,17 @@
 #include "analysis/read/native.hpp"
 
-#include <array>
 #include <cmath>
-#include <limits>
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/read/google_benchmark.hpp"
-#include "analysis/text/names.hpp"
+#include "analysis/result/metrics.hpp"
 
 namespace headroom {
 namespace {
 
 constexpr double kMicrosecond = 1e-6;
-
-template <typename Enum>
-Enum read_enum(const JsonValue& json, Names names) {
-  const auto name = json.as<std::string>();
-  return static_cast<Enum>(json.blaming([&] { return require_name(json.key(), name, names); }));
-}
 
 /// A count of bytes or launches, bounded so that sums of them cannot overflow.
 int64_t read_count(const JsonValue& json, std::string_view key, int64_t otherwise = 0) {
@@ -28,9 +21,7 @@ int64_t read_count(const JsonValue& json, std::string_view key, int64_t otherwis
 }
 
 std::vector<std::string> read_strings(const JsonValue& json, std::string_view key) {
-  std::vector<std::string> strings;
-  for (const JsonValue& item : json.items(key)) strings.push_back(item.as<std::string>());
-  return strings;
+  return collect(json.items(key), &JsonValue::as<std::string>);
 }
 
 Dim3 read_dim(const JsonValue& json, std::string_view key) {
@@ -39,25 +30,16 @@ Dim3 read_dim(const JsonValue& json, std::string_view key) {
   return {extent(0), extent(1), extent(2)};
 }
 
-Params read_params(const JsonValue& details) {
-  const std::vector<JsonValue> members = details.members("params");
-  Params params;
-  params.reserve(members.size());
-  for (const JsonValue& param : members) {
-    switch (param.type()) {
-      case JsonValue::Type::integer: params.emplace_back(param.key(), param.as<int64_t>()); break;
-      case JsonValue::Type::real: params.emplace_back(param.key(), param.as<double>()); break;
-      default: params.emplace_back(param.key(), param.spelling());
-    }
-  }
-  return params;
+Params::value_type read_param(const JsonValue& json) {
+  if (json.is(JsonType::integer)) return {std::string(json.key()), json.as<int64_t>()};
+  return {std::string(json.key()), json.is_number() ? ParamValue(json.as<double>()) : json.spelling()};
 }
 
 Diagnosis read_diagnosis(const JsonValue& json) {
   Diagnosis diagnosis{.shared_limit_bytes = read_count(json, "shared_limit_bytes"),
-                      .reason = json.get<std::string>("reason", "")};
+                      .reason = json.text("reason")};
   if (const auto limit = json.find("broken_limit"))
-    diagnosis.broken_limit = read_enum<Limit>(*limit, kLimitNames);
+    diagnosis.broken_limit = limit->as_one_of<Limit>(kLimitNames);
   if (const auto margins = json.find("margins")) {
     diagnosis.margins = {.shared_bytes = margins->get<int64_t>("shared_bytes", 0),
                          .grid_blocks = margins->get<int64_t>("grid_blocks", 0),
@@ -75,7 +57,7 @@ LaunchRecord read_launch(const JsonValue& json) {
                                 .static_shared_bytes = read_count(json, "static_shared_bytes"),
                                 .dynamic_shared_bytes = read_count(json, "dynamic_shared_bytes"),
                                 .opted_in = json.get("opted_in", false)}};
-  launch.error = json.get<std::string>("error", "");
+  launch.error = json.text("error");
   launch.registers = json.get<int>("registers");
   if (const auto time = json.get<double>("gpu_time_us")) launch.gpu_seconds = *time * kMicrosecond;
   launch.diagnosis = read_diagnosis(json);
@@ -83,18 +65,10 @@ LaunchRecord read_launch(const JsonValue& json) {
 }
 
 void read_profile(const JsonValue& details, Row& row) {
-  if (const auto launches = details.find("launches")) {
-    row.launches.emplace();
-    for (const JsonValue& launch : launches->items()) row.launches->push_back(read_launch(launch));
-    row.counters.erase("shared_memory_bytes");  // Both are derived from the launches.
-    row.counters.erase("launch_failures");
-  }
-  for (const JsonValue& json : details.items("workspace")) {
-    RegionUse& region = row.workspace.emplace_back();
-    region.name = json.at("name").as<std::string>();
-    region.bytes = json.at("bytes").as<int64_t>();
-    region.written_bytes = json.get<int64_t>("written_bytes");
-  }
+  if (const auto launches = details.find("launches")) row.launches = collect(launches->items(), read_launch);
+  for (const JsonValue& json : details.items("workspace"))
+    row.workspace.push_back({json.at("name").as<std::string>(), json.at("bytes").as<int64_t>(),
+                             json.get<int64_t>("written_bytes")});
   for (const JsonValue& memory : details.members("other_memory_bytes")) {
     row.other_memory_bytes.emplace(memory.key(), memory.as<int64_t>());
   }
@@ -104,22 +78,17 @@ void read_profile(const JsonValue& details, Row& row) {
     row.failed_calls.push_back({failure.at("call").as<std::string>(), failure.at("error").as<std::string>(),
                                 read_count(failure, "count", 1), failure.get("probe", false)});
   }
-  row.driver_cause = details.get<std::string>("driver_cause", "");
-}
-
-std::optional<int64_t> take_bytes(const JsonValue& json, const std::string& key, Row& row) {
-  if (row.counters.erase(key) == 0) return std::nullopt;
-  return read_count(json, key);
+  row.driver_cause = details.text("driver_cause");
 }
 
 void read_measurement(const JsonValue& details, Row& row) {
-  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  const double unknown = NAN;
   if (const auto json = details.find("accuracy")) {
-    row.accuracy = {json->get("error", kNan), json->get("bound", kNan),
+    row.accuracy = {json->get("error", unknown), json->get("bound", unknown),
                     json->get<int64_t>("rows_checked", 0)};
   }
   if (const auto json = details.find("ceiling")) {
-    row.ceiling = {json->at("bound").as<std::string>(), json->get("share", kNan)};
+    row.ceiling = {json->at("bound").as_one_of<Ceiling>(kCeilingNames), json->get("share", unknown)};
   }
   if (!row.timing) return;
   row.timing->calls_per_sample = details.get<int64_t>("calls_per_sample", 1);
@@ -133,13 +102,12 @@ void read_measurement(const JsonValue& details, Row& row) {
 }
 
 GpuLimits read_gpu(const JsonValue& json) {
-  GpuLimits gpu{.name = json.at("name").as<std::string>()};
-  gpu.sm = json.get("sm", 0);
-  gpu.sm_count = json.get("sm_count", 0);
-  gpu.shared_opt_in_bytes = json.get<int64_t>("shared_opt_in_bytes", 0);
-  gpu.shared_per_sm_bytes = json.get<int64_t>("shared_per_sm_bytes", 0);
-  gpu.memory_bytes = json.get<int64_t>("memory_bytes", 0);
-  return gpu;
+  return {.name = json.at("name").as<std::string>(),
+          .sm = json.get("sm", 0),
+          .sm_count = json.get("sm_count", 0),
+          .shared_opt_in_bytes = json.get<int64_t>("shared_opt_in_bytes", 0),
+          .shared_per_sm_bytes = json.get<int64_t>("shared_per_sm_bytes", 0),
+          .memory_bytes = json.get<int64_t>("memory_bytes", 0)};
 }
 
 Shard read_shard(const JsonValue& json) {
@@ -154,14 +122,18 @@ Shard read_shard(const JsonValue& json) {
 Row read_native_row(const JsonValue& json) {
   Row row = read_common_keys(json);
   const JsonValue details = json.at("headroom");
-  if (const auto status = details.find("status")) row.status = read_enum<Status>(*status, kStatusNames);
-  row.params = read_params(details);
-  row.phase = details.get<std::string>("phase", "");
+  if (const auto status = details.find("status")) row.status = status->as_one_of<Status>(kStatusNames);
+  row.params = collect(details.members("params"), read_param);
+  row.inputs_too_large = details.get("inputs_too_large", false);
+  row.phase = details.text("phase");
   row.notes = read_strings(details, "notes");
-  row.held_peak_bytes = take_bytes(json, "held_peak_bytes", row);
-  row.driver_peak_bytes = take_bytes(json, "driver_peak_bytes", row);
+  if (metric("held_peak_bytes").in(row)) row.held_peak_bytes = read_count(json, "held_peak_bytes");
+  if (metric("driver_peak_bytes").in(row)) row.driver_peak_bytes = read_count(json, "driver_peak_bytes");
   read_profile(details, row);
   read_measurement(details, row);
+  for (const Metric& known : kMetrics) {
+    if (known.derive != nullptr && known.derive(row)) row.counters.erase(std::string(known.key));
+  }
   return row;
 }
 
@@ -172,18 +144,13 @@ Context read_native_context(const JsonValue& json) {
         fmt::format("{} is newer than this program's {}; update headroom", format, kResultFormat));
   }
   Context context;
-  if (const auto mode = ours.find("mode")) context.mode = read_enum<Mode>(*mode, kModeNames);
+  if (const auto mode = ours.find("mode")) context.mode = mode->as_one_of<Mode>(kModeNames);
   context.complete = ours.get("complete", true);
-  context.date = json.get<std::string>("date", "");
+  context.date = json.text("date");
   context.defects = read_strings(ours, "defects");
   if (const auto gpu = ours.find("gpu")) context.gpu = read_gpu(*gpu);
-  if (const auto git = ours.find("git")) {
-    context.git.emplace();
-    context.git->commit = git->get<std::string>("commit", "");
-    context.git->branch = git->get<std::string>("branch", "");
-    context.git->dirty = git->get("dirty", false);
-    context.git->edits = git->get<std::string>("edits", "");
-  }
+  if (const auto git = ours.find("git"))
+    context.git = {git->text("commit"), git->text("branch"), git->get("dirty", false), git->text("edits")};
   if (const auto ceilings = ours.find("ceilings")) {
     context.ceilings = {ceilings->get("read_bytes_per_second", 0.0), ceilings->get("flops_per_second", 0.0)};
   }
@@ -191,10 +158,10 @@ Context read_native_context(const JsonValue& json) {
     context.versions.emplace(version.key(), version.spelling());
   for (const JsonValue& digest : ours.members("files"))
     context.files.emplace(digest.key(), digest.spelling());
-  context.build_type = ours.get<std::string>("build_type", "");
-  context.architectures = ours.get<std::string>("architectures", "");
-  context.timing_method = ours.get<std::string>("timing_method", "");
-  context.command = ours.get<std::string>("command", "");
+  context.build_type = ours.text("build_type");
+  context.architectures = ours.text("architectures");
+  context.timing_method = ours.text("timing_method");
+  context.command = ours.text("command");
   if (const auto shard = ours.find("shard")) context.shard = read_shard(*shard);
   context.notes = read_strings(ours, "notes");
   return context;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/text/names.hpp"
 
 namespace headroom {
@@ -42,7 +43,7 @@ Params read_axes(const JsonValue& state, const std::string& benchmark) {
   Params params{{"op", benchmark}};
   if (const auto device = state.get<int64_t>("device")) params.emplace_back("Device", *device);
   for (const auto& [name, axis] : named_entries(state, "axis_values", "name")) {
-    const auto type = axis.get<std::string>("type", "");
+    const auto type = axis.text("type");
     const JsonValue value = axis.at("value");
     ParamValue param = value.spelling();
     if (type == "int64") param = value.as<int64_t>();
@@ -62,8 +63,8 @@ std::optional<double> value_of_summary(const JsonValue& summary) {
 }
 
 /// Each numeric summary, by its tag.
-std::map<std::string, double> read_summaries(const JsonValue& state) {
-  std::map<std::string, double> values;
+Counters read_summaries(const JsonValue& state) {
+  Counters values;
   for (auto [tag, summary] : named_entries(state, "summaries", "tag")) {
     for (const auto& [older, present] : kOlderSummaryNames) {
       if (tag == older) tag = present;
@@ -75,7 +76,7 @@ std::map<std::string, double> read_summaries(const JsonValue& state) {
 }
 
 /// The cold time, as nvbench's own comparison takes it, or else whichever was measured.
-std::optional<Timing> timing_from(const std::map<std::string, double>& values) {
+std::optional<Timing> timing_from(const Counters& values) {
   const auto value = [&](const std::string& tag) { return values.contains(tag) ? values.at(tag) : 0; };
   for (const auto& [measure, clock] :
        {std::pair{"nv/cold", "gpu"}, {"nv/batch", "gpu"}, {"nv/cpu_only", "cpu"}}) {
@@ -96,18 +97,17 @@ Row read_state(const JsonValue& state, const std::string& name, const std::strin
   row.params = read_axes(state, benchmark);
   if (state.get("is_skipped", false)) {
     // nvbench files a benchmark that threw under "skipped" too.
-    row.message = state.get<std::string>("skip_reason", "");
+    row.message = state.text("skip_reason");
     row.status = row.message.starts_with("Unexpected error") ? Status::failed : Status::skipped;
     return row;
   }
   row.counters = read_summaries(state);
   row.timing = timing_from(row.counters);
   if (const auto rate = row.counters.find("nv/cold/bw/global/bytes_per_second"); rate != row.counters.end()) {
-    row.counters.emplace("bytes_per_second", rate->second);
+    metric("bytes_per_second").set(row, rate->second);
   }
-  if (const auto peak = row.counters.find("workspace_peak_bytes"); peak != row.counters.end()) {
-    row.workspace_peak_bytes = std::llround(std::clamp(peak->second, 0.0, 0x1p62));
-  }
+  if (const auto peak = metric("workspace_peak_bytes").in(row))
+    row.workspace_peak_bytes = std::llround(std::clamp(*peak, 0.0, 0x1p62));
   return row;
 }
 

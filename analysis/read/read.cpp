@@ -62,8 +62,13 @@ FileInfo parse_text(const TextFile& file, const RowSink& sink) {
   google_benchmark.finish();
   if (info.rows == 0) throw InputError("no readable row: " + why_no_rows(file.text, scan));
 
-  info.mended = scan.repairs.describe();
-  if (!file.converted_from.empty()) info.mended.insert(info.mended.begin(), "read as " + file.converted_from);
+  const auto [log_lines, non_finite_numbers, bad_characters] = scan.repairs;
+  if (!file.converted_from.empty()) info.mended.push_back("read as " + file.converted_from);
+  if (log_lines > 0) info.mended.push_back("skipped " + counted(log_lines, "log line"));
+  if (non_finite_numbers > 0)
+    info.mended.push_back("read " + counted(non_finite_numbers, "NaN or infinite value") + " as unknown");
+  if (bad_characters > 0)
+    info.mended.push_back("escaped " + counted(bad_characters, "raw character") + " in strings");
   if (scan.damaged_rows > 0) {
     info.loss = fmt::format("{} could not be read, the first at {}", counted(scan.damaged_rows, "row"),
                             scan.first_damage);

@@ -8,8 +8,6 @@
 namespace headroom {
 namespace {
 
-using Outcome = MendedValue::Outcome;
-
 constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::size_t kMaxDamagedRows = 1000;
 
@@ -59,7 +57,7 @@ class Scanner {
       if (opens_object(rest_)) {
         scan_document();
       } else {
-        skip_foreign_line();
+        skip_log_line();
       }
     }
     if (!outcome_.cut_short && outcome_.found_rows_key) check_passed_over(rest_);
@@ -72,12 +70,12 @@ class Scanner {
     const std::string_view start = rest_;
     rest_.remove_prefix(1);
     bool has_rows = false;
-    std::vector<std::pair<std::string_view, std::string>> members;
+    std::vector<std::pair<std::string_view, JsonNode>> members;
     while (skip_separators() && !rest_.starts_with('}')) {
       const std::optional<Key> key = key_at(rest_);
       if (!key && !has_rows && members.empty() && !is_lone_brace(start)) return go_back_and_skip(start);
       if (!key) {
-        skip_foreign_line();
+        skip_log_line();
         continue;
       }
       rest_ = key->value;
@@ -86,23 +84,23 @@ class Scanner {
         scan_rows();
         continue;
       }
-      const bool structured = rest_.starts_with('{') || rest_.starts_with('[');
-      MendedValue value = take_value();
-      if (structured && value.outcome == Outcome::whole)
-        members.emplace_back(key->name, std::move(value.json));
-      // Without its context a file would pass for another tool's, from any GPU.
-      if (key->name == "context" && value.outcome == Outcome::not_json)
+      ParsedJson value = take_value();
+      if (!value.error && !value.root.children.empty())
+        members.emplace_back(key->name, std::move(value.root));
+      // Without its context, a file would be taken for another tool's, from any GPU.
+      if (value.error && key->name == "context" && !is_cut_here())
         note_damage(key->value, "the context is not JSON");
     }
     // Only what may be a result can be cut short: a log may end where it likes.
     outcome_.cut_short |= rest_.empty() && (has_rows || !members.empty());
     rest_.remove_prefix(rest_.empty() ? 0 : 1);
     if (!has_rows) {
-      ++outcome_.repairs.foreign_lines;
+      ++outcome_.repairs.log_lines;
       return;
     }
     outcome_.found_rows_key = true;
-    for (const auto& [name, json] : members) handlers_.member(name, parse(json, std::string(name)).root());
+    for (auto& [name, tree] : members)
+      handlers_.member(name, JsonDocument(std::move(tree), std::string(name)).root());
   }
 
   void scan_rows() {
@@ -118,42 +116,26 @@ class Scanner {
       if (opens_object(rest_)) {
         scan_row();
       } else {
-        skip_foreign_line();
+        skip_log_line();
       }
     }
   }
 
   void scan_row() {
     const std::string_view start = rest_;
-    if (take_row_on_one_line()) return note_row(start);
-    const MendedValue value = take_value();
-    const bool named = value.json.starts_with("{\"name\":");
-    if (value.outcome != Outcome::whole) {
+    ParsedJson value = take_value();
+    const bool named = !value.root.children.empty() && value.root.children.front().key == "name";
+    if (value.error) {
       if (!named) return go_back_and_skip(start);
-      if (value.outcome == Outcome::not_json) note_damage(start, "it is not JSON");
+      if (!is_cut_here()) note_damage(start, fmt::format("it is not JSON ({})", value.error->message));
       return;
     }
     try {
-      if (handlers_.row(parse(value.json, "").root())) return note_row(start);
+      if (handlers_.row(JsonDocument(std::move(value.root), "").root())) return note_row(start);
     } catch (const InputError& error) {
-      if (named || mentions_a_row(value.json)) return note_damage(start, error.what());
+      if (named || mentions_a_row(start.substr(0, value.length))) return note_damage(start, error.what());
     }
-    ++outcome_.repairs.foreign_lines;
-  }
-
-  /// Our own files have a row a line and need no mending, which is a fifth of the work.
-  bool take_row_on_one_line() {
-    if (text_[text_.size() - rest_.size() - 1] != '\n' || !rest_.starts_with("{\"name\":")) return false;
-    std::string_view line = rest_.substr(0, rest_.find('\n'));
-    line.remove_suffix(line.ends_with(',') ? 1 : 0);
-    try {
-      if (!line.ends_with('}') || line.size() > kMaxValueBytes || !handlers_.row(parse(line, "").root()))
-        return false;
-    } catch (const InputError&) {
-      return false;
-    }
-    rest_.remove_prefix(line.size());
-    return true;
+    ++outcome_.repairs.log_lines;
   }
 
   /// However a row was mangled, it must not pass for a log line: whatever lies between two rows is checked.
@@ -169,16 +151,14 @@ class Scanner {
     inside_damage_ = false;
   }
 
-  MendedValue take_value() {
-    MendedValue value = mend_value(rest_);
+  ParsedJson take_value() {
+    ParsedJson value = parse_and_mend(rest_, outcome_.repairs);
     rest_.remove_prefix(value.length);
-    if (value.outcome == Outcome::whole) outcome_.repairs += value.repairs;
     return value;
   }
 
-  static JsonDocument parse(std::string_view json, std::string source) {
-    return {json, std::move(source), JsonDocument::RepeatedKeys::first_wins};
-  }
+  /// An error with no bracket or line break after it means that the file was cut short there.
+  [[nodiscard]] bool is_cut_here() const { return rest_.find_first_of("\n}") == std::string_view::npos; }
 
   /// False at the end of the text.
   bool skip_separators() {
@@ -189,8 +169,8 @@ class Scanner {
   [[nodiscard]] bool at_line_end() const { return rest_.starts_with('\n') || rest_.starts_with('\r'); }
 
   /// Stops early where a document or a row follows output that had no line break of its own.
-  void skip_foreign_line() {
-    ++outcome_.repairs.foreign_lines;
+  void skip_log_line() {
+    ++outcome_.repairs.log_lines;
     while (!rest_.empty()) {
       rest_.remove_prefix(std::min(rest_.find_first_of("{\n", 1), rest_.size()));
       const std::optional<Key> key = object_at(rest_);
@@ -217,7 +197,7 @@ class Scanner {
     rescanned_bytes_ += line.size() - rest_.size();
     if (rescanned_bytes_ > 8 * text_.size()) throw InputError("too many brackets and quotes are left open");
     rest_ = line;
-    skip_foreign_line();
+    skip_log_line();
   }
 
   std::string_view text_;

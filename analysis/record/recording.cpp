@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/result/profile_row.hpp"
 #include "analysis/statistics/median.hpp"
 #include "analysis/statistics/percentile.hpp"
@@ -30,7 +31,8 @@ void explain_ending(const Ending& ending, Row& row) {
     std::erase_if(calls, ran_out_of_memory);
   }
   if (row.status == Status::ok || row.status == Status::out_of_memory) {
-    const Status status = !calls.empty() && ran_out_of_memory(calls.back()) ? Status::out_of_memory : ending.status;
+    const Status status =
+        !calls.empty() && ran_out_of_memory(calls.back()) ? Status::out_of_memory : ending.status;
     for (const FailedCalls& failed : std::span(calls).last(std::min(calls.size(), kCallsShown)))
       fail(row, status, describe(failed));
   }
@@ -77,7 +79,8 @@ Row Recording::row_of(const Tally& tally) const {
   double launches = 0;
   for (const LaunchRecord& launch : profile.launches)
     launches += launch.gpu_seconds ? static_cast<double>(launch.count) : 0;
-  row.counters = {{"launches", launches}, {"gpu_time_us", profile.busy_seconds * 1e6}};
+  metric("launches").set(row, launches);
+  metric("gpu_time_us").set(row, profile.busy_seconds * 1e6);
   return row;
 }
 
@@ -87,10 +90,8 @@ Row Recording::run_row(const Ending& ending) const {
   if (ending.status != Status::ok) explain_ending(ending, row);
   for (const int64_t bytes : tallies_.run.log.largest_at_peak)
     row.workspace.push_back({fmt::format("allocation {}", row.workspace.size() + 1), bytes});
-  if (row.status == Status::ok && row.launches && row.counters.at("gpu_time_us") > 0) {
-    const double seconds = row.counters.at("gpu_time_us") * 1e-6;
-    row.timing = Timing{.seconds = seconds, .samples = {seconds}};
-  }
+  const double seconds = metric("gpu_time_us").in(row).value_or(0) * 1e-6;
+  if (row.status == Status::ok && seconds > 0) row.timing = Timing{.seconds = seconds, .samples = {seconds}};
 
   row.notes = gaps_;
   if (tallies_.gpu && !row.held_peak_bytes) {
@@ -115,14 +116,14 @@ Row Recording::range_row(const std::string& name, const Tally& tally, bool is_st
   Row row = row_of(tally);
   row.name = std::string(kRangeRowPrefix) + name;
   row.params = {{"name", name}};
-  row.counters["visits"] = static_cast<double>(tally.visits);
+  metric("visits").set(row, static_cast<double>(tally.visits));
   if (const auto& samples = tally.gpu_seconds.values(); row.status == Status::ok && !samples.empty())
     row.timing = Timing{.seconds = median(samples), .samples = samples};
   if (const Reservoir& periods = tally.periods; is_step && !periods.values().empty()) {
-    row.counters["tpot_ms"] = median(periods.values()) * 1e3;
-    row.counters["tpot_mean_ms"] = periods.mean() * 1e3;
-    row.counters["tpot_p99_ms"] = percentile_99(periods.values()) * 1e3;
-    row.counters["tpot_max_ms"] = periods.max() * 1e3;
+    metric("tpot_ms").set(row, median(periods.values()) * 1e3);
+    metric("tpot_mean_ms").set(row, periods.mean() * 1e3);
+    metric("tpot_p99_ms").set(row, percentile_99(periods.values()) * 1e3);
+    metric("tpot_max_ms").set(row, periods.max() * 1e3);
   }
   return row;
 }

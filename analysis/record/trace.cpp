@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/json/document.hpp"
+#include "analysis/json/json.hpp"
 #include "profiles/kernel_name.hpp"
 
 namespace headroom {
@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kFirstStreamTrack = 1 << 23;
 
 std::string named(std::string_view name) {
-  return fmt::format(R"(,"args":{{"name":{}}})", json_string(name));
+  return fmt::format(R"(,"args":{{"name":{}}})", Json(name).text());
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ void Trace::write(char phase, const Place& place, std::string_view name, std::st
   const double microseconds = static_cast<double>(std::max(place.time_ns, origin_ns_) - origin_ns_) / 1e3;
   out_ << fmt::format(R"({}{{"ph":"{}","pid":{},"tid":{},"ts":{:.3f},"name":{}{}}})",
                       std::exchange(separator_, ",\n"), phase, place.process, place.track, microseconds,
-                      json_string(name), more);
+                      Json(name).text(), more);
 }
 
 const std::string& Trace::name_of(std::string_view symbol) {

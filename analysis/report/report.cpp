@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/compare/caveats.hpp"
-#include "analysis/json/build.hpp"
 #include "analysis/present/digest.hpp"
 #include "analysis/result/write.hpp"
 #include "analysis/text/escape.hpp"
@@ -56,50 +56,51 @@ std::string label_of(const Input& input, const std::deque<Input>& inputs) {
   return printable(alike == 1 && !stem(input).empty() ? stem(input) : input.path);
 }
 
-std::string input_json(Input& input, const std::string& label) {
-  const FileInfo& first = input.side.files().front();
-  std::vector<std::string> cases;
-  for (const CaseSummary& summary : input.side.cases()) {
-    Row& row = input.rows.at(summary.name);
+Json commands_json(const Commands& commands) { return std::array{commands.rerun, commands.nsight}; }
+
+Json input_json(const Input& input, const std::string& label) {
+  const std::vector<FileInfo>& files = input.side.files();
+  const auto case_json = [&](const CaseSummary& summary) {
+    Row row = input.rows.at(summary.name);
     if (row.timing && !summary.runs.empty()) row.timing->seconds = mean_seconds(summary.runs);
-    const Commands commands = commands_for(summary, input.side.files().at(summary.file));
-    cases.push_back(fmt::format(R"({{"row":{},"commands":{}}})", to_json_line(row),
-                                dump(Json::array({commands.rerun, commands.nsight}))));
-  }
+    return Json{{"row", row}, {"commands", commands_json(commands_for(summary, files.at(summary.file)))}};
+  };
   std::vector<std::string> caveats;
-  add_file_caveats(input.side.files(), caveats, caveats);
-  return fmt::format(R"({{"label":{},"runs":{},"ours":{},"caveats":{},"context":{},"cases":[{}]}})",
-                     dump(label), input.side.files().size(), first.producer == Producer::headroom,
-                     dump(caveats), to_json_line(first.context), joined(cases, ",\n"));
+  add_file_caveats(files, caveats, caveats);
+  return {{"label", label},
+          {"runs", files.size()},
+          {"ours", files.front().producer == Producer::headroom},
+          {"caveats", caveats},
+          {"context", files.front().context},
+          {"cases", collect(input.side.cases(), case_json)}};
 }
 
-Json to_json(const Digest::Section& section) {
-  Json entries = Json::array();
-  for (const Digest::Entry& entry : section.entries) {
-    entries.push_back({{"name", entry.name},
-                       {"details", entry.details},
-                       {"commands", Json::array({entry.commands.rerun, entry.commands.nsight})}});
-  }
-  return {{"title", to_string(section.change)},
+Json section_json(const Digest::Section& section) {
+  const auto entry_json = [](const Digest::Entry& entry) {
+    return Json{
+        {"name", entry.name}, {"details", entry.details}, {"commands", commands_json(entry.commands)}};
+  };
+  return {{"title", section.change},
           {"is_regression", section.is_regression},
           {"cases", section.cases},
           {"advice", section.advice},
-          {"entries", std::move(entries)}};
+          {"entries", collect(section.entries, entry_json)}};
 }
 
-Json to_json(const Comparison& comparison) {
+Json comparison_json(const Comparison& comparison) {
   const Digest digest = digest_of(comparison, kFindingsShown);
-  Json json{{"verdict", to_string(comparison.verdict)},
-            {"tally", digest.tally},
-            {"closing", digest.closing},
-            {"objections", comparison.objections},
-            {"notes", comparison.notes},
-            {"differences", Json::array()},
-            {"sections", Json::array()}};
-  for (const auto& [what, base, next] : comparison.differences)
-    json["differences"].push_back(Json::array({what, base, next}));
-  for (const Digest::Section& section : digest.sections) json["sections"].push_back(to_json(section));
-  return json;
+  const auto cells = [](const Difference& d) { return std::array{d.what, d.base, d.next}; };
+  return {{"verdict", comparison.verdict},
+          {"tally", digest.tally},
+          {"closing", digest.closing},
+          {"objections", comparison.objections},
+          {"notes", comparison.notes},
+          {"differences", collect(comparison.differences, cells)},
+          {"sections", collect(digest.sections, section_json)}};
+}
+
+Json::Member metric_json(const Metric& known) {
+  return {known.key, {{"label", known.label}, {"unit", known.unit}, {"better", known.better}}};
 }
 
 /// No `<` is left, so nothing in the data can end its script element. JSON has one only inside a string.
@@ -129,15 +130,16 @@ std::string report_page(const std::vector<std::string>& inputs, const CompareOpt
     // From inside the reader, an InputError would only mark one row damaged.
     throw InputError(too_many.what());
   }
-  std::vector<std::string> series;
-  Json comparisons = Json::array();
-  for (Input& input : read) {
+  std::vector<Json> series;
+  std::vector<Json> comparisons;
+  for (const Input& input : read) {
     series.push_back(input_json(input, label_of(input, read)));
     if (&input != &read.front())
-      comparisons.push_back(to_json(compare(read.front().side, input.side, options)));
+      comparisons.push_back(comparison_json(compare(read.front().side, input.side, options)));
   }
   return page_with(
-      fmt::format(R"({{"inputs":[{}],"comparisons":{}}})", joined(series, ",\n"), dump(comparisons)));
+      Json{{"inputs", series}, {"comparisons", comparisons}, {"metrics", collect(kMetrics, metric_json)}}
+          .text());
 }
 
 }  // namespace headroom

@@ -4,17 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
+
 namespace headroom {
-namespace {
-
-template <typename Measure>
-const LaunchRecord* launch_with_most(const Row& row, Measure measure) {
-  if (!row.launches || row.launches->empty()) return nullptr;
-  return &*std::max_element(row.launches->begin(), row.launches->end(),
-                            [&](const auto& a, const auto& b) { return measure(a) < measure(b); });
-}
-
-}  // namespace
 
 const char* to_string(Mode mode) { return kModeNames.at(static_cast<std::size_t>(mode)).data(); }
 const char* to_string(Status status) { return kStatusNames.at(static_cast<std::size_t>(status)).data(); }
@@ -39,12 +31,15 @@ bool are_rivals(const Params& a, const Params& b) {
   return std::all_of(a.begin(), a.end(), agrees);
 }
 
-const LaunchRecord* largest_shared_launch(const Row& row) {
-  return launch_with_most(row, [](const LaunchRecord& launch) { return launch.shape.shared_bytes(); });
+std::optional<int64_t> most_shared_bytes(const Row& row) {
+  if (!row.launches || row.launches->empty()) return std::nullopt;
+  return std::ranges::max(
+      collect(*row.launches, [](const LaunchRecord& launch) { return launch.shape.shared_bytes(); }));
 }
 
 const LaunchRecord* fullest_shared_launch(const Row& row) {
-  return launch_with_most(row, [](const LaunchRecord& launch) {
+  if (!row.launches || row.launches->empty()) return nullptr;
+  return &*std::ranges::max_element(*row.launches, {}, [](const LaunchRecord& launch) {
     return static_cast<double>(launch.shape.shared_bytes()) /
            static_cast<double>(std::max<int64_t>(launch.diagnosis.shared_limit_bytes, 1));
   });

@@ -96,17 +96,26 @@ struct Timing {
   std::optional<Summary> summary;
 };
 
-/// The card's ceiling that bounds a case, and how much of it the case reached.
+enum class Ceiling { memory, compute };
+inline constexpr std::array<std::string_view, 2> kCeilingNames{"memory", "compute"};
+inline std::string_view to_string(Ceiling ceiling) {
+  return kCeilingNames.at(static_cast<std::size_t>(ceiling));
+}
+
+/// Which of the GPU's measured peaks limits a case, and the fraction of that peak which the case reached.
 struct CeilingShare {
-  std::string bound;  ///< "memory" or "compute".
+  Ceiling bound = Ceiling::memory;
   double share = 0;
 };
+
+using Counters = std::map<std::string, double, std::less<>>;
 
 struct Row {
   std::string name;
   Params params;
   Status status = Status::ok;
   std::string message;                ///< Why the status is not `ok`.
+  bool inputs_too_large = false;      ///< Whether it was skipped because its inputs do not fit the GPU.
   std::string phase;                  ///< Where a case that prefills and then generates failed.
   std::vector<std::string> notes;     ///< Fallback warnings, what a figure covers, why a profile is missing.
   std::optional<int64_t> repetition;  ///< Set only when the user asked for repetitions.
@@ -129,11 +138,11 @@ struct Row {
   std::optional<Accuracy> accuracy;
   std::optional<Timing> timing;
   std::optional<CeilingShare> ceiling;
-  std::map<std::string, double> counters;  ///< `bytes_per_second`, `flops_per_second`, `tpot_ms`, ...
+  Counters counters;  ///< Any other number. See metrics.hpp.
 };
 
-/// The launch that asks for the most shared memory, or null if none was recorded.
-const LaunchRecord* largest_shared_launch(const Row& row);
+/// The most shared memory that one launch asks for. Empty if none was recorded.
+std::optional<int64_t> most_shared_bytes(const Row& row);
 
 /// The launch that takes the largest share of its limit of shared memory, or null.
 const LaunchRecord* fullest_shared_launch(const Row& row);

@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <string>
 
+#include "analysis/json/json.hpp"
 #include "analysis/result/result.hpp"
 
 namespace headroom {
@@ -14,8 +15,9 @@ inline constexpr std::string_view kResultEnd = "\n]}\n";
 
 void write_result(const Result& result, std::ostream& out);
 
-/// One JSON object with no line break in it or after it. A planned row has none of the keys for times.
-std::string to_json_line(const Row& row, Mode mode = Mode::measured);
-std::string to_json_line(const Context& context);
+/// A planned row has none of the keys for times.
+Json to_json(const Row& row, Mode mode = Mode::measured);
+Json to_json(const Context& context);
+Json to_json(const GpuLimits& gpu);
 
 }  // namespace headroom

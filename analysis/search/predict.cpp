@@ -18,7 +18,7 @@ constexpr std::size_t kNameWidth = 100;
 
 /// Something that may grow with the axis, and the most that it may be.
 struct Quantity {
-  std::string limit_kind;
+  std::optional<Limit> limit_kind;
   std::string kernel;
   int64_t limit = 0;
   std::string limit_name;
@@ -45,16 +45,15 @@ void observe_launch(Quantities& all, int64_t value, const LaunchRecord& launch, 
   const int64_t shared_limit = opted_in ? gpu.shared_opt_in_bytes : kDefaultSharedBytes;
   observe(
       all, "the shared memory of " + kernel,
-      {to_string(Limit::shared_memory), kernel, shared_limit,
+      {Limit::shared_memory, kernel, shared_limit,
        fmt::format("the limit {} opt-in of {} B", opted_in ? "with" : "without", with_commas(shared_limit))},
       value, shape.shared_bytes());
   for (const auto& [dimension, blocks, limit] : {std::tuple('x', shape.grid.x, kMaxGridX),
                                                  {'y', shape.grid.y, kMaxGridYZ},
                                                  {'z', shape.grid.z, kMaxGridYZ}}) {
-    observe(
-        all, fmt::format("the grid's {} of {}", dimension, kernel),
-        {to_string(Limit::grid), kernel, limit, fmt::format("the limit of {} blocks", with_commas(limit))},
-        value, blocks);
+    observe(all, fmt::format("the grid's {} of {}", dimension, kernel),
+            {Limit::grid, kernel, limit, fmt::format("the limit of {} blocks", with_commas(limit))}, value,
+            blocks);
   }
 }
 
@@ -63,7 +62,8 @@ void observe_row(Quantities& all, int64_t value, const Row& row, const GpuLimits
   int64_t bytes = row.workspace_peak_bytes.value_or(0);
   for (const auto& [name, more] : row.other_memory_bytes) bytes += more;
   observe(all, "the memory peak",
-          {"memory", "", gpu.memory_bytes, "the card's " + readable_bytes(gpu.memory_bytes)}, value, bytes);
+          {std::nullopt, "", gpu.memory_bytes, "the card's " + readable_bytes(gpu.memory_bytes)}, value,
+          bytes);
 }
 
 std::vector<Point> points_of(const Quantity& quantity) {
@@ -92,7 +92,7 @@ Forecast forecast_of(const std::string& description, const Quantity& quantity, c
       quantity.limit_kind, quantity.kernel, whole(*growth.reaches(static_cast<double>(quantity.limit))),
       fmt::format("{} grows {} {}, up to {}", shortened(description, kNameWidth),
                   growth.degree == 1 ? "in step with" : "with the square of", axis, quantity.limit_name)};
-  if (quantity.limit_kind == to_string(Limit::shared_memory) && quantity.limit < gpu.shared_opt_in_bytes) {
+  if (quantity.limit_kind == Limit::shared_memory && quantity.limit < gpu.shared_opt_in_bytes) {
     forecast.reason +=
         fmt::format("; with an opt-in it would last until {}",
                     with_commas(whole(*growth.reaches(static_cast<double>(gpu.shared_opt_in_bytes)))));

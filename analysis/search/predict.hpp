@@ -9,10 +9,12 @@ namespace headroom {
 
 /// One quantity's way to its limit.
 struct Forecast {
-  std::string limit;      ///< "shared_memory", "grid" or "memory".
-  std::string kernel;     ///< Empty for memory.
-  int64_t last_safe = 0;  ///< The largest value of the axis that stays within the limit.
+  std::optional<Limit> limit;  ///< Empty for the GPU's memory.
+  std::string kernel;          ///< Empty for memory.
+  int64_t last_safe = 0;       ///< The largest value of the axis that stays within the limit.
   std::string reason;
+
+  [[nodiscard]] std::string limit_name() const { return limit ? to_string(*limit) : "memory"; }
 };
 
 struct Prediction {

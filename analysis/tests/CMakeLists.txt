@@ -2,7 +2,7 @@ if(NOT HEADROOM_TESTS)
   return()
 endif()
 
-if(TARGET valijson)
+if(TARGET valijson AND TARGET nlohmann_json::nlohmann_json)
   headroom_library(headroom_schema_check SOURCES schema_check.cpp PRIVATE nlohmann_json::nlohmann_json valijson)
 else()
   headroom_library(headroom_schema_check SOURCES schema_check_absent.cpp)

@@ -35,7 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     const FileInfo file = parse_rows(decode_text({data, data + size}), "input", [&](const Row& row) {
       sides.at(rows++ % 2).add_row(row);
-      to_json_line(row);
+      to_json(row);
     });
     for (Side& side : sides) side.end_file(file);
   } catch (const InputError&) {

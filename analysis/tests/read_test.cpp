@@ -99,7 +99,7 @@ Result full_result() {
   row.other_memory_bytes = {{"kv_cache", int64_t{1} << 40}};
   row.fallbacks = 0;
   row.accuracy = {std::nan(""), 0.02, 64};
-  row.ceiling = {"memory", 0.9};
+  row.ceiling = {Ceiling::memory, 0.9};
   row.counters = {{"bytes_per_second", 3e12}};
   row.timing->sm_clock_mhz = 1980;
   row.timing->throttle_reasons = {"power"};
@@ -160,14 +160,14 @@ TEST_F(Schema, HoldsThePublishedResults) {
 }
 
 TEST(Native, RowsHaveGoogleBenchmarksKeysAndOmitTheUnknown) {
-  EXPECT_TRUE(holds(to_json_line(timed_row("a", 18.8)),
+  EXPECT_TRUE(holds(to_json(timed_row("a", 18.8)).text(),
                     R"("iterations":21,"real_time":18.8,"cpu_time":0.0,"time_unit":"us")"));
   EXPECT_TRUE(
-      holds(to_json_line(full_result().rows[0]), R"("shared_memory_bytes":50176,"launch_failures":1)"));
-  const std::string failed = to_json_line(failed_row("a"));
+      holds(to_json(full_result().rows[0]).text(), R"("shared_memory_bytes":50176,"launch_failures":1)"));
+  const std::string failed = to_json(failed_row("a")).text();
   EXPECT_TRUE(holds(failed, R"("real_time":0.0,"cpu_time":0.0,"time_unit":"us","error_occurred":true)"));
   EXPECT_FALSE(holds(failed, "launch_failures"));
-  EXPECT_FALSE(holds(to_json_line(failed_row("a"), Mode::planned), "time"));
+  EXPECT_FALSE(holds(to_json(failed_row("a"), Mode::planned).text(), "time"));
 }
 
 TEST(Native, RefusesANewerFormat) {
@@ -179,7 +179,7 @@ TEST(GoogleBenchmark, ReadsUnitsCountersAndAxes) {
   const Reading reading(kClean);
   EXPECT_EQ(reading.gist(), kCleanGist);
   EXPECT_EQ(reading.file.executable, "./bench");
-  EXPECT_EQ(reading.rows[0].counters, (std::map<std::string, double>{{"misses", 7}}));
+  EXPECT_EQ(reading.rows[0].counters, (Counters{{"misses", 7}}));
   EXPECT_EQ(reading.rows[0].params, (Params{{"op", "copy"}, {"arg1", int64_t{8}}, {"threads", int64_t{2}}}));
 }
 
@@ -236,7 +236,7 @@ TEST(Mending, EachFaultGivesTheCleanResultAndSaysSo) {
       {replaced(kClean, "./bench", R"(C:\users\x.exe)"), "2 raw characters"},
       {replaced(kClean, "ö", "\xf6"), "1 raw character"},
       {replaced(kClean, "}\n  ]", "},\n  ]"), ""},
-      {replaced(kClean, "7\n", "7,\n"), "1 trailing comma"},
+      {replaced(kClean, "7\n", "7,\n"), ""},
       {"Running ./bench\n" + kClean + "done\n", "2 log lines"},
       {"progress: " + kClean, "1 log line"},
       {replaced(kClean, "    },\n", "    }printed by the benchmark\n,\n"), "2 log lines"},

@@ -198,14 +198,14 @@ TEST(Prediction, SeededStaircasesOfSharedMemoryAreForeseenWithinOnePercent) {
     const Prediction prediction =
         predict_from([&](int64_t n) { return fixed + 4 * ceil_div(n, keys); }, [](int64_t n) { return n; });
     const auto edge = static_cast<double>((kDefaultSharedBytes - fixed) / 4 * keys);  // NOLINT: whole splits
-    ASSERT_EQ(prediction.forecasts.at(0).limit, "shared_memory");
+    ASSERT_EQ(prediction.forecasts.at(0).limit_name(), "shared_memory");
     EXPECT_NEAR(static_cast<double>(prediction.forecasts[0].last_safe), edge, edge / 100);
   }
 }
 
 TEST(Prediction, AScoreMatrixFillsTheCardWithTheSquare) {
   const Prediction prediction = predict_from([](int64_t) { return 0; }, [](int64_t n) { return 5 * n * n; });
-  EXPECT_EQ(prediction.forecasts.at(0).limit, "memory");
+  EXPECT_EQ(prediction.forecasts.at(0).limit_name(), "memory");
   EXPECT_NEAR(static_cast<double>(prediction.forecasts[0].last_safe), 131'072, 1);
 }
 

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include <fmt/core.h>
+#include <rapidjson/memorystream.h>
 
 namespace headroom {
 namespace {
@@ -20,16 +21,9 @@ bool is_control(std::string_view character) {
 }  // namespace
 
 std::size_t utf8_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length || !std::all_of(text.begin() + 1, text.begin() + length, is_continuation))
-    return 0;
-  const auto second = static_cast<unsigned char>(text[1]);
-  const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
-  const bool no_character = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
-  return overlong || no_character ? 0 : length;
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  unsigned code_point = 0;
+  return rapidjson::UTF8<>::Decode(stream, &code_point) ? stream.Tell() : 0;
 }
 
 std::size_t character_count(std::string_view text) {

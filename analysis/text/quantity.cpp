@@ -44,15 +44,17 @@ std::string three_digits(double value) {
   return std::abs(value) < 999.5 ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
 }
 
+template <typename Number>
+std::optional<Number> from_whole_text(std::string_view text) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace
 
-std::optional<double> to_number(std::string_view text) {
-  text = trimmed(text);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
+std::optional<double> to_number(std::string_view text) { return from_whole_text<double>(trimmed(text)); }
+std::optional<std::int64_t> to_integer(std::string_view text) { return from_whole_text<std::int64_t>(text); }
 
 std::int64_t parse_size(std::string_view text) {
   // "1,048,576" reaches us as three values, and "16.000" is sixteen thousand to half the world.

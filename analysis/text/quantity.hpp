@@ -26,6 +26,7 @@ std::int64_t require_within(std::int64_t value, std::int64_t low, std::int64_t h
 
 /// A plain number that fills `text`, whatever the locale. "nan" and "inf" are numbers here.
 std::optional<double> to_number(std::string_view text);
+std::optional<std::int64_t> to_integer(std::string_view text);
 
 /// 0.0000188 -> "18.8 us".
 std::string readable_seconds(double seconds);

@@ -6,53 +6,28 @@
 #include <fstream>
 
 #include <fmt/core.h>
-#include <iconv.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
 
 #include "analysis/text/escape.hpp"
 #include "kernels/plan/arithmetic.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
-namespace {
-
-/// By the byte-order mark, or by the zero bytes of the ASCII that every JSON file starts with.
-const char* utf16_encoding(std::string_view bytes) {
-  if (bytes.size() < 4) return nullptr;
-  const auto zero = [&](std::size_t i) { return bytes[i] == '\0'; };
-  if (bytes.starts_with("\xff\xfe") || (!zero(0) && zero(1) && !zero(2) && zero(3))) return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff") || (zero(0) && !zero(1) && zero(2) && !zero(3))) return "UTF-16BE";
-  return nullptr;
-}
-
-/// Stops at the first invalid code unit, so that damage reads as a file cut short.
-std::string to_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    throw InputError("this system cannot convert UTF-16; save the file as UTF-8");
-  }
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  return text;
-}
-
-}  // namespace
 
 TextFile decode_text(std::string bytes) {
-  TextFile file;
-  const char* encoding = utf16_encoding(bytes);
-  file.text = encoding != nullptr ? to_utf8(std::move(bytes), encoding) : std::move(bytes);
-  if (constexpr std::string_view kMark = "\xef\xbb\xbf"; file.text.starts_with(kMark)) {
-    file.text.erase(0, kMark.size());
-    file.converted_from = "UTF-8 with a byte-order mark";
+  using namespace rapidjson;
+  MemoryStream raw(bytes.data(), bytes.size());
+  AutoUTFInputStream<unsigned, MemoryStream> stream(raw);
+  if (stream.GetType() == kUTF8) {
+    if (!stream.HasBOM()) return {std::move(bytes)};
+    return {bytes.substr(sizeof("\xef\xbb\xbf") - 1), "UTF-8 with a byte-order mark"};
   }
-  if (encoding != nullptr) file.converted_from = "UTF-16";
-  return file;
+  // This stops at the first invalid character, so a damaged file reads as one that was cut short.
+  StringBuffer text;
+  while (stream.Peek() != 0 && Transcoder<AutoUTF<unsigned>, UTF8<>>::Transcode(stream, text)) {
+  }
+  return {text.GetString(), stream.GetType() <= kUTF16BE ? "UTF-16" : "UTF-32"};
 }
 
 bool names_a_file(const std::filesystem::path& word) {

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "analysis/json/document.hpp"
+#include "analysis/result/write.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "analysis/text/text_file.hpp"
@@ -66,17 +67,12 @@ GpuLimits choose_gpu(const std::string& name_or_file) {
 }
 
 std::string gpu_file_text(const GpuLimits& gpu) {
-  return fmt::format(R"({{
-  "name": {},
-  "sm": {},
-  "sm_count": {},
-  "shared_opt_in_bytes": {},
-  "shared_per_sm_bytes": {},
-  "memory_bytes": {}
-}}
-)",
-                     json_string(gpu.name), gpu.sm, gpu.sm_count, gpu.shared_opt_in_bytes,
-                     gpu.shared_per_sm_bytes, gpu.memory_bytes);
+  std::string text = to_json(gpu).text();
+  for (const std::string_view key : kGpuKeys) {  // One key a line, since people edit this file.
+    const std::string start = fmt::format("\"{}\":", key);
+    text.replace(text.rfind(start), start.size(), "\n  " + start + " ");
+  }
+  return text.replace(text.size() - 1, 1, "\n}\n");
 }
 
 }  // namespace headroom

@@ -1,11 +1,12 @@
 #include "bench/cases/suite.hpp"
 
 #include <filesystem>
-#include <utility>
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/json/document.hpp"
+#include "analysis/json/json.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/text_file.hpp"
 #include "profiles/embedded_file.hpp"
@@ -75,20 +76,15 @@ Suite parse_suite(std::string_view text, const std::string& source) {
 }
 
 std::string to_suite_text(std::span<const Case> cases) {
-  std::string text = R"({"cases": [)";
-  const char* before_case = "\n";
-  for (const Case& c : cases) {
-    text += std::exchange(before_case, ",\n");
-    const char* before_axis = "{";
+  const auto entry_of = [](const Case& c) {
+    Json::Members entry;
     for (const Axis& axis : axes()) {
-      if (!axis.is_named(c)) continue;
       const std::string path = axis.path(c);
-      text += fmt::format("{}\"{}\": {}", std::exchange(before_axis, ", "), axis.key,
-                          json_string(path.empty() ? to_string(axis.value(c)) : path));
+      if (axis.is_named(c)) entry.push_back({axis.key, path.empty() ? to_string(axis.value(c)) : path});
     }
-    text += "}";
-  }
-  return text + "\n]}\n";
+    return Json(entry).text();
+  };
+  return "{\"cases\": [\n" + joined(collect(cases, entry_of), ",\n") + "\n]}\n";
 }
 
 }  // namespace headroom

@@ -6,15 +6,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "analysis/json/document.hpp"
 #include "analysis/result/write.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
 namespace {
 
-void send(std::string_view key, const std::string& json) {
-  const std::string line = fmt::format("{{\"{}\":{}}}\n", key, json);
+void send(std::string_view key, const Json& value) {
+  const std::string line = Json{{key, value}}.text() + '\n';
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t written = write(kWorkerDescriptor, rest.data(), rest.size());
     if (written >= 0) {
@@ -27,8 +26,8 @@ void send(std::string_view key, const std::string& json) {
 
 }  // namespace
 
-void send_context(const Context& context) { send("context", to_json_line(context)); }
-void send_begin(const std::string& name) { send("begin", json_string(name)); }
-void send_row(const Row& row) { send("row", to_json_line(row)); }
+void send_context(const Context& context) { send("context", context); }
+void send_begin(const std::string& name) { send("begin", name); }
+void send_row(const Row& row) { send("row", row); }
 
 }  // namespace headroom

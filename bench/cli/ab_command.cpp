@@ -9,11 +9,11 @@
 #include "bench/cases/build_info.hpp"
 #include "bench/cases/gpu_file.hpp"
 #include "bench/cases/selection.hpp"
-#include "bench/cli/child_process.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/compare_flags.hpp"
-#include "bench/cli/file_claim.hpp"
-#include "bench/cli/revision.hpp"
+#include "bench/process/child_process.hpp"
+#include "bench/process/file_claim.hpp"
+#include "bench/process/revision.hpp"
 
 namespace headroom {
 namespace {

@@ -9,11 +9,11 @@
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/gpu_file.hpp"
 #include "bench/cli/commands.hpp"
-#include "bench/cli/probes.hpp"
 #include "bench/cli/result_output.hpp"
-#include "bench/cli/stop_signals.hpp"
-#include "bench/cli/worker.hpp"
 #include "bench/planning/planned_row.hpp"
+#include "bench/process/stop_signals.hpp"
+#include "bench/runner/probes.hpp"
+#include "bench/runner/worker.hpp"
 #include "kernels/plan/errors.hpp"
 #include "profiles/gpus.hpp"
 
@@ -67,7 +67,7 @@ void declare(CommandLine& line, FindSettings& settings) {
               [&](const std::string& text) { settings.max_trials = parse_size(text); });
   declare_timeout(line, "give up on a trial after this long (120s)",
                   [&](Seconds timeout) { settings.timeout = timeout; });
-  settings.recording.declare(line);
+  declare_recording(line, settings.recording);
   declare_format(line, "what to print (text)", settings.as_json);
   line.command(settings.command);
 }

@@ -1,6 +1,4 @@
 #include <array>
-#include <cstdlib>
-#include <exception>
 #include <iostream>
 
 #include <fmt/core.h>
@@ -59,19 +57,12 @@ int dispatch(Arguments arguments) {
   return require_entry("command", first, kCommands).run(arguments.subspan(1));
 }
 
-/// Freeing a JSON tree takes memory too, so running out can end in a destructor, where nothing can catch it.
-[[noreturn]] void on_terminate() {
-  if (const std::exception_ptr cause = std::current_exception())
-    std::_Exit(exit_code_after("headroom", [&]() -> int { std::rethrow_exception(cause); }));
-  std::abort();
-}
-
 }  // namespace
 }  // namespace headroom
 
 int main(int argc, char** argv) {
   using namespace headroom;
-  std::set_terminate(on_terminate);
+
   return exit_code_after("headroom", [&] {
     const int code = dispatch(std::vector<std::string>(argv + 1, argv + argc));
     if (!std::cout.flush()) throw InputError("cannot write to standard output");

@@ -4,13 +4,14 @@
 #include <fmt/core.h>
 
 #include "analysis/present/recording_text.hpp"
+#include "analysis/result/metrics.hpp"
 #include "analysis/result/output_file.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/cases/build_info.hpp"
 #include "bench/cli/commands.hpp"
-#include "bench/cli/recorded_run.hpp"
 #include "bench/cli/result_output.hpp"
+#include "bench/process/recorded_run.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -47,7 +48,7 @@ void require_tpot(const Result& result, const std::string& step) {
   constexpr std::size_t kNamesShown = 10;
   std::vector<std::string> names;
   for (const Row& row : std::span(result.rows).subspan(1)) {
-    if (row.counters.contains("tpot_ms")) return;
+    if (metric("tpot_ms").in(row)) return;
     if (names.size() < kNamesShown) names.push_back(in_quotes(row.name.substr(kRangeRowPrefix.size())));
   }
   throw InputError(
@@ -68,7 +69,7 @@ int record_command(Arguments arguments) {
   std::string trace_path;
   std::vector<std::string> command;
   line.option("--step", "RANGE", "the NVTX range of one token: report its TPOT", step);
-  settings.declare(line);
+  declare_recording(line, settings);
   declare_timeout(line, "kill the command after this long (never)",
                   [&](Seconds timeout) { settings.timeout = timeout; });
   ResultOutput output;

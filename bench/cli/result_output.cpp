@@ -10,7 +10,7 @@
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cli/commands.hpp"
-#include "bench/cli/worker.hpp"
+#include "bench/runner/worker.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -28,6 +28,12 @@ void declare_timeout(CommandLine& line, const std::string& help,
     if (seconds == 0) throw InputError("it must be more than 0");
     handler(Seconds(seconds));
   });
+}
+
+void declare_recording(CommandLine& line, RecordSettings& settings) {
+  line.flag("--no-torch-cache",
+            "turn off PyTorch's caching allocator, so that memory peaks are those of the tensors",
+            settings.no_torch_cache);
 }
 
 int exit_code_of(const Result& result) { return any_failed(result) ? kExitFinding : kExitOk; }

@@ -4,12 +4,13 @@
 
 #include "analysis/result/result.hpp"
 #include "bench/cases/command_line.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/recorded_run.hpp"
 
 namespace headroom {
 
 void declare_format(CommandLine& line, const std::string& help, bool& as_json);
 void declare_timeout(CommandLine& line, const std::string& help, const std::function<void(Seconds)>& handler);
+void declare_recording(CommandLine& line, RecordSettings& settings);
 
 /// A finding if any case failed.
 int exit_code_of(const Result& result);

@@ -8,8 +8,8 @@
 #include "bench/cases/shard.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/result_output.hpp"
-#include "bench/cli/run.hpp"
-#include "bench/cli/visible_gpus.hpp"
+#include "bench/runner/run.hpp"
+#include "bench/runner/visible_gpus.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {

@@ -40,7 +40,7 @@ Ceilings measure_ceilings(const Timer& timer, const Cublas& cublas, cudaStream_t
 CeilingShare share_of(const Ceilings& ceilings, double bytes, double flops, double seconds) {
   const double memory_seconds = bytes / ceilings.read_bytes_per_second;
   const double compute_seconds = flops / ceilings.flops_per_second;
-  return {memory_seconds >= compute_seconds ? "memory" : "compute",
+  return {memory_seconds >= compute_seconds ? Ceiling::memory : Ceiling::compute,
           std::max(memory_seconds, compute_seconds) / seconds};
 }
 

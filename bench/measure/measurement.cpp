@@ -15,6 +15,7 @@ void seed(Card& card, Fixture& fixture, Row& row) {
     fixture.seed_inputs();
   } catch (const CudaError& error) {
     if (error.code() != cudaErrorMemoryAllocation) throw;
+    row.inputs_too_large = true;
     throw CaseEnded(Status::skipped, std::string("the inputs alone do not fit: ") + error.what());
   }
   card.stream.synchronize();

@@ -19,9 +19,8 @@ void show_in_table(const Row& row, benchmark::State& state) {
   for (const auto& [name, value] : row.counters) state.counters[name] = value;
   if (row.workspace_peak_bytes)
     state.counters["workspace_peak_bytes"] = static_cast<double>(*row.workspace_peak_bytes);
-  if (const LaunchRecord* launch = largest_shared_launch(row)) {
-    state.counters["shared_memory_bytes"] = static_cast<double>(launch->shape.shared_bytes());
-  }
+  if (const auto bytes = most_shared_bytes(row))
+    state.counters["shared_memory_bytes"] = static_cast<double>(*bytes);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/cases/case.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 
 namespace headroom {
 

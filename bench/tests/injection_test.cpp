@@ -4,7 +4,7 @@
 
 #include "analysis/tests/fixtures.hpp"
 #include "analysis/text/names.hpp"
-#include "bench/cli/recorded_run.hpp"
+#include "bench/process/recorded_run.hpp"
 #include "kernels/tests/gpu_test.hpp"
 
 namespace headroom {

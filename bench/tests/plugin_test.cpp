@@ -8,7 +8,7 @@
 #include "analysis/read/read.hpp"
 #include "analysis/tests/fixtures.hpp"
 #include "analysis/text/escape.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 #include "kernels/tests/gpu_test.hpp"
 
 namespace headroom {

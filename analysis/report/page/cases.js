@@ -1,6 +1,6 @@
 // The page's data: one entry for each case of each input.
 
-const {inputs, comparisons} = JSON.parse(document.getElementById('data').textContent);
+const {inputs, comparisons, metrics} = JSON.parse(document.getElementById('data').textContent);
 
 const DEFAULT_SHARED_BYTES = 49152;
 const SWEPT_AXES = ['context', 'batch', 'beams'];
@@ -12,16 +12,13 @@ function toCase({row, commands}, input) {
   const {params, status, launches = [], workspace = [], notes = [], ceiling} = row.headroom;
   const numeric = Object.keys(params).filter(key => typeof params[key] === 'number');
   return {
-    input, commands, params, status, launches, notes, ceiling,
+    input, commands, row, params, status, launches, notes, ceiling,
     name: row.name,
     failed: Boolean(row.error_occurred),
     message: row.error_message ?? row.skip_message,
     time: row.real_time || undefined,
     bandwidth: row.bytes_per_second,
     flops: row.flops_per_second,
-    tpot: row.tpot_ms && row.tpot_ms * 1000,
-    firstToken: row.ttft_ms && row.ttft_ms * 1000,
-    attentionShare: row.attention_share,
     skippedShare: row.skipped_share,
     skipError: row.skip_error,
     workspace: row.workspace_peak_bytes,
@@ -54,6 +51,14 @@ const anyFails = members => members.some(c => c.failed);
 /** [name, cases] pairs, the largest first. */
 const families = (members, axesOf) =>
     [...groupBy(members, c => familyOf(c, axesOf(c)))].sort(([, a], [, b]) => b.length - a.length);
+
+/** How to label, read and print one of the metrics in analysis/result/metrics.hpp. */
+function metric(key) {
+  const {label, unit, better} = metrics[key];
+  const format = {'B': bytes, 'B/s': byteRate, 'FLOP/s': flopRate, 'fraction': percent}[unit] ?? duration;
+  const value = c => key === 'time' ? c.time : c.row[key] && c.row[key] * (unit === 'ms' ? 1000 : 1);
+  return {title: label, hint: `${better} is better`, kind: 'number', value, show: format};
+}
 
 const toneOf = c => c.failed ? 'bad' : c.status === 'ok' ? 'good' : '';
 const inputLabel = input => overlaid && [swatch(input.index), input.label];

@@ -43,17 +43,18 @@ function sharedMemoryChart(lines, x) {
   });
 }
 
-/** `chartsOf` gets `plot`, which draws one figure of a case along the axis. */
+/** `chartsOf` gets `plot`, which draws one metric along the axis. */
 function sweepCharts(members, axis, chartsOf) {
   const all = linesOf(members, axis);
   const lines = all.slice(0, MAX_LINES);
   const x = {title: axis, log: true, ticks: valuesOf(lines.flatMap(line => line.members), axis), format: size};
-  const plot = (title, figure, format, log, labelWidth) => {
+  const plot = (key, log, labelWidth) => {
+    const {title, value, show: format} = metric(key);
     const pointOf = c => ({
-      x: c.params[axis], y: c[figure], failed: c.failed,
-      label: `${c.name}: ${c.message ?? (c[figure] === undefined ? c.status : format(c[figure]))}`,
+      x: c.params[axis], y: value(c), failed: c.failed,
+      label: `${c.name}: ${c.message ?? (value(c) === undefined ? c.status : format(value(c)))}`,
     });
-    const pointsOf = line => line.members.filter(c => c.failed || c[figure] !== undefined).map(pointOf);
+    const pointsOf = line => line.members.filter(c => c.failed || value(c) !== undefined).map(pointOf);
     return chart({title, x, y: {format, log, labelWidth}, lines: lines.map(line => ({...line, points: pointsOf(line)}))});
   };
   return [
@@ -78,20 +79,16 @@ function sweepCard(id, title, among, chartsOf) {
 }
 
 const kernelsCard = () => sweepCard('sweeps', 'Sweeps', cases, ({plot, members, lines, x}) => [
-  plot('Time', 'time', duration, true),
-  members.some(c => c.ceiling?.bound === 'compute') ? plot('Compute rate', 'flops', flopRate, false, 78)
-                                                    : plot('Bandwidth', 'bandwidth', byteRate, false),
-  plot('Workspace peak', 'workspace', bytes, true),
+  plot('time', true),
+  members.some(c => c.ceiling?.bound === 'compute') ? plot('flops_per_second', false, 78) : plot('bytes_per_second', false),
+  plot('workspace_peak_bytes', true),
   sharedMemoryChart(lines, x),
 ]);
 
 function tpotCard() {
   const tokens = cases.filter(c => c.params.op === 'tpot' && c.input.facts.mode === 'measured');
-  return sweepCard('tpot', 'Time per output token', tokens, ({plot}) => [
-    plot('TPOT', 'tpot', duration, true),
-    plot('Attention\'s share of it', 'attentionShare', percent, false),
-    plot('Time to first token', 'firstToken', duration, true),
-  ]);
+  return sweepCard('tpot', 'Time per output token', tokens, ({plot}) =>
+      [plot('tpot_ms', true), plot('attention_share', false), plot('ttft_ms', true)]);
 }
 
 function outcomeMap(input, members) {

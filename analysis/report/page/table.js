@@ -38,11 +38,9 @@ const COLUMNS = [
   {title: 'Case', kind: 'name', value: c => c.name, show: name => html('code', {}, name)},
   {title: 'Input', value: c => overlaid ? c.input.label : undefined, show: (_, c) => inputLabel(c.input)},
   {title: 'Status', value: c => c.status, show: (status, c) => tag(status, toneOf(c))},
-  {title: 'Time', kind: 'number', value: c => c.time, show: duration},
-  {title: 'Bandwidth', kind: 'number', value: c => c.bandwidth, show: byteRate},
-  {title: 'Compute', kind: 'number', value: c => c.flops, show: flopRate},
+  ...['time', 'bytes_per_second', 'flops_per_second'].map(metric),
   {title: 'Of ceiling', kind: 'number', value: c => c.ceiling?.share ?? undefined, show: percent},
-  {title: 'Workspace', kind: 'number', value: c => c.workspace, show: bytes},
+  metric('workspace_peak_bytes'),
   {title: 'Shared used', kind: 'number', value: c => c.fullest && sharedShare(c.fullest), show: percent},
 ].filter(column => cases.some(c => column.value(c) !== undefined));
 
@@ -78,7 +76,7 @@ function tableCard() {
       order = {column, sign: sign ? -sign : column.kind === 'number' ? -1 : 1};
       draw();
     };
-    return html('th', {class: column.kind, 'aria-sort': ['descending', 'none', 'ascending'][sign + 1]},
+    return html('th', {class: column.kind, title: column.hint, 'aria-sort': ['descending', 'none', 'ascending'][sign + 1]},
         html('button', {click: sort}, column.title, [' ↓', '', ' ↑'][sign + 1]));
   }
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "bench/cases/selection.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 
 namespace headroom {
 

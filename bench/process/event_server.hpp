@@ -3,14 +3,15 @@
 #include <list>
 
 #include "analysis/record/recording.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 #include "profiles/stream/wire.hpp"
 
 namespace headroom {
 
 /// A socket to which each process of a command sends its events. They are given to a recording.
 ///
-/// An error here must not end the command. It becomes a gap in the recording, and the process runs on unrecorded.
+/// An error here must not end the command. It becomes a gap in the recording, and the process runs on
+/// unrecorded.
 class EventServer {
  public:
   /// Throws UnavailableError.

@@ -1,4 +1,4 @@
-#include "bench/cli/output_tail.hpp"
+#include "bench/process/output_tail.hpp"
 
 #include <algorithm>
 

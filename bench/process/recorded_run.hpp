@@ -5,8 +5,7 @@
 #include <filesystem>
 
 #include "analysis/record/recording.hpp"
-#include "bench/cases/command_line.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 
 namespace headroom {
 
@@ -19,8 +18,6 @@ struct RecordSettings {
   /// A trial has no input and shows no output, and whatever it starts is killed with it. Any other command
   /// keeps our streams and our terminal.
   bool is_trial = false;
-
-  void declare(CommandLine& line);
 };
 
 /// Runs a command with the injection library, if there is one, and gives its processes' events to

@@ -1,4 +1,4 @@
-#include "bench/cli/stop_signals.hpp"
+#include "bench/process/stop_signals.hpp"
 
 namespace headroom {
 

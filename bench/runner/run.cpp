@@ -1,4 +1,4 @@
-#include "bench/cli/run.hpp"
+#include "bench/runner/run.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,8 +11,8 @@
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/digests.hpp"
-#include "bench/cli/journal.hpp"
-#include "bench/cli/worker.hpp"
+#include "bench/runner/journal.hpp"
+#include "bench/runner/worker.hpp"
 
 namespace headroom {
 namespace {

@@ -1,4 +1,4 @@
-#include "bench/cli/visible_gpus.hpp"
+#include "bench/runner/visible_gpus.hpp"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "bench/cli/journal.hpp"
+#include "bench/runner/journal.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -105,7 +105,7 @@ void Journal::add(Row row) {
 void Journal::append(const Row& row) {
   const off_t size = lseek(file_->get(), 0, SEEK_END);
   const off_t ending = size - std::ssize(kResultEnd);
-  if (write_at(*file_, fmt::format(",\n{}{}", to_json_line(row), kResultEnd), ending)) return;
+  if (write_at(*file_, fmt::format(",\n{}{}", to_json(row).text(), kResultEnd), ending)) return;
   const bool restored = ftruncate(file_->get(), size) == 0 && write_at(*file_, kResultEnd, ending);
   throw InputError(
       fmt::format("cannot write {}: the disk may be full. The finished cases are {}; make room and --resume",

@@ -1,4 +1,4 @@
-#include "bench/cli/recorded_run.hpp"
+#include "bench/process/recorded_run.hpp"
 
 #include <cstring>
 
@@ -7,10 +7,10 @@
 
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
-#include "bench/cli/event_server.hpp"
-#include "bench/cli/output_tail.hpp"
-#include "bench/cli/process_tree.hpp"
-#include "bench/cli/stop_signals.hpp"
+#include "bench/process/event_server.hpp"
+#include "bench/process/output_tail.hpp"
+#include "bench/process/process_tree.hpp"
+#include "bench/process/stop_signals.hpp"
 #include "kernels/plan/errors.hpp"
 #include "profiles/other_tools.hpp"
 #include "profiles/stream/sender.hpp"
@@ -149,11 +149,6 @@ class Program {
 
 fs::path injection_library() {
   return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libheadroom-inject.so";
-}
-
-void RecordSettings::declare(CommandLine& line) {
-  line.flag("--no-torch-cache", "turn PyTorch's allocator cache off, so that peaks are of tensors",
-            no_torch_cache);
 }
 
 Ending record(const std::vector<std::string>& command, const RecordSettings& settings, Recording& recording) {

@@ -1,4 +1,4 @@
-#include "bench/cli/process_tree.hpp"
+#include "bench/process/process_tree.hpp"
 
 #include <csignal>
 #include <filesystem>

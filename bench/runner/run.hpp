@@ -3,7 +3,7 @@
 #include <string>
 
 #include "bench/cases/selection.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 
 namespace headroom {
 

@@ -1,4 +1,4 @@
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 
 #include <algorithm>
 #include <array>
@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bench/cli/stop_signals.hpp"
+#include "bench/process/stop_signals.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {

@@ -1,4 +1,4 @@
-#include "bench/cli/event_server.hpp"
+#include "bench/process/event_server.hpp"
 
 #include <cerrno>
 #include <cstring>

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 
 namespace headroom {
 

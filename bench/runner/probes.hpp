@@ -4,7 +4,7 @@
 
 #include "analysis/search/search.hpp"
 #include "bench/cases/selection.hpp"
-#include "bench/cli/recorded_run.hpp"
+#include "bench/process/recorded_run.hpp"
 
 namespace headroom {
 

@@ -1,4 +1,4 @@
-#include "bench/cli/probes.hpp"
+#include "bench/runner/probes.hpp"
 
 #include <algorithm>
 #include <iostream>
@@ -7,17 +7,15 @@
 
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
-#include "bench/cli/stop_signals.hpp"
-#include "bench/cli/worker.hpp"
 #include "bench/planning/planned_row.hpp"
 #include "bench/planning/workload.hpp"
+#include "bench/process/stop_signals.hpp"
+#include "bench/runner/worker.hpp"
 #include "kernels/plan/errors.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
 namespace {
-
-constexpr const char* kAtLongest = "if every ragged request had the whole context, ";
 
 void report_progress(std::string_view axis, int64_t value, const Row& row) {
   std::cerr << printable(fmt::format("{} = {}: {}", axis, with_commas(value), outcome_in_brief(row))) << '\n';
@@ -27,14 +25,14 @@ void report_progress(std::string_view axis, int64_t value, const Row& row) {
 Trial trial_of(Row row, int64_t input_bytes, int64_t workspace_bytes) {
   constexpr int64_t kInputsDominate = 8;
   const bool crowded = row.status == Status::out_of_memory && workspace_bytes < input_bytes / kInputsDominate;
-  const bool unfit = row.status == Status::skipped && row.message.starts_with("the inputs");
+  const bool unfit = row.inputs_too_large;
   std::string why = crowded || unfit ? row.message : "";
   return {std::move(row), std::move(why), crowded || unfit};
 }
 
 Trial trial_of_plan(const Case& c, const GpuLimits& gpu, const Defects& defects, double input_share) {
   const Workload workload = workload_of(c);
-  if (workload.unsupported == kNoTokenToGenerate) return {.set_aside = kNoTokenToGenerate};
+  if (workload.steps == 0 && workload.unsupported) return {.set_aside = *workload.unsupported};
   const int64_t input_bytes = workload.total_tensor_bytes();
   if (static_cast<double>(input_bytes) > input_share * static_cast<double>(gpu.memory_bytes)) {
     return {.set_aside = fmt::format("the inputs and outputs alone take {} of the card's {}",
@@ -53,11 +51,13 @@ Trial planned_trial(const OpenCase& open, int64_t value, const GpuLimits& gpu, c
   try {
     Case c = open.at(value);
     Trial drawn = trial_of_plan(c, gpu, defects, input_share);
-    if (c.lengths != Lengths::ragged || axes()[open.axis].key != "context") return drawn;
+    if (c.lengths != Lengths::ragged || open.axis != axis_index("context")) return drawn;
     c.lengths = Lengths::equal;
     Trial bound = trial_of_plan(c, gpu, defects, input_share);
     if (!bound.outgrows && !(drawn.passed() && bound.is_real() && !bound.passed())) return drawn;
-    (bound.outgrows ? bound.set_aside : bound.row.message).insert(0, kAtLongest);
+    (bound.outgrows ? bound.set_aside : bound.row.message)
+        .insert(0, "if every ragged request had the whole context, ");
+    bound.is_upper_bound = true;
     return bound;
   } catch (const InputError& error) {
     return {.set_aside = error.what()};
@@ -127,7 +127,7 @@ Probe measured_probe(const OpenCase& open, const GpuLimits& gpu, const Selection
     std::vector<std::size_t> waiting;
     for (std::size_t i = 0; i < trials.size(); ++i) {
       // A run would have the drawn lengths, and so could not test the bound.
-      if (trials[i].row.message.starts_with(kAtLongest))
+      if (trials[i].is_upper_bound && trials[i].is_real())
         trials[i] = {.set_aside = trials[i].row.message, .outgrows = true};
       if (trials[i].is_real()) waiting.push_back(i);
     }

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "analysis/result/result.hpp"
-#include "bench/cli/file_claim.hpp"
+#include "bench/process/file_claim.hpp"
 
 namespace headroom {
 

@@ -1,4 +1,4 @@
-#include "bench/cli/worker.hpp"
+#include "bench/runner/worker.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -10,7 +10,7 @@
 #include "analysis/read/native.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/worker_protocol.hpp"
-#include "bench/cli/stop_signals.hpp"
+#include "bench/process/stop_signals.hpp"
 
 namespace headroom {
 namespace {

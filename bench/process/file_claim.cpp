@@ -1,4 +1,4 @@
-#include "bench/cli/file_claim.hpp"
+#include "bench/process/file_claim.hpp"
 
 #include <cerrno>
 

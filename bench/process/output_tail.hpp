@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 
 namespace headroom {
 

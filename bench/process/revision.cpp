@@ -1,4 +1,4 @@
-#include "bench/cli/revision.hpp"
+#include "bench/process/revision.hpp"
 
 #include <cstdlib>
 #include <fstream>
@@ -11,7 +11,7 @@
 
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
-#include "bench/cli/child_process.hpp"
+#include "bench/process/child_process.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
