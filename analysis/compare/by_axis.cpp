@@ -79,13 +79,13 @@ AxisComparison::Variant compare_variant(const Side& baseline, const Side& side, 
 }
 
 bool has_failure(const AxisComparison::Variant& variant) {
-  return std::any_of(variant.cases.begin(), variant.cases.end(), [](const CaseComparison& pair) {
+  return std::ranges::any_of(variant.cases, [](const CaseComparison& pair) {
     return is_failure(pair.base->status) || is_failure(pair.next->status);
   });
 }
 
 bool has_evidence(const AxisComparison::Variant& variant) {
-  return std::any_of(variant.cases.begin(), variant.cases.end(), std::mem_fn(&CaseComparison::both_tried));
+  return std::ranges::any_of(variant.cases, &CaseComparison::both_tried);
 }
 
 }  // namespace
@@ -114,14 +114,13 @@ AxisComparison compare_by_axis(const std::vector<std::filesystem::path>& files, 
     result.variants.back().value = values[i];
   }
   const auto& variants = result.variants;
-  if (std::all_of(variants.begin(), variants.end(),
-                  [](const auto& variant) { return variant.cases.empty(); })) {
+  if (std::ranges::all_of(variants, [](const auto& variant) { return variant.cases.empty(); })) {
     result.verdict = Verdict::incomparable;
     result.objections.push_back(
         fmt::format("No case differs from one with {} {} in that axis alone.", result.axis, result.baseline));
-  } else if (!result.objections.empty() || std::any_of(variants.begin(), variants.end(), has_failure)) {
+  } else if (!result.objections.empty() || std::ranges::any_of(variants, has_failure)) {
     result.verdict = Verdict::regression;
-  } else if (std::none_of(variants.begin(), variants.end(), has_evidence)) {
+  } else if (std::ranges::none_of(variants, has_evidence)) {
     result.verdict = Verdict::incomparable;
     result.objections.emplace_back("Every case was skipped for one value or both, so nothing was compared.");
   }

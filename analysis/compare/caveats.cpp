@@ -48,29 +48,22 @@ std::map<std::string, std::vector<std::string>> collect_settings(std::span<const
 }
 
 bool uses_file(std::span<const FileInfo> files, const std::string& name) {
-  return std::any_of(files.begin(), files.end(),
-                     [&](const FileInfo& file) { return file.context.files.contains(name); });
-}
-
-template <typename Predicate>
-bool any_case(const Side& side, Predicate predicate) {
-  return std::any_of(side.cases().begin(), side.cases().end(), predicate);
+  return std::ranges::any_of(files, [&](const FileInfo& file) { return file.context.files.contains(name); });
 }
 
 bool ran_kernel(const Side& side, const std::string& pattern) {
   const auto fits = [anywhere = "*" + pattern + "*"](const std::string& kernel) {
     return matches(anywhere, kernel);
   };
-  return any_case(side, [&](const CaseSummary& summary) {
-    return summary.kernels && std::any_of(summary.kernels->begin(), summary.kernels->end(), fits);
+  return std::ranges::any_of(side.cases(), [&](const CaseSummary& summary) {
+    return summary.kernels && std::ranges::any_of(*summary.kernels, fits);
   });
 }
 
 void note_unmeasured_driver_memory(Comparison& comparison) {
-  const std::size_t cases =
-      std::count_if(comparison.cases.begin(), comparison.cases.end(), [](const CaseComparison& pair) {
-        return pair.both_ok() && pair.base->held.has_value() != pair.next->held.has_value();
-      });
+  const std::size_t cases = std::ranges::count_if(comparison.cases, [](const CaseComparison& pair) {
+    return pair.both_ok() && pair.base->held.has_value() != pair.next->held.has_value();
+  });
   if (cases == 0) return;
   comparison.notes.push_back(
       fmt::format("Only one side measured the memory that the driver holds in {}, so that was not compared.",
@@ -79,7 +72,9 @@ void note_unmeasured_driver_memory(Comparison& comparison) {
 
 void require_counter(const Comparison& comparison, const std::string& name) {
   const auto has_it = [&](const CaseSummary& summary) { return summary.counters.contains(name); };
-  if (any_case(*comparison.base, has_it) || any_case(*comparison.next, has_it)) return;
+  if (std::ranges::any_of(comparison.base->cases(), has_it) ||
+      std::ranges::any_of(comparison.next->cases(), has_it))
+    return;
   throw InputError(fmt::format("no row has a counter called {}", in_quotes(name)));
 }
 
@@ -168,7 +163,9 @@ void add_pooling_caveats(Comparison& comparison, const CompareOptions& options) 
   const bool in_doubt = has_doubtful_slowdown(comparison, options.time.threshold);
   for (const auto& [label, side] : {std::pair{"base", comparison.base}, {"new", comparison.next}}) {
     // The parts of one run may differ in what they measure with, but the repeats of a case should not.
-    if (!any_case(*side, [](const CaseSummary& summary) { return summary.attendance.tried > 1; })) continue;
+    if (!std::ranges::any_of(side->cases(),
+                             [](const CaseSummary& summary) { return summary.attendance.tried > 1; }))
+      continue;
     std::vector<std::string> order;
     auto values = collect_settings(side->files(), order);
     for (const std::string& what : order) {
@@ -192,11 +189,10 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
     const auto mode = [](const Side* side, const CaseSummary* c) {
       return side->files()[c->file].context.mode;
     };
-    const std::size_t lost =
-        std::count_if(comparison.cases.begin(), comparison.cases.end(), [&](const CaseComparison& pair) {
-          return pair.both_ok() && mode(comparison.base, pair.base) == mode(comparison.next, pair.next) &&
-                 has(*pair.base) && !has(*pair.next);
-        });
+    const std::size_t lost = std::ranges::count_if(comparison.cases, [&](const CaseComparison& pair) {
+      return pair.both_ok() && mode(comparison.base, pair.base) == mode(comparison.next, pair.next) &&
+             has(*pair.base) && !has(*pair.next);
+    });
     if (lost > 0)
       comparison.objections.push_back(
           fmt::format("The new side has no usable {} for {} that had one.", figure, counted(lost, "case")));
@@ -218,7 +214,8 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
   }
 
   for (const Budget& budget : options.budgets) {
-    if (any_case(*comparison.next, [&](const CaseSummary& c) { return budget.figure_of(c).has_value(); }))
+    if (std::ranges::any_of(comparison.next->cases(),
+                            [&](const CaseSummary& c) { return budget.figure_of(c).has_value(); }))
       continue;
     // One file of budgets serves plans and runs of any subset, so a known metric may rightly be absent.
     if (std::ranges::count(kMetrics, budget.bounded()) == 0) require_counter(comparison, budget.key);

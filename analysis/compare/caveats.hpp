@@ -1,6 +1,6 @@
 #pragma once
 
-// What a reader has to know before believing the cases' findings: did the comparison test anything?
+// Warnings about a comparison as a whole, such as files that lost rows or a kernel that never ran.
 
 #include <span>
 
@@ -11,7 +11,7 @@ namespace headroom {
 /// The GPU, the kind of result, the build, the versions and the defects, where the sides differ in them.
 std::vector<Difference> differences_between(std::span<const FileInfo> base, std::span<const FileInfo> next);
 
-/// A note for each file that was mended, and an objection for each that may have lost rows or is out of date.
+/// Notes each file that needed repair, and objects to each that may have lost rows or is out of date.
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections);
 
@@ -22,7 +22,8 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options);
 /// between them leaves a slowdown in doubt.
 void add_pooling_caveats(Comparison& comparison, const CompareOptions& options);
 
-/// Says which budgets held nothing to account. Throws InputError for a counter that no row has.
+/// Objects to lost metrics, and notes budgets that applied to no case. Throws InputError for a counter that
+/// no row has.
 void add_gate_caveats(Comparison& comparison, const CompareOptions& options);
 
 }  // namespace headroom

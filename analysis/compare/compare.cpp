@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
 
 #include "analysis/compare/caveats.hpp"
 #include "analysis/compare/judge.hpp"
@@ -36,8 +35,7 @@ void estimate_times(Comparison& comparison, const TimeRules& rules) {
 }
 
 bool has_regression(const CaseComparison& pair) {
-  return std::any_of(pair.findings.begin(), pair.findings.end(),
-                     [](const Finding& f) { return f.is_regression; });
+  return std::ranges::any_of(pair.findings, &Finding::is_regression);
 }
 
 bool on_different_gpus(const Side& base, const Side& next) {
@@ -83,12 +81,12 @@ Comparison compare(const Side& base, const Side& next, const CompareOptions& opt
   add_time_caveats(result, options);
   add_gate_caveats(result, options);
 
-  if (std::none_of(cases.begin(), cases.end(), std::mem_fn(&CaseComparison::is_matched))) {
+  if (std::ranges::none_of(cases, &CaseComparison::is_matched)) {
     result.verdict = Verdict::incomparable;
     result.objections.emplace_back("The two sides have no case in common.");
-  } else if (!result.objections.empty() || std::any_of(cases.begin(), cases.end(), has_regression)) {
+  } else if (!result.objections.empty() || std::ranges::any_of(cases, has_regression)) {
     result.verdict = Verdict::regression;
-  } else if (std::none_of(cases.begin(), cases.end(), std::mem_fn(&CaseComparison::both_tried))) {
+  } else if (std::ranges::none_of(cases, &CaseComparison::both_tried)) {
     result.verdict = Verdict::incomparable;
     result.objections.emplace_back("Every case was skipped on one side or both, so nothing was compared.");
   }

@@ -21,7 +21,7 @@ struct CompareOptions {
   TimeRules time;
   double memory_threshold = 0.10;
   int64_t memory_floor_bytes = kMiB;
-  std::vector<std::string> counters;  ///< Gated as the workspace is, but with no floor.
+  std::vector<std::string> counters;  ///< Checked for growth like the workspace, but with no floor.
   std::vector<Budget> budgets;
   std::vector<std::string> budget_files;
   std::vector<std::string> expected_kernels;  ///< Patterns for any part of a kernel's name.
@@ -61,9 +61,9 @@ struct Comparison {
   const Side* base = nullptr;
   const Side* next = nullptr;
   Verdict verdict = Verdict::pass;
-  std::vector<std::string> objections;  ///< What stands against a pass, beside the cases' own findings.
+  std::vector<std::string> objections;  ///< Reasons not to pass, other than the cases' own findings.
   std::vector<Difference> differences;
-  std::vector<std::string> notes;  ///< How far to trust it: what was mended, what ran, how time was judged.
+  std::vector<std::string> notes;  ///< How far to trust it: what was repaired, what ran, how time was judged.
   std::vector<CaseComparison> cases;
   TimeOverview times;
 };

@@ -8,7 +8,7 @@
 namespace headroom {
 namespace {
 
-/// However alike the cases look, each keeps a say in its own variance. One stray run then widens its case's
+/// However alike the cases look, each one's own variance still counts. One stray run then widens its case's
 /// interval by more than it moves the ratio, and cannot raise an alarm.
 constexpr double kMostPriorFreedom = 16;
 constexpr double kLeastPriorFreedom = 1;

@@ -10,7 +10,7 @@
 
 namespace headroom {
 
-/// The least drift that a comparison allows for. docs/compare.md has the measurement.
+/// The smallest drift that a comparison assumes. docs/compare.md has the measurement.
 inline constexpr double kDefaultDrift = 0.005;
 
 /// Ratios that would need more drift than this to explain them are taken to be real changes.

@@ -17,8 +17,7 @@ class Findings {
  public:
   /// A second finding of one kind joins the first.
   void add(Change change, bool is_regression, const std::string& detail) {
-    const auto place =
-        std::find_if(all_.begin(), all_.end(), [&](const Finding& f) { return f.change >= change; });
+    const auto place = std::ranges::find_if(all_, [&](const Finding& f) { return f.change >= change; });
     if (place != all_.end() && place->change == change) {
       place->detail += "; " + detail;
     } else {
@@ -58,7 +57,7 @@ void judge_status(const CaseComparison& pair, const CompareOptions& options, Fin
   }
 }
 
-/// A case that only some of the new runs have is missing from the others, unless the base has it as seldom.
+/// A case that only some new runs have counts as missing, unless it is equally rare in the base.
 void judge_attendance(const CaseComparison& pair, const CompareOptions& options, Findings& findings) {
   if (!was_tried(pair.next)) return;
   const Attendance& now = pair.next->attendance;
@@ -153,7 +152,7 @@ void judge_time(const CaseComparison& pair, double threshold, Findings& findings
   }
 }
 
-/// It is the median of a few runs near the power limit, and has no interval, so only a large change counts.
+/// TTFT is the median of a few runs near the power limit and has no interval, so only a large change counts.
 void judge_first_token(const CaseSummary& base, const CaseSummary& next, double time_threshold,
                        Findings& findings) {
   constexpr double kLeastThreshold = 0.25;

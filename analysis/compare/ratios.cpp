@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/collect.hpp"
 #include "analysis/statistics/distributions.hpp"
 #include "analysis/statistics/median.hpp"
 
@@ -72,10 +73,7 @@ std::vector<RunTime> run_offsets(std::span<const PairedRuns> cases,
 
 /// The median case is judged as any other. Its runs differ by whatever slowed a whole process.
 TimeRatio median_ratio(std::span<const PairedRuns> cases, double drift) {
-  std::vector<double> log_ratios;
-  log_ratios.reserve(cases.size());
-  for (const PairedRuns& runs : cases) log_ratios.push_back(runs.log_ratio());
-  const RunTime centre = median_of(std::move(log_ratios));
+  const RunTime centre = median_of(collect(cases, &PairedRuns::log_ratio));
   const std::vector<RunTime> base = run_offsets(cases, &PairedRuns::base);
   std::vector<RunTime> next = run_offsets(cases, &PairedRuns::next);
   for (RunTime& run : next) run.log_seconds += centre.log_seconds;

@@ -1,6 +1,6 @@
 #pragma once
 
-// One side of a comparison: the rows of its files, boiled down to what a verdict needs.
+// One side of a comparison: the rows of its files, reduced to what the verdict needs.
 
 #include <map>
 #include <optional>
@@ -88,7 +88,7 @@ class Side {
   [[nodiscard]] const CaseSummary* find(const std::string& name) const;
 
  private:
-  /// What the open file has said of one case.
+  /// What the file that is being read has for one case so far.
   struct Entry {
     bool tried = false;
     std::vector<RunTime> repetitions;

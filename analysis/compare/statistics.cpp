@@ -5,6 +5,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "analysis/collect.hpp"
+
 namespace headroom {
 namespace {
 
@@ -39,11 +41,7 @@ double error_by_ranks(std::span<const double> sorted) {
          kDeviations;
 }
 
-std::vector<double> logs_of(std::span<const RunTime> runs) {
-  std::vector<double> logs(runs.size());
-  std::transform(runs.begin(), runs.end(), logs.begin(), [](const RunTime& run) { return run.log_seconds; });
-  return logs;
-}
+std::vector<double> logs_of(std::span<const RunTime> runs) { return collect(runs, &RunTime::log_seconds); }
 
 /// The mean sampling error of the runs that know theirs.
 std::optional<Variance> typical_error(std::span<const RunTime> runs) {
@@ -83,9 +81,7 @@ RunTime median_of(std::vector<double> logs) {
 RunTime run_time(const Timing& timing) {
   RunTime run{.log_seconds = std::log(timing.seconds)};
   if (timing.samples.size() > 1) {
-    std::vector<double> logs = timing.samples;
-    for (double& sample : logs) sample = std::log(sample);
-    run.error = median_of(std::move(logs)).error;
+    run.error = median_of(collect(timing.samples, [](double seconds) { return std::log(seconds); })).error;
   } else if (timing.summary) {
     const auto count = static_cast<double>(timing.summary->samples);
     const double deviation = std::min(timing.summary->relative_deviation, 1e3);

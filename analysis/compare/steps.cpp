@@ -58,7 +58,7 @@ class StepJudge {
   StepJudge(std::span<const StepTimes> base, std::span<const StepTimes> next, const TimeRules& rules)
       : base_(base), next_(next), rules_(rules) {}
 
-  /// Judges the figure `judged` as any time is, and words the finding with the figure `shown`.
+  /// Applies the usual test to the figure `judged`, and describes a change with the figure `shown`.
   void judge_figure(std::string_view name, Figure judged, Figure shown, double least_seconds = 0) {
     const std::vector<RunTime> before = runs_of(base_, judged);
     const std::vector<RunTime> after = runs_of(next_, judged);
@@ -87,8 +87,7 @@ class StepJudge {
 
   /// Once one figure is clearly slower, those in doubt only add to its description.
   std::vector<Finding> take() {
-    const bool is_slower = std::any_of(findings_.begin(), findings_.end(),
-                                       [](const Finding& finding) { return finding.is_regression; });
+    const bool is_slower = std::ranges::any_of(findings_, &Finding::is_regression);
     for (Finding& finding : findings_) {
       if (is_slower && finding.change == Change::unsure) finding = {Change::slower, true, finding.detail};
     }

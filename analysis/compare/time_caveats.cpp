@@ -31,7 +31,7 @@ void object_to_slower_median(Comparison& comparison, double threshold) {
 }  // namespace
 
 bool has_doubtful_slowdown(const Comparison& comparison, double threshold) {
-  return std::any_of(comparison.cases.begin(), comparison.cases.end(), [&](const CaseComparison& pair) {
+  return std::ranges::any_of(comparison.cases, [&](const CaseComparison& pair) {
     return pair.time && pair.time->ratio > 1 && pair.time->exceeds(threshold) && pair.time->may_be_noise();
   });
 }
@@ -55,15 +55,15 @@ void add_time_caveats(Comparison& comparison, const CompareOptions& options) {
   std::vector<std::string>& notes = comparison.notes;
   const double percent = 100 * options.time.threshold;
   if (with_interval > 0) {
-    notes.push_back(fmt::format("Times: a threshold of {:g}%, with {:g}% intervals over {} that allow {}.",
-                                percent, 100 * kConfidence, counted(with_interval + single_sample, "case"),
-                                allowance_for_drift(comparison.times, options.time.drift)));
+    notes.push_back(fmt::format(
+        "Times were compared at a threshold of {:g}%, with {:g}% confidence over {}, allowing for {}.",
+        percent, 100 * kConfidence, counted(with_interval + single_sample, "case"),
+        allowance_for_drift(comparison.times, options.time.drift)));
   }
   if (comparison.times.too_spread_for_drift) {
     notes.emplace_back(
         "The ratios are too widely spread or too one-sided to be drift, so they were taken as real changes. "
-        "If "
-        "this machine is that noisy, use three runs a side.");
+        "If this machine is that noisy, use three runs a side.");
   }
   if (single_sample > 0) {
     notes.push_back(fmt::format("With one sample a side, the threshold of {:g}% alone decided {}.", percent,

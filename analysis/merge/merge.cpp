@@ -50,7 +50,7 @@ std::vector<Difference> differences_of(const Part& a, const Part& b) {
   return differences;
 }
 
-/// Each part is held against the first, and against the first that used each of its configs and plug-ins.
+/// Each part is compared with the first, and with the first that used each of its configs and plug-ins.
 std::vector<std::string> mixes_in(const std::vector<Part>& parts) {
   std::map<std::string, std::string> by_setting;  // One example of each.
   std::map<std::string, const Part*> first_users;
@@ -65,10 +65,7 @@ std::vector<std::string> mixes_in(const std::vector<Part>& parts) {
       }
     }
   }
-  std::vector<std::string> mixes;
-  mixes.reserve(by_setting.size());
-  for (auto& [what, mix] : by_setting) mixes.push_back(std::move(mix));
-  return mixes;
+  return collect(by_setting, [](const auto& entry) { return entry.second; });
 }
 
 std::vector<std::string> gaps_in(const std::vector<Part>& parts) {
@@ -107,8 +104,8 @@ struct Dealt {
   Row* row = nullptr;
 };
 
-/// Undoes the deal of `--shard`, which gave each shard one set of rivals a round.
-/// Other files come first, whole.
+/// Restores the order from before `--shard`, which in each round gave every shard one case with all its
+/// backends. The rows of files that are not shards come first.
 std::vector<Dealt> in_sweep_order(std::vector<Part>& parts) {
   std::vector<Dealt> rows;
   for (Part& part : parts) {
@@ -118,8 +115,7 @@ std::vector<Dealt> in_sweep_order(std::vector<Part>& parts) {
       rows.push_back({round, &part, &row});
     }
   }
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const Dealt& a, const Dealt& b) { return a.round < b.round; });
+  std::ranges::stable_sort(rows, {}, &Dealt::round);
   return rows;
 }
 
@@ -148,11 +144,8 @@ void join_rows(std::vector<Part>& parts, Merged& merged) {
 }  // namespace
 
 Merged merge(std::span<const std::filesystem::path> paths) {
-  std::vector<Part> parts;
-  for (const std::filesystem::path& path : paths) parts.push_back(read_part(path));
-  std::stable_sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) {
-    return (a.shard() ? a.shard()->index : INT64_MAX) < (b.shard() ? b.shard()->index : INT64_MAX);
-  });
+  std::vector<Part> parts = collect(paths, read_part);
+  std::ranges::stable_sort(parts, {}, [](const Part& p) { return p.shard() ? p.shard()->index : INT64_MAX; });
 
   Merged merged{.gaps = gaps_in(parts), .mixes = mixes_in(parts)};
   join_rows(parts, merged);

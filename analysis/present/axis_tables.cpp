@@ -57,19 +57,19 @@ std::string means_by_operation(const Variant& variant) {
     if (operations.size() > kMostOperations) return "";
   }
   if (operations.size() < 2 || operations.size() == geometric_mean(variant.cases).cases) return "";
-  std::vector<std::string> means;
-  means.reserve(operations.size());
-  for (const auto& [name, cases] : operations)
-    means.push_back(fmt::format("{} {:.3f}", name, geometric_mean(cases).ratio));
-  return fmt::format(" ({})", joined(means));
+  const auto mean_of = [](const auto& entry) {
+    return fmt::format("{} {:.3f}", entry.first, geometric_mean(entry.second).ratio);
+  };
+  return fmt::format(" ({})", joined(collect(operations, mean_of)));
 }
 
 std::string summary_of(const AxisComparison& comparison, const Variant& variant) {
   const GeometricMean mean = geometric_mean(variant.cases);
   std::string text = fmt::format("{} {} against {}: ", comparison.axis, variant.value, comparison.baseline);
-  text += mean.cases == 0 ? "no case has a time for both"
-                          : fmt::format("{:.3f} times the time, as the geometric mean of {} timed for both",
-                                        mean.ratio, counted(mean.cases, "case"));
+  text += mean.cases == 0
+              ? "no case has a time for both"
+              : fmt::format("the ratio of times is {:.3f}, as the geometric mean of {} timed for both",
+                            mean.ratio, counted(mean.cases, "case"));
   text += means_by_operation(variant);
   if (variant.unmatched > 0)
     text += fmt::format("; {} left out", counted(variant.unmatched, "unmatched case"));

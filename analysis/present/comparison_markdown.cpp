@@ -62,9 +62,7 @@ std::string section_text(const Digest::Section& section, const Room& room) {
   std::string body = section.advice.empty() ? "" : section.advice + "\n\n";
   body += "| Case | Finding |\n|---|---|\n";
   for (const Digest::Entry& entry : section.entries) {
-    std::vector<std::string> details;
-    details.reserve(entry.details.size());
-    for (const std::string& detail : entry.details) details.push_back(prose(detail, room));
+    const auto details = collect(entry.details, [&](const std::string& text) { return prose(text, room); });
     body += fmt::format("| {} | {} |\n", code(entry.name, room, true), joined(details, "<br>"));
   }
   if (const std::size_t hidden = section.cases - section.entries.size(); hidden > 0) {

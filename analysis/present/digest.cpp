@@ -14,10 +14,9 @@ namespace {
 
 using Pairs = std::vector<const CaseComparison*>;
 
-/// The finding that a case is filed under: its worst regression, or else its worst finding.
+/// The finding that a case is listed under: its worst regression, or else its worst finding.
 const Finding& leading(const CaseComparison& pair) {
-  const auto regression = std::find_if(pair.findings.begin(), pair.findings.end(),
-                                       [](const Finding& f) { return f.is_regression; });
+  const auto regression = std::ranges::find_if(pair.findings, &Finding::is_regression);
   return regression != pair.findings.end() ? *regression : pair.findings.front();
 }
 
@@ -53,8 +52,8 @@ void put_distinct_causes_first(Pairs& pairs) {
 }
 
 std::string advice_for(Change change, const Pairs& pairs) {
-  const auto regressions = std::count_if(pairs.begin(), pairs.end(),
-                                         [](const auto* pair) { return leading(*pair).is_regression; });
+  const auto regressions =
+      std::ranges::count_if(pairs, [](const auto* pair) { return leading(*pair).is_regression; });
   if (change == Change::unsure)
     return "run each side a few more times and compare the folders, or use `headroom ab`";
   if (change == Change::missing && regressions > 0) return "--allow-missing accepts a deliberate subset";
@@ -75,8 +74,7 @@ Digest::Entry entry_of(const CaseComparison& pair, const Comparison& comparison)
 }
 
 Digest::Section section_of(Change change, Pairs pairs, const Comparison& comparison, DigestSize size) {
-  std::stable_sort(pairs.begin(), pairs.end(),
-                   [](const auto* a, const auto* b) { return magnitude(*a) > magnitude(*b); });
+  std::ranges::stable_sort(pairs, std::greater{}, [](const auto* pair) { return magnitude(*pair); });
   if (change == Change::broke) put_distinct_causes_first(pairs);
   Digest::Section section{.change = change,
                           .is_regression = leading(*pairs.front()).is_regression,
@@ -85,7 +83,7 @@ Digest::Section section_of(Change change, Pairs pairs, const Comparison& compari
   pairs.resize(std::min(pairs.size(), is_urgent(change) ? size.urgent : size.other));
   for (const CaseComparison* pair : pairs) {
     section.entries.push_back(entry_of(*pair, comparison));
-    // A brief digest spends no lines on commands for what needs no looking into.
+    // To save lines, a brief digest has commands only for the findings that need action.
     if (!is_urgent(change) && size.other < size.urgent) section.entries.back().commands = {};
   }
   return section;
@@ -133,12 +131,10 @@ Digest digest_of(const Comparison& comparison, DigestSize size) {
                 .closing = closing_of(comparison, unchanged)};
   for (auto& [change, pairs] : filed)
     digest.sections.push_back(section_of(change, std::move(pairs), comparison, size));
-  std::vector<std::string> tally;
-  tally.reserve(counts.size() + 1);
-  for (const auto& [change, count] : counts)
-    tally.push_back(fmt::format("{} {}", with_commas(count), to_string(change)));
-  if (unchanged > 0) tally.push_back(with_commas(static_cast<int64_t>(unchanged)) + " unchanged");
-  digest.tally = joined(tally);
+  digest.tally = tally_of(counts);
+  if (unchanged > 0)
+    digest.tally +=
+        (counts.empty() ? "" : ", ") + with_commas(static_cast<int64_t>(unchanged)) + " unchanged";
   return digest;
 }
 

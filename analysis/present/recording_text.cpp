@@ -68,11 +68,8 @@ std::vector<KernelTotal> costliest_first(const std::vector<LaunchRecord>& launch
     if (launch.diagnosis.margins.shared_bytes < total.tightest->diagnosis.margins.shared_bytes)
       total.tightest = &launch;
   }
-  std::vector<KernelTotal> totals;
-  totals.reserve(by_name.size());
-  for (const auto& [name, total] : by_name) totals.push_back(total);
-  std::stable_sort(totals.begin(), totals.end(),
-                   [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
+  auto totals = collect(by_name, [](const auto& entry) { return entry.second; });
+  std::ranges::stable_sort(totals, std::greater{}, &KernelTotal::seconds);
   return totals;
 }
 
@@ -142,8 +139,7 @@ void print_memory(const Row& run, std::ostream& out) {
                        readable_bytes(*run.held_peak_bytes), readable_bytes(*run.driver_peak_bytes),
                        run.driver_cause);
   }
-  std::vector<std::string> sizes;
-  for (const RegionUse& allocation : run.workspace) sizes.push_back(readable_bytes(allocation.bytes));
+  const auto sizes = collect(run.workspace, [](const RegionUse& use) { return readable_bytes(use.bytes); });
   if (!sizes.empty()) out << "The largest allocations at the peak: " << joined(sizes) << '\n';
   std::size_t failures = 0;
   for (const auto& [bytes, count] : run.failed_allocations) {

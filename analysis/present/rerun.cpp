@@ -32,7 +32,7 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
     std::string value = colon == std::string::npos ? "" : parts[i].substr(colon + 1);
     if ((key == "batch" || key == "beams") && value == "1") continue;
     if (const auto path = summary.paths.find(key); path != summary.paths.end()) value = path->second;
-    std::replace(key.begin(), key.end(), '_', '-');
+    std::ranges::replace(key, '_', '-');
     flags += fmt::format(" {} {}", shell_word("--" + key), shell_word(value));
   }
   if (!context.defects.empty()) flags += " --defect " + shell_word(joined(context.defects, ","));

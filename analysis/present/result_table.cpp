@@ -56,14 +56,10 @@ std::string first_token_of(const Row& row) {
   return time.empty() ? "" : "time to first token: " + time;
 }
 
-std::string tally_of(const std::vector<Row>& rows) {
+std::string statuses_of(const std::vector<Row>& rows) {
   std::map<Status, int64_t> counts;
   for (const Row& row : rows) ++counts[row.status];
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [status, count] : counts)
-    parts.push_back(fmt::format("{} {}", with_commas(count), to_string(status)));
-  return fmt::format("{}: {}", counted(rows.size(), "case"), joined(parts));
+  return fmt::format("{}: {}", counted(rows.size(), "case"), tally_of(counts));
 }
 
 }  // namespace
@@ -95,7 +91,7 @@ void print_result(const Result& result, std::ostream& out) {
   }
   out << heading_of(result.context) << "\n\n";
   table.print(out);
-  out << '\n' << footnotes << (footnotes.empty() ? "" : "\n") << tally_of(result.rows) << '\n';
+  out << '\n' << footnotes << (footnotes.empty() ? "" : "\n") << statuses_of(result.rows) << '\n';
 }
 
 }  // namespace headroom

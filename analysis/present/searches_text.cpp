@@ -83,13 +83,15 @@ std::string what_ends_safety(const Search& found) {
 
 void print_gpu_table(std::span<const Search> searches, std::ostream& out) {
   print_heading(searches.front().subject, "", out);
-  Table table({{"GPU"}, {"Largest safe " + searches.front().range.axis(), Table::Align::right}, {"Then"}});
+  Table table({{"GPU"},
+               {"Largest safe " + searches.front().range.axis(), Table::Align::right},
+               {"What happens above it"}});
   for (const Search& found : searches) {
     const auto safe = found.safe_up_to();
     table.add({found.gpu, safe ? with_commas(*safe) : "none", what_ends_safety(found)});
   }
   table.print(out);
-  out << "\nOnly a ladder of values and the changes on it were tried; --gpu NAME says how many.\n";
+  out << "\nNot every value was tried. Search one GPU, with --gpu NAME, to see how many were.\n";
 }
 
 void print_prediction(const Prediction& prediction, std::ostream& out) {
@@ -114,9 +116,8 @@ void print_prediction(const Prediction& prediction, std::ostream& out) {
 
 void print_searches(std::span<const Search> searches, std::ostream& out) {
   for (const char* gap = ""; !searches.empty(); gap = "\n") {
-    const auto other = std::find_if(searches.begin(), searches.end(), [&](const Search& found) {
-      return found.subject != searches.front().subject;
-    });
+    const auto other = std::ranges::find_if(
+        searches, [&](const Search& found) { return found.subject != searches.front().subject; });
     const std::span<const Search> alike(searches.begin(), other);
     if (alike.size() > 1) {
       print_gpu_table(alike, out << gap);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The inverse of analysis/result/write.hpp. Keys that this version does not know are passed over.
+// The inverse of analysis/result/write.hpp. Keys that this version does not know are ignored.
 
 #include "analysis/json/document.hpp"
 #include "analysis/result/result.hpp"

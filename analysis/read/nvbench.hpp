@@ -5,10 +5,10 @@
 
 namespace headroom {
 
-/// Hands over a row for each state, named "benchmark/Device=0 Axis=value". False if this is not nvbench's.
+/// Gives `sink` a row for each state, named "benchmark/Device=0 Axis=value". False if this is not nvbench's.
 bool read_nvbench_benchmark(const JsonValue& json, const RowSink& sink);
 
-/// Reads "meta" and "devices", and passes over any other member.
+/// Reads "meta" and "devices", and ignores any other member.
 void read_nvbench_member(std::string_view key, const JsonValue& json, FileInfo& info);
 
 }  // namespace headroom

@@ -16,14 +16,14 @@ inline constexpr int64_t kMaxResultFileBytes = kGiB;
 
 enum class Producer { headroom, google_benchmark, nvbench };
 
-/// All that a file says beside its rows.
+/// Everything in a file except its rows.
 struct FileInfo {
   std::string path;
   Producer producer = Producer::google_benchmark;
   std::string executable;  ///< Of another tool's file, where it is known.
   Context context;
   std::size_t rows = 0;
-  std::vector<std::string> mended;  ///< What had to be put right to read it.
+  std::vector<std::string> mended;  ///< The repairs that were needed to read it.
   std::string loss;                 ///< Why rows may be missing. Empty for a whole file.
   std::string superseded_by;        ///< The `.partial` of a later run that did not finish, if there is one.
 };

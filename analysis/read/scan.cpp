@@ -138,7 +138,7 @@ class Scanner {
     ++outcome_.repairs.log_lines;
   }
 
-  /// However a row was mangled, it must not pass for a log line: whatever lies between two rows is checked.
+  /// However a row was mangled, it must not be taken for a log line, so the text between rows is checked.
   void check_passed_over(std::string_view up_to) {
     const std::string_view passed_over = unchecked_.substr(0, unchecked_.size() - up_to.size());
     if (!inside_damage_ && mentions_a_row(passed_over))

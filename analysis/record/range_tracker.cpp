@@ -46,7 +46,7 @@ void RangeTracker::apply(const RangeEvent& event, int32_t thread, int64_t live_b
 void RangeTracker::enter(const std::shared_ptr<Visit>& visit, RangeScope& scope) {
   Tally* tally = visit->tally != nullptr ? visit->tally : tallies_.range(visit->name);
   const auto same_name = [tally](const auto& other) { return other->tally == tally; };
-  if (tally == nullptr || std::any_of(scope.begin(), scope.end(), same_name)) return;
+  if (tally == nullptr || std::ranges::any_of(scope, same_name)) return;
   if (visit->tally == nullptr) {
     visit->tally = tally;
     visit->previous_end_ns = &previous_end_ns_[tally];

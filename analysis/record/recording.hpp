@@ -17,7 +17,7 @@ struct Ending {
   std::string message;
 };
 
-/// Everything that one command's processes ask of the GPU, folded as it arrives.
+/// Everything that one command's processes ask of the GPU, summed up as it arrives.
 class Recording {
  public:
   /// `trace`, if there is one, must outlive this.
@@ -45,8 +45,8 @@ class Recording {
   /// The row of the whole run. Without hooks it has only the command's ending.
   [[nodiscard]] Row run_row(const Ending& ending) const;
 
-  /// That row, then one for each range. The range called `step` gets a `tpot_ms`, with its mean and tail, if it
-  /// came round twice.
+  /// That row, then one for each range. The range called `step` gets a `tpot_ms`, with its mean and tail, if
+  /// it came round twice.
   [[nodiscard]] Result result(Context context, const Ending& ending, const std::string& step = {}) const;
 
  private:

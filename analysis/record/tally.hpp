@@ -12,7 +12,7 @@
 
 namespace headroom {
 
-/// One row's worth: the whole run, or every visit to the ranges of one name.
+/// The totals for one row: the whole run, or every visit to the ranges of one name.
 struct Tally {
   std::size_t order = 0;  ///< Of first use.
   ProfileLog log;

@@ -51,8 +51,8 @@ void read_input(Input& input, std::size_t& room) {
 /// File names where they differ, and otherwise paths.
 std::string label_of(const Input& input, const std::deque<Input>& inputs) {
   const auto stem = [](const Input& of) { return (fs::path(of.path) / "").parent_path().stem().string(); };
-  const auto alike = std::count_if(inputs.begin(), inputs.end(),
-                                   [&](const Input& other) { return stem(other) == stem(input); });
+  const auto alike =
+      std::ranges::count_if(inputs, [&](const Input& other) { return stem(other) == stem(input); });
   return printable(alike == 1 && !stem(input).empty() ? stem(input) : input.path);
 }
 

@@ -18,9 +18,12 @@ constexpr std::string_view kOutOfMemory = "cudaErrorMemoryAllocation";
 std::string familiar_name(const std::string& call) {
   if (call.starts_with("cuGraphInstantiate")) return fmt::format("instantiating a graph ({})", call);
   const std::map<std::string_view, std::string_view> runtime_names{
-      {"cuMemAlloc", "cudaMalloc"},         {"cuMemAllocAsync", "cudaMallocAsync"},
-      {"cuMemFree", "cudaFree"},            {"cuMemHostAlloc", "cudaHostAlloc"},
-      {"cuMemAllocHost", "cudaMallocHost"}, {"cuCtxSynchronize", "cudaDeviceSynchronize"}};
+      {"cuMemAlloc", "cudaMalloc"},
+      {"cuMemAllocAsync", "cudaMallocAsync"},
+      {"cuMemFree", "cudaFree"},
+      {"cuMemHostAlloc", "cudaHostAlloc"},
+      {"cuMemAllocHost", "cudaMallocHost"},
+      {"cuCtxSynchronize", "cudaDeviceSynchronize"}};
   const auto known = runtime_names.find(call);
   return known != runtime_names.end() ? fmt::format("{} ({})", known->second, call) : call;
 }
@@ -41,11 +44,12 @@ void add_profile(const Profile& profile, Row& row) {
 
 std::optional<std::string> first_refusal(const Row& row) {
   if (!row.launches) return std::nullopt;
-  const auto launch = std::find_if(row.launches->begin(), row.launches->end(), std::mem_fn(&LaunchRecord::failed));
+  const auto launch = std::ranges::find_if(*row.launches, &LaunchRecord::failed);
   if (launch == row.launches->end()) return std::nullopt;
   if (launch->diagnosis.broken_limit) return launch->diagnosis.reason;
-  return fmt::format("{} was refused with {}{}", launch->kernel, launch->error,
-                     launch->error == kOutOfMemory ? ": there is no room for its thread stacks or its code" : "");
+  return fmt::format(
+      "{} was refused with {}{}", launch->kernel, launch->error,
+      launch->error == kOutOfMemory ? ": there is no room for its thread stacks or its code" : "");
 }
 
 std::string describe(const Fault& fault) {
@@ -60,7 +64,8 @@ bool ran_out_of_memory(const FailedCalls& calls) { return calls.error == kOutOfM
 std::string describe(const FailedCalls& calls) {
   const std::string name = familiar_name(calls.call);
   if (ran_out_of_memory(calls)) return name + " ran out of memory";
-  if (calls.error == "cudaErrorStreamCaptureUnsupported") return name + " was refused during a stream capture";
+  if (calls.error == "cudaErrorStreamCaptureUnsupported")
+    return name + " was refused during a stream capture";
   return fmt::format("{} failed with {}", name, calls.error);
 }
 

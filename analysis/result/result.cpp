@@ -28,7 +28,7 @@ bool are_rivals(const Params& a, const Params& b) {
     const ParamValue* other = find_param(b, param.first);
     return is_backend(param) || (other != nullptr && *other == param.second);
   };
-  return std::all_of(a.begin(), a.end(), agrees);
+  return std::ranges::all_of(a, agrees);
 }
 
 std::optional<int64_t> most_shared_bytes(const Row& row) {
@@ -53,8 +53,7 @@ std::optional<int64_t> launch_failures(const Row& row) {
 }
 
 bool any_failed(const Result& result) {
-  return std::any_of(result.rows.begin(), result.rows.end(),
-                     [](const Row& row) { return is_failure(row.status); });
+  return std::ranges::any_of(result.rows, [](const Row& row) { return is_failure(row.status); });
 }
 
 }  // namespace headroom

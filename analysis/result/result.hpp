@@ -31,7 +31,7 @@ enum class Status {
   plan_mismatch,
   crashed,
   timed_out,
-  failed,  ///< A message but no kind: a recorded command's exit code, or a row of another tool's file.
+  failed,  ///< Any other failure: a recorded command's exit code, or an error in another tool's file.
 };
 
 /// As result files spell them, in the order of the enumerators.
@@ -125,7 +125,7 @@ struct Row {
   std::optional<std::vector<LaunchRecord>> launches;
   std::optional<int64_t> workspace_peak_bytes;
   std::vector<RegionUse> workspace;
-  std::map<std::string, int64_t> other_memory_bytes;  ///< Stated apart from the workspace: "kv_cache", ...
+  std::map<std::string, int64_t> other_memory_bytes;  ///< Memory that is not workspace: "kv_cache", ...
   std::map<int64_t, int64_t> failed_allocations;      ///< In a recording: how many of each size.
   std::vector<FailedCalls> failed_calls;              ///< Driver calls that returned an error.
   /// The most that the process held, as the driver counts it: its allocations and `driver_peak_bytes`.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What came of trying one value, and when two such outcomes make a cliff.
+// The outcome of trying one value, and the rule for when two outcomes form a cliff.
 
 #include <map>
 
@@ -11,7 +11,7 @@ namespace headroom {
 inline constexpr int64_t kJumpRatio = 2;
 inline constexpr int64_t kJumpBytes = 64 * kMiB;
 
-/// What came of one value.
+/// The outcome at one value.
 struct Trial {
   Row row;
   /// Why the value says nothing about the kernels, as when the inputs outgrow the card.

@@ -53,7 +53,7 @@ std::optional<Growth> fit_growth(const std::vector<Point>& points) {
       return std::abs(growth.terms[0] + p.x * (growth.terms[1] + p.x * growth.terms[2]) - p.y) <=
              kFitTolerance * spread;
     };
-    if (growth.terms[degree] > 0 && std::all_of(points.begin(), points.end(), is_close)) return growth;
+    if (growth.terms[degree] > 0 && std::ranges::all_of(points, is_close)) return growth;
   }
   return std::nullopt;
 }

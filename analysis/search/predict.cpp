@@ -73,7 +73,7 @@ std::vector<Point> points_of(const Quantity& quantity) {
   return points;
 }
 
-/// The nudge keeps an exact fit from landing one short.
+/// Rounds down. The small factor stops a rounding error from making an exact fit one too low.
 int64_t whole(double value) { return static_cast<int64_t>(std::min(value * (1 + 1e-12), 0x1p62)); }
 
 /// How soon a quantity that fits no curve might reach its limit: from its last point, at the steepest rate
@@ -91,7 +91,7 @@ Forecast forecast_of(const std::string& description, const Quantity& quantity, c
   Forecast forecast{
       quantity.limit_kind, quantity.kernel, whole(*growth.reaches(static_cast<double>(quantity.limit))),
       fmt::format("{} grows {} {}, up to {}", shortened(description, kNameWidth),
-                  growth.degree == 1 ? "in step with" : "with the square of", axis, quantity.limit_name)};
+                  growth.degree == 1 ? "linearly with" : "with the square of", axis, quantity.limit_name)};
   if (quantity.limit_kind == Limit::shared_memory && quantity.limit < gpu.shared_opt_in_bytes) {
     forecast.reason +=
         fmt::format("; with an opt-in it would last until {}",
@@ -145,8 +145,7 @@ Prediction predict(const std::string& axis, const Trials& trials, const GpuLimit
   }
   unfitted.erase(HUGE_VAL);
   std::vector<Forecast>& forecasts = prediction.forecasts;
-  std::stable_sort(forecasts.begin(), forecasts.end(),
-                   [](const Forecast& a, const Forecast& b) { return a.last_safe < b.last_safe; });
+  std::ranges::stable_sort(forecasts, {}, &Forecast::last_safe);
 
   if (!unfitted.empty() &&
       (forecasts.empty() || whole(unfitted.begin()->first) < forecasts.front().last_safe)) {

@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-/// One quantity's way to its limit.
+/// Where one growing quantity will reach its limit.
 struct Forecast {
   std::optional<Limit> limit;  ///< Empty for the GPU's memory.
   std::string kernel;          ///< Empty for memory.

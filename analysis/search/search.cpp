@@ -157,7 +157,7 @@ class Searcher {
     return values;
   }
 
-  /// Like the ladder, the first stretch is tried whatever the limit.
+  /// The first batch of these values is tried even if --max-trials has been reached.
   bool check_below_safe_value() {
     const std::vector<int64_t> values = untried_below_safe_value();
     if (values.empty() || (checked_ripple_ && trials_left() <= 0)) return false;
@@ -200,7 +200,7 @@ class Searcher {
 }  // namespace
 
 std::optional<int64_t> Search::safe_up_to() const {
-  if (!trials.contains(range.low())) return std::nullopt;  // It was interrupted before the ladder began.
+  if (!trials.contains(range.low())) return std::nullopt;  // It was interrupted before the first trial.
   std::optional<int64_t> safe;
   const Trial* previous = nullptr;
   for (const auto& [value, trial] : trials) {
@@ -214,12 +214,11 @@ std::optional<int64_t> Search::safe_up_to() const {
 
 bool Search::saw_failure() const {
   const auto failed = [](const Row& row) { return is_failure(row.status); };
-  return std::any_of(
-             trials.begin(), trials.end(),
-             [&](const Tried& tried) { return tried.second.is_real() && failed(tried.second.row); }) ||
-         std::any_of(flaky.begin(), flaky.end(), [&](const auto& entry) {
-           return std::any_of(entry.second.begin(), entry.second.end(), failed);
-         });
+  const auto trial_failed = [&](const Tried& tried) {
+    return tried.second.is_real() && failed(tried.second.row);
+  };
+  const auto attempt_failed = [&](const auto& entry) { return std::ranges::any_of(entry.second, failed); };
+  return std::ranges::any_of(trials, trial_failed) || std::ranges::any_of(flaky, attempt_failed);
 }
 
 std::vector<int64_t> Search::edges() const {

@@ -249,6 +249,15 @@ TEST(Mending, EachFaultGivesTheCleanResultAndSaysSo) {
   }
 }
 
+TEST(Mending, ARowIsRepairedAlongItsWholeLength) {
+  std::string samples;
+  for (int i = 0; i < 50; ++i) samples += "-nan,\n[INFO] still running\n\"" + std::string(1000, 'x') + "\",";
+  const Reading reading(replaced(kClean, "\"misses\": 7", "\"samples\": [" + samples + "1], \"misses\": 7"));
+  EXPECT_EQ(reading.gist(), kCleanGist);
+  EXPECT_EQ(reading.rows[0].counters.at("misses"), 7);
+  EXPECT_EQ(joined(reading.file.mended), "skipped 50 log lines, read 50 NaN or infinite values as unknown");
+}
+
 TEST(Mending, LogLinesAnywhereChangeNothing) {
   const std::vector<std::string> logs{"[INFO] starting",
                                       "[12:00:01] warm {",

@@ -1,4 +1,6 @@
 #include "analysis/json/document.hpp"
+#include "analysis/json/json.hpp"
+#include "analysis/result/metrics.hpp"
 #include "analysis/result/output_file.hpp"
 #include "analysis/tests/fixtures.hpp"
 #include "analysis/text/escape.hpp"
@@ -80,6 +82,34 @@ TEST(Json, ErrorsNameThePlace) {
   EXPECT_TRUE(holds(refusal_of([] { JsonDocument("{\n\"a\" 1}", "f"); }), "f: parse error at line 2"));
   EXPECT_TRUE(holds(refusal_of([] { JsonDocument(R"({"a": 1, "a": 2})", "f"); }), "'a' appears twice"));
   EXPECT_TRUE(holds(refusal_of([] { JsonDocument(std::string(100'000, '['), "f"); }), "over 64 deep"));
+}
+
+TEST(Json, AConfigMayHoldInfinityCommentsAndTrailingCommas) {
+  const JsonDocument config(
+      R"({"limit": [0.0, Infinity,], /* none */ "cap": NaN, "heads": 9007199254740993,})", "f");
+  EXPECT_TRUE(config.root().items("limit").at(1).is(JsonType::null));
+  EXPECT_FALSE(config.root().find("cap"));
+  EXPECT_EQ(config.root().get<int64_t>("heads"), 9'007'199'254'740'993);
+}
+
+TEST(Json, WritesStrictTextAndLeavesOutTheUnknown) {
+  const Json json{{"unknown", std::optional<int>()},
+                  {"null", or_null(std::optional<int>())},
+                  {"empty", unless_empty(std::string())},
+                  {"reals", std::vector{1.0, 0.25, 1e-7, HUGE_VAL}},
+                  {"map", std::map<std::string, bool>{{"a", true}}},
+                  {"text", "\"\\\n\xff"}};
+  const std::string expected =
+      R"({"null":null,"reals":[1.0,0.25,1e-07,null],"map":{"a":true},"text":"\"\\\n)";
+  EXPECT_EQ(json.text(), expected + "\xef\xbf\xbd\"}");
+}
+
+TEST(Metrics, HaveTheirUnitsAndOtherCountersTakeOneFromTheirKey) {
+  const Row row{.workspace_peak_bytes = 2048, .counters = {{"tpot_ms", 0.25}, {"copy_us", 1500}}};
+  EXPECT_EQ(metric("workspace_peak_bytes").readable(row), "2,048 B");
+  EXPECT_EQ(metric("tpot_ms").readable(row), "250 us");
+  EXPECT_EQ(metric("fallbacks").readable(row), "");
+  EXPECT_EQ(metric_or_counter("copy_us").readable(row), "1.5 ms");
 }
 
 TEST(Files, ALimitOfSizeHoldsForStreamsToo) {

@@ -27,7 +27,7 @@ std::size_t utf8_length(std::string_view text) {
 }
 
 std::size_t character_count(std::string_view text) {
-  return text.size() - std::count_if(text.begin(), text.end(), is_continuation);
+  return text.size() - std::ranges::count_if(text, is_continuation);
 }
 
 std::string printable(std::string_view text) {
@@ -72,7 +72,7 @@ std::string shell_word(std::string_view text) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
            std::string_view("-_./:=,+").find(c) != std::string_view::npos;
   };
-  if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
   if (text.find('\'') == std::string_view::npos && printable(text) == text) return fmt::format("'{}'", text);
   return fmt::format("$'{}'", printable(with_backslashes(text, "\\'")));
 }

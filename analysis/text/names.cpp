@@ -15,7 +15,7 @@ namespace {
 
 std::string folded(std::string_view text) {
   std::string result = lower_case(trimmed(text));
-  std::replace(result.begin(), result.end(), '_', '-');
+  std::ranges::replace(result, '_', '-');
   return result;
 }
 

@@ -8,6 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/collect.hpp"
+#include "kernels/plan/text.hpp"
+
 namespace headroom {
 
 using Names = std::span<const std::string_view>;
@@ -23,6 +26,13 @@ std::string joined(std::span<const std::string> pieces, std::string_view separat
 /// "1 case", "1,024 cases".
 std::string counted(std::size_t count, std::string_view noun);
 
+/// "2 ok, 1 skipped", from a map of enums to their counts.
+std::string tally_of(const auto& counts) {
+  return joined(collect(counts, [](const auto& entry) {
+    return with_commas(entry.second).append(" ").append(to_string(entry.first));
+  }));
+}
+
 /// Where `text` is among `names`, in any letter case and with `-` and `_` alike.
 std::optional<std::size_t> find_name(std::string_view text, Names names);
 
@@ -35,10 +45,7 @@ std::size_t require_name(std::string_view kind, std::string_view text, Names nam
 /// The same, for a table whose entries have a `name`.
 template <typename Table>
 const auto& require_entry(std::string_view kind, std::string_view text, const Table& table) {
-  std::vector<std::string_view> names;
-  names.reserve(table.size());
-  for (const auto& entry : table) names.push_back(entry.name);
-  return table.at(require_name(kind, text, names));
+  return table.at(require_name(kind, text, collect(table, [](const auto& entry) { return entry.name; })));
 }
 
 /// Whether the whole of `text` fits a pattern in which `*` is any run of characters and `?` is any one.

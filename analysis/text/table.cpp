@@ -16,8 +16,7 @@ void Table::add(std::vector<std::string> cells, std::string remark, Colour colou
 std::vector<std::size_t> Table::used_columns() const {
   std::vector<std::size_t> used;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    if (std::any_of(rows_.begin(), rows_.end(), [i](const auto& row) { return !row.cells[i].empty(); }))
-      used.push_back(i);
+    if (std::ranges::any_of(rows_, [i](const auto& row) { return !row.cells[i].empty(); })) used.push_back(i);
   }
   return used;
 }

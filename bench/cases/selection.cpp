@@ -60,7 +60,8 @@ SelectionOptions::SelectionOptions(CommandLine& line) {
       for (const std::string& value : split(list, ',')) flags_[i].push_back(axes()[i].parse(value));
     });
   }
-  declare_defects(line, "switch on an upstream fault; see `headroom list defects`", settings_.defects);
+  declare_defects(line, "switch on a known bug from another project; see `headroom list defects`",
+                  settings_.defects);
 }
 
 void SelectionOptions::add_device_options(CommandLine& line, bool* all_devices) {
@@ -73,7 +74,8 @@ void SelectionOptions::add_device_options(CommandLine& line, bool* all_devices) 
                 if (!all)
                   settings_.device = static_cast<int>(require_within(parse_size(text), 0, kMaxDevice));
               });
-  line.flag("--no-cupti", "leave the hooks off, and record no launches or memory", settings_.no_cupti);
+  line.flag("--no-cupti", "do not profile with CUPTI, so that no launches or memory are recorded",
+            settings_.no_cupti);
 }
 
 Selection SelectionOptions::selection(Op op) const {
@@ -94,10 +96,8 @@ Selection SelectionOptions::selection(Op op) const {
 
 std::string SelectionOptions::label() const {
   if (suites_.empty()) return flags_.empty() ? std::string(kDefaultSuite) : "cases";
-  std::vector<std::string> stems;
-  stems.reserve(suites_.size());
-  for (const std::string& name : suites_) stems.push_back(std::filesystem::path(name).stem().string());
-  return lower_case(joined(stems, "-"));
+  const auto stem = [](const std::filesystem::path& name) { return name.stem().string(); };
+  return lower_case(joined(collect(suites_, stem), "-"));
 }
 
 std::optional<Selection> parse_benchmark_arguments(Op op, int argc, char** argv) {

@@ -59,7 +59,7 @@ void declare(CommandLine& line, AbSettings& settings) {
 std::vector<std::string> cmake_options_of(const AbSettings& settings) {
   std::vector<std::string> options{"-DHEADROOM_TESTS=OFF"};
   std::string architectures = base_context(Mode::measured, {}).architectures;
-  std::replace(architectures.begin(), architectures.end(), ',', ';');
+  std::ranges::replace(architectures, ',', ';');
   if (!settings.gpu.empty()) {
     options.emplace_back("-DHEADROOM_CUDA=OFF");
   } else if (!architectures.empty()) {

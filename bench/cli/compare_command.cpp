@@ -16,8 +16,8 @@ int compare_command(Arguments arguments) {
   std::vector<std::string> next;
   std::string axis;
   line.words("files", "BASE and NEW, each a file or a folder of runs; with --by, any number", files);
-  line.words("--base", "instead: the base's files", base);
-  line.words("--new", "and the new side's", next);
+  line.words("--base", "the base's files, instead of BASE", base);
+  line.words("--new", "the new side's files, instead of NEW", next);
   line.option("--by", "AXIS[=BASELINE]", "compare the values of one axis within the files", axis);
   CompareFlags flags(line);
   if (!line.parse(arguments)) return kExitOk;

@@ -43,7 +43,7 @@ Side read_side(const Paths& files, const CompareOptions& options) {
 }  // namespace
 
 void declare_gates(CommandLine& line, CompareOptions& options) {
-  line.section("Gates");
+  line.section("What counts as a regression");
   percent_option(line, "--threshold", "the smallest change of time that counts", options.time.threshold);
   line.option("--drift", "PERCENT",
               fmt::format("how much times move between processes (estimated, and at least {:g}%)",
@@ -54,11 +54,11 @@ void declare_gates(CommandLine& line, CompareOptions& options) {
               });
   percent_option(line, "--memory-threshold", "the smallest change of memory that counts",
                  options.memory_threshold);
-  line.option("--memory-floor", "BYTES", "and the workspace must change by more than this (1MiB)",
+  line.option("--memory-floor", "BYTES", "ignore a change of the workspace up to this size (1MiB)",
               [&](const std::string& text) { options.memory_floor_bytes = parse_bytes(text); });
-  line.option("--counter", "NAME", "gate this counter's growth too",
+  line.option("--counter", "NAME", "also fail if this counter grows by more than --memory-threshold",
               [&](const std::string& name) { options.counters.push_back(name); });
-  line.option("--budgets", "FILE", "fixed bounds for the cases that fit a pattern",
+  line.option("--budgets", "FILE", "a JSON file of fixed limits for the new side",
               [&](const std::string& path) {
                 options.budget_files.push_back(path);
                 for (Budget& budget : read_budgets(JsonDocument(path).root()))
@@ -66,14 +66,14 @@ void declare_gates(CommandLine& line, CompareOptions& options) {
               });
   line.option("--expect-kernel", "PATTERN", "fail unless a kernel with this in its name ran; * is a wildcard",
               [&](const std::string& pattern) { options.expected_kernels.push_back(pattern); });
-  line.flag("--allow-missing", "the new side is a deliberate subset", options.allow_missing);
+  line.flag("--allow-missing", "accept cases that are missing from the new side", options.allow_missing);
   line.flag("--force", "compare results from different GPUs", options.force);
 }
 
 CompareFlags::CompareFlags(CommandLine& line) {
   declare_gates(line, options_);
   line.section("Output");
-  line.option("--format", "text|markdown|json", "markdown fits a pull-request comment",
+  line.option("--format", "text|markdown|json", "what to print; markdown fits a pull-request comment (text)",
               [this](const std::string& name) {
                 constexpr std::array<std::string_view, 3> kNames{"text", "markdown", "json"};
                 format_ = static_cast<Format>(require_name("format", name, kNames));

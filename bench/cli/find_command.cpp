@@ -20,7 +20,7 @@
 namespace headroom {
 namespace {
 
-// A plan takes microseconds, so its ladder can be dense. Beams and quantised caches need less memory just
+// A plan takes microseconds, so many values can be tried. Beams and quantised caches need less memory just
 // after a page or a group is full than just before, and neither of those has more than 256 tokens.
 const SearchOptions kPlanSearch{.rungs = 16, .max_trials = 20'000, .may_be_flaky = false, .ripple = 256};
 constexpr int64_t kMaxRungs = 1024;
@@ -57,13 +57,14 @@ void declare(CommandLine& line, FindSettings& settings) {
                 for (const std::string_view each : built_in_gpu_names())
                   settings.gpus.push_back(load_gpu(each));
               });
-  line.flag("--predict", "make six runs within the range, and say which limit lies beyond it",
+  line.flag("--predict",
+            "run six sizes within the range, and predict which limit a larger size reaches first",
             settings.predict);
-  line.option("--rungs", "N", "values to try for each doubling (1; 16 for plans)",
+  line.option("--rungs", "N", "how many values to try for each doubling, before bisecting (1; 16 for plans)",
               [&](const std::string& text) {
                 settings.rungs = static_cast<int>(require_within(parse_size(text), 1, kMaxRungs));
               });
-  line.option("--max-trials", "N", "stop narrowing after this many (200; 20,000 for plans)",
+  line.option("--max-trials", "N", "stop bisecting after this many trials (200; 20,000 for plans)",
               [&](const std::string& text) { settings.max_trials = parse_size(text); });
   declare_timeout(line, "give up on a trial after this long (120s)",
                   [&](Seconds timeout) { settings.timeout = timeout; });
@@ -145,8 +146,8 @@ class Findings {
     } else {
       (settings_.as_json ? write_searches : print_searches)(searches_, std::cout);
     }
-    const bool settled = std::none_of(searches_.begin(), searches_.end(),
-                                      [](const Search& found) { return found.unsettled.has_value(); });
+    const bool settled =
+        std::ranges::none_of(searches_, [](const Search& found) { return found.unsettled.has_value(); });
     return has_finding_ ? kExitFinding : has_answer_ && settled && !interrupted_ ? kExitOk : kExitUnavailable;
   }
 

@@ -20,7 +20,7 @@ struct Command {
 
 constexpr std::array kCommands{
     Command{"run", "time and profile cases on the GPU", run_command},
-    Command{"plan", "work out their launches and workspace for any GPU, without one", plan_command},
+    Command{"plan", "compute their launches and workspace for any GPU, without running them", plan_command},
     Command{"find", "find the exact size at which a case, or any command, breaks", find_command},
     Command{"record", "profile any CUDA program, unchanged", record_command},
     Command{"compare", "say what broke, grew or slowed between two results", compare_command},

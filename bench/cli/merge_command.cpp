@@ -14,7 +14,8 @@
 namespace headroom {
 
 int merge_command(Arguments arguments) {
-  CommandLine line("headroom merge", "Joins result files into one, and names gaps, repeats and mixed builds.",
+  CommandLine line("headroom merge",
+                   "Joins result files into one, and reports missing parts, repeated cases and mixed builds.",
                    "  headroom merge parts/ -o full.json\n"
                    "  headroom merge decode.json fmha.json -o both.json");
   std::vector<std::string> inputs;

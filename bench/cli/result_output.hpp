@@ -12,10 +12,11 @@ void declare_format(CommandLine& line, const std::string& help, bool& as_json);
 void declare_timeout(CommandLine& line, const std::string& help, const std::function<void(Seconds)>& handler);
 void declare_recording(CommandLine& line, RecordSettings& settings);
 
-/// A finding if any case failed.
+/// 1 if any case failed, and otherwise 0.
 int exit_code_of(const Result& result);
 
-/// What `action` returns; or if it throws, the exit code for that, once `speaker` has said why.
+/// Runs `action` for its exit code. If it throws, prints the error after `speaker` and returns the error's
+/// code.
 int exit_code_after(const std::string& speaker, const std::function<int()>& action);
 
 /// The options with which `run`, `plan` and `record` deliver a result.
@@ -28,7 +29,7 @@ struct ResultOutput {
   /// Throws InputError if a file was named that cannot be written, or that is one of the command's inputs.
   void require_usable(std::span<const std::string> inputs) const;
 
-  /// Prints the result to standard output, and returns the exit code that it deserves.
+  /// Prints the result to standard output, and returns its exit code.
   [[nodiscard]] int print(const Result& result) const;
 };
 

@@ -24,7 +24,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// A child whose ending cannot be learnt must not pass for one that succeeded.
+/// A child whose exit status cannot be read must not count as a success.
 constexpr int kUnknownExitCode = 255;
 
 [[noreturn]] void throw_errno(std::string_view purpose, int number = errno) {

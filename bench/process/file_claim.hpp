@@ -7,8 +7,8 @@
 
 namespace headroom {
 
-/// The sole right, among running `headroom` processes, to write one file or folder. It is a lock on a hidden
-/// file beside that, so a process that is killed holds no claim.
+/// The exclusive right, among running `headroom` processes, to write one file or folder. It is a lock on a
+/// hidden file beside that, so a process that is killed holds no claim.
 class FileClaim {
  public:
   /// Null if another process has the claim. The parent folder must exist. Throws UnavailableError.

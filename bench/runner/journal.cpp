@@ -28,8 +28,8 @@ std::string folder_name(const std::string& gpu) {
   std::vector<std::string> words = split(lower_case(gpu), ' ');
   std::erase_if(words, [](const std::string& word) { return word == "nvidia" || word == "geforce"; });
   std::string name = joined(words, "-");
-  std::replace_if(
-      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
   return name;
 }
 
@@ -118,8 +118,7 @@ Result Journal::finish(const std::vector<std::string>& names) {
   const auto place = [&](const Row& row) {
     return places.contains(row.name) ? places.at(row.name) : names.size();
   };
-  std::stable_sort(result_.rows.begin(), result_.rows.end(),
-                   [&](const Row& a, const Row& b) { return place(a) < place(b); });
+  std::ranges::stable_sort(result_.rows, {}, place);
   result_.context.complete = true;
   save_result(result_, path_);
   if (working_path_ != path_) fs::remove(working_path_);

@@ -21,7 +21,7 @@ void report_progress(std::string_view axis, int64_t value, const Row& row) {
   std::cerr << printable(fmt::format("{} = {}: {}", axis, with_commas(value), outcome_in_brief(row))) << '\n';
 }
 
-/// Once the inputs all but fill the card, any workspace runs out of memory. That is still the inputs' doing.
+/// When the inputs nearly fill the GPU, any workspace runs out of memory. That is not the kernel's fault.
 Trial trial_of(Row row, int64_t input_bytes, int64_t workspace_bytes) {
   constexpr int64_t kInputsDominate = 8;
   const bool crowded = row.status == Status::out_of_memory && workspace_bytes < input_bytes / kInputsDominate;
@@ -68,14 +68,10 @@ Trial planned_trial(const OpenCase& open, int64_t value, const GpuLimits& gpu, c
 void run_waiting(const OpenCase& open, std::span<const int64_t> values, const Selection& settings,
                  Seconds timeout, std::vector<std::size_t>& waiting, std::vector<Trial>& trials) {
   while (!waiting.empty()) {
-    std::vector<Case> cases;
-    cases.reserve(waiting.size());
-    for (const std::size_t i : waiting) cases.push_back(open.at(values[i]));
-    Worker worker(settings, std::move(cases), timeout);
+    Worker worker(settings, collect(waiting, [&](std::size_t i) { return open.at(values[i]); }), timeout);
     while (std::optional<Row> row = worker.next_row()) {
-      const auto answered = std::find_if(waiting.begin(), waiting.end(), [&](std::size_t i) {
-        return name_of(open.at(values[i])) == row->name;
-      });
+      const auto answered = std::ranges::find_if(
+          waiting, [&](std::size_t i) { return name_of(open.at(values[i])) == row->name; });
       const int64_t value = values[*answered];
       report_progress(axes()[open.axis].key, value, *row);
       Trial& trial = trials[*answered];
@@ -104,8 +100,8 @@ Case OpenCase::at(int64_t value) const {
 std::string OpenCase::name() const {
   const std::string key = fmt::format("{}:", axes()[axis].key);
   std::vector<std::string> parts = split(name_of(base), '/');
-  const auto part = std::find_if(parts.begin(), parts.end(),
-                                 [&](const std::string& text) { return text.starts_with(key); });
+  const auto part =
+      std::ranges::find_if(parts, [&](const std::string& text) { return text.starts_with(key); });
   (part != parts.end() ? *part : parts.emplace_back()) = key + "*";
   return joined(parts, "/");
 }

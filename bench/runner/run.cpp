@@ -91,7 +91,7 @@ class Run {
                                      : claim_result_path(settings_.path);
     journal_.emplace(output_.path, context, settings_.resume);
     const std::size_t done =
-        std::count_if(names_.begin(), names_.end(), [&](const auto& name) { return journal_->has(name); });
+        std::ranges::count_if(names_, [&](const auto& name) { return journal_->has(name); });
     progress_.emplace(done, names_.size());
     const std::string saving = fmt::format(", each saved to {} as it ends; --resume continues a stopped run",
                                            journal_->working_path().string());

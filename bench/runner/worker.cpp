@@ -86,7 +86,7 @@ std::optional<Row> Worker::row_of_death() {
     throw Interrupted(fmt::format("the run was stopped: {} {}", program_, status.describe()));
   if (running_.empty() && unanswered_.size() < cases_.size()) return std::nullopt;  // No case is to blame.
 
-  const auto running = std::find_if(cases_.begin(), cases_.end(), [&](const Case& c) {
+  const auto running = std::ranges::find_if(cases_, [&](const Case& c) {
     return unanswered_.contains(name_of(c)) && (name_of(c) == running_ || !unanswered_.contains(running_));
   });
   Row row{.name = name_of(*running), .params = params_of(*running)};

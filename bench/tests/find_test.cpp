@@ -67,10 +67,18 @@ TEST_F(Find, OurOwnKernelsArePredictedToOptInUnlessTheDefectIsOn) {
 }
 
 TEST_F(Find, RunsConfirmThePlansOrShowWhereTheyDiffer) {
-  EXPECT_EQ(cliffs(kCombine), "3702784/3702785 shared_memory");
+  // An H100 allows 232,448 B, and (232,448 - 1,024) / 4 * 64 is 3,702,784.
+  EXPECT_EQ(cliffs(kCombine, "MOCK_SHARED_BYTES=232448"), "3702784/3702785 launch_failed");
   EXPECT_TRUE(holds(out, "the runs agree with the plans"));
+  EXPECT_EQ(cliffs(kCombine, "MOCK_SHARED_BYTES=232444"), "3702720/3702721 launch_failed");
+  EXPECT_TRUE(holds(out, "the runs differ from the plans"));
   EXPECT_EQ(cliffs("--axis batch=1..16", "MOCK_FAULTS=crash:8"), "7/8 crashed, 8/9 ok");
   EXPECT_TRUE(holds(out, "the runs differ from the plans"));
+}
+
+TEST_F(Find, InputsThatARunCouldNotAllocateAreNoCliff) {
+  EXPECT_EQ(cliffs("--axis batch=1..4", "MOCK_FAULTS=unfit:4"), "");
+  EXPECT_TRUE(holds(out, "batch 4 is left out: no room"));
 }
 
 TEST_F(Find, ACommandsUncheckedLaunchFailsAtBothEnds) {

@@ -23,6 +23,18 @@ bool has_fault(const std::string& fault) {
   return faults != nullptr && matches("*," + fault + ",*", "," + std::string(faults) + ",");
 }
 
+/// With MOCK_SHARED_BYTES, the outcome owes nothing to the planner. It is that of the upstream combine
+/// kernel, with 1,024 static bytes and a float for every 64 tokens, on a GPU that has that much shared
+/// memory.
+Row outcome_of(const Case& c, const GpuLimits& gpu, const Defects& defects) {
+  const char* limit = std::getenv("MOCK_SHARED_BYTES");
+  if (limit == nullptr) return planned_row(c, gpu, defects);
+  Row row{.name = name_of(c), .params = params_of(c)};
+  const int64_t tokens = std::get<int64_t>(*find_param(row.params, "context"));
+  if (1024 + 4 * ((tokens + 63) / 64) > std::stoll(limit)) row.status = Status::launch_failed;
+  return row;
+}
+
 int serve(const Selection& selection) {
   if (has_fault("no-gpu") || has_fault("no-gpu:" + std::to_string(selection.device))) {
     std::cerr << "no GPU; try `headroom plan`\n";
@@ -40,7 +52,11 @@ int serve(const Selection& selection) {
     if (has_fault("stop" + at)) std::raise(SIGTERM);
     if (has_fault("slow")) usleep(2000);
     if (has_fault("hang" + at)) pause();
-    Row row = planned_row(c, *context.gpu, selection.defects);
+    Row row = has_fault("unfit" + at) ? Row{.name = name_of(c),
+                                            .status = Status::skipped,
+                                            .message = "no room",
+                                            .inputs_too_large = true}
+                                      : outcome_of(c, *context.gpu, selection.defects);
     if (has_fault("poison" + at)) row.status = Status::crashed;
     if (row.status == Status::ok) row.timing = Timing{.seconds = 1e-5, .samples = {1e-5, 1e-5}};
     send_row(row);
