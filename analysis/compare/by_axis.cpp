@@ -1,7 +1,6 @@
 #include "analysis/compare/by_axis.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include <fmt/core.h>
 

@@ -60,9 +60,11 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
   }
 
   bool open(JsonType type) {
+    constexpr std::size_t kUsualChildren = 8;
     if (open_.size() == kMaxJsonDepth) throw InputError(fmt::format("it nests over {} deep", kMaxJsonDepth));
     add(type, "");
     open_.push_back(&latest());
+    open_.back()->children.reserve(kUsualChildren);
     return true;
   }
 

@@ -1,6 +1,5 @@
 #include "analysis/present/result_table.hpp"
 
-#include <algorithm>
 #include <ostream>
 
 #include <fmt/core.h>

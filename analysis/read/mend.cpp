@@ -33,8 +33,8 @@ bool drop_log_line(std::string& text, std::size_t at) {
   const std::size_t start = at == 0 ? std::string::npos : text.rfind('\n', at - 1);
   if (start == std::string::npos) return false;
   const std::size_t length = text.find('\n', at) - start;
-  const std::string_view line = trimmed(std::string_view(text).substr(start, length));
-  if (line.empty() || line == "{" || line.starts_with("{\"name\"") || line.find_first_of("\"}]") == 0)
+  const std::size_t first = text.find_first_not_of(" \t\r,:[{", start + 1);
+  if (first == std::string::npos || std::string_view("\"}]\n").find(text[first]) != std::string_view::npos)
     return false;
   text.erase(start, length);
   return true;

@@ -82,13 +82,13 @@ void read_profile(const JsonValue& details, Row& row) {
 }
 
 void read_measurement(const JsonValue& details, Row& row) {
-  const double unknown = NAN;
+  constexpr double kUnknown = NAN;
   if (const auto json = details.find("accuracy")) {
-    row.accuracy = {json->get("error", unknown), json->get("bound", unknown),
+    row.accuracy = {json->get("error", kUnknown), json->get("bound", kUnknown),
                     json->get<int64_t>("rows_checked", 0)};
   }
   if (const auto json = details.find("ceiling")) {
-    row.ceiling = {json->at("bound").as_one_of<Ceiling>(kCeilingNames), json->get("share", unknown)};
+    row.ceiling = {json->at("bound").as_one_of<Ceiling>(kCeilingNames), json->get("share", kUnknown)};
   }
   if (!row.timing) return;
   row.timing->calls_per_sample = details.get<int64_t>("calls_per_sample", 1);

@@ -1,7 +1,6 @@
 #include "analysis/result/profile_row.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include <fmt/core.h>
 

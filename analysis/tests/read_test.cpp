@@ -306,6 +306,13 @@ TEST(Mending, ADamagedRowIsALossWithItsLine) {
   }
 }
 
+TEST(Mending, AStrayBracketDoesNotTurnDataIntoALogLine) {
+  for (const std::string stray : {"[", "{", ","}) {
+    const Reading reading(replaced(kClean, R"("time_unit": "ms")", stray + R"( "time_unit": "ms")"));
+    EXPECT_TRUE(holds(reading.file.loss, "1 row could not be read")) << stray;
+  }
+}
+
 TEST(Mending, NoSingleWrongByteLosesARowUnnoticed) {
   for (std::size_t at = 0; at < kClean.size(); ++at) {
     for (const char wrong : {'x', '"', '{', '}', ']', '\n'}) {

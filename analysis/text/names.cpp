@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include "analysis/text/escape.hpp"
 #include "kernels/plan/errors.hpp"
@@ -98,27 +99,9 @@ std::size_t require_name(std::string_view kind, std::string_view text, Names nam
                   fmt::join(names, ", ")));
 }
 
-// Not fnmatch(): case names hold brackets and backslashes that a user should not have to escape.
+// Case names hold brackets and backslashes, which a user should not have to escape.
 bool matches(std::string_view pattern, std::string_view text) {
-  std::size_t p = 0;
-  std::size_t t = 0;
-  std::size_t after_star = 0;  // Where to resume in each, when a `*` has to take one more character.
-  std::size_t star_end = 0;
-  while (t < text.size()) {
-    if (p < pattern.size() && pattern[p] == '*') {
-      after_star = ++p;
-      star_end = t;
-    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
-      ++p;
-      ++t;
-    } else if (after_star > 0) {
-      p = after_star;
-      t = ++star_end;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', p) == std::string_view::npos;
+  return fnmatch(with_backslashes(pattern, "\\[").c_str(), std::string(text).c_str(), 0) == 0;
 }
 
 }  // namespace headroom

@@ -69,13 +69,10 @@ void CommandLine::option(const std::string& names, const std::string& placeholde
 
 void CommandLine::path(const std::string& names, const std::string& placeholder, const std::string& help,
                        std::string& target) {
-  const auto take_last = [names, &target](const CLI::results_t& values) {
-    if (values.back().empty())
-      throw InputError(fmt::format("{}: the name is empty", names.substr(names.find("--"))));
-    target = values.back();
-    return true;
-  };
-  app_->add_option(names, take_last, help)->option_text(placeholder)->take_all()->group(section_);
+  option(names, placeholder, help, [&target](const std::string& value) {
+    if (value.empty()) throw InputError("the name is empty");
+    target = value;
+  });
 }
 
 void CommandLine::words(const std::string& name, const std::string& help, std::vector<std::string>& target) {

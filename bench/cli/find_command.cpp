@@ -197,7 +197,7 @@ class Findings {
 /// The cases, at some value of the range at which they make sense.
 Selection select_cases(SelectionOptions& options, std::size_t axis, const SearchRange& range) {
   const Axis& open = axes()[axis];
-  if (open.placeholder != "N")
+  if (!std::holds_alternative<int64_t>(open.value(Case{})))
     throw InputError(fmt::format("--axis: {} is not a size, so it has no range", open.key));
   if (options.gives(axis))
     throw InputError(fmt::format("give {} or --axis {}, not both", open.flag(), open.key));

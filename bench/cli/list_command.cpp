@@ -99,15 +99,15 @@ int list_command(Arguments arguments) {
   if (!line.parse(arguments)) return kExitOk;
   if (kinds.size() != 1)
     throw InputError("list takes one of suites, models, gpus, defects, backends and kernels");
-  const auto& [kind, table] = require_entry("list", kinds.front(), kListings);
-  if (probe && kind != "gpus") throw InputError("--probe goes with `list gpus`");
-  if ((gpu || !defects.empty()) && kind != "kernels")
+  const auto table = require_entry("list", kinds.front(), kListings).table;
+  if (probe && table != gpus) throw InputError("--probe goes with `list gpus`");
+  if ((gpu || !defects.empty()) && table != nullptr)
     throw InputError("--gpu and --defect go with `list kernels`");
   if (probe) {
     std::cout << gpu_file_text(local_gpu({}));
     return kExitOk;
   }
-  if (kind == "kernels") {
+  if (table == nullptr) {
     if (!gpu) throw InputError("list kernels needs --gpu; see `headroom list gpus`");
     support_matrix(*gpu, defects).print(std::cout);
     std::cout << '\n' << kSupportMatrixExample << '\n';

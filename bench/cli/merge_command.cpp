@@ -1,7 +1,5 @@
 #include <iostream>
 
-#include <fmt/core.h>
-
 #include "analysis/merge/merge.hpp"
 #include "analysis/read/read.hpp"
 #include "analysis/result/output_file.hpp"
