@@ -1,6 +1,7 @@
 #include "bench/cases/axes.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <vector>
 
@@ -52,6 +53,21 @@ struct Notation {
 
 Notation<int64_t> size() {
   return {"N", parse_size, [](int64_t value) { return value; }};
+}
+
+/// A number from 0 up, shown without a fraction where it has none.
+Notation<float> amount() {
+  const auto parse = [](std::string_view text) {
+    const std::optional<double> value = to_number(text);
+    if (!value || !(*value == 0 || (*value >= 1e-3 && *value <= 1e4)))
+      throw InputError(fmt::format("{} is not 0 or a number from 0.001 to 10000", in_quotes(text)));
+    return static_cast<float>(*value);
+  };
+  const auto show = [](float value) {
+    return value == std::floor(value) ? ParamValue(static_cast<int64_t>(value))
+                                      : *to_number(fmt::format("{}", value));
+  };
+  return {"X", parse, show};
 }
 
 /// `names` are in the order of the enumerators.
@@ -151,6 +167,36 @@ Axis axis(std::string_view key, auto member, const Notation<T>& notation, std::s
   return result;
 }
 
+/// An axis over an option that a model sets for its layers, and that a flag overrides in all of them.
+/// `option` gives it in a Problem. Where the layers that a case runs differ, its default is shown as "model".
+template <typename T>
+Axis layer_axis(std::string_view key, auto option, const Notation<T>& notation, std::string_view help,
+                Reach reach) {
+  const auto shown = [=](const Case& c, bool overridden) {
+    std::optional<ParamValue> common;
+    for (const LayerGroup& group : c.model.attention_layers) {
+      Problem call = group.call;
+      for (std::size_t i = 0; overridden && i < c.overrides.size(); ++i) c.overrides[i](call);
+      const ParamValue value = notation.show(option(call));
+      common = common.value_or(value) == value ? value : "model";
+      if (c.op != Op::tpot) break;
+    }
+    return *common;
+  };
+  return {.key = key,
+          .placeholder = notation.placeholder,
+          .help = help,
+          .reach = reach,
+          .parse =
+              [=](std::string_view text) {
+                const T value = notation.parse(text);
+                const auto change = [=](Problem& call) { option(call) = value; };
+                return Setting{notation.show(value), [=](Case& c) { c.overrides.emplace_back(change); }};
+              },
+          .value = [=](const Case& c) { return shown(c, true); },
+          .default_value = [=](const Case& c) { return shown(c, false); }};
+}
+
 Axis always_named(Axis axis) {
   axis.always_named = true;
   return axis;
@@ -236,6 +282,9 @@ std::vector<Axis> make_axes() {
       axis("mask", &Problem::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
            default_mask),
       axis("window", &Problem::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
+      layer_axis(
+          "softcap", [](Problem& p) -> float& { return p.scores.softcap; }, amount(),
+          "limit each score s to X * tanh(s / X) (the model's; 0 is none)", kNotCombine),
       axis("dtype", &Problem::dtype, data_type(), "the type of the inputs and the output"),
       with_data_types(axis("kv", &Problem::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot)),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),

@@ -121,7 +121,8 @@ Model read_model_config(const JsonValue& file) {
     if (const auto value = config.find(key)) value->fail(fmt::format("{} cannot be modelled", feature));
   }
 
-  const Problem call{.heads = read_heads(config)};
+  const Problem call{.heads = read_heads(config),
+                     .scores = {.softcap = static_cast<float>(config.get("attn_logit_softcapping", 0.0))}};
   Model model{.attention_layers = {}};
   model.layers = require_count(config, {"decoder_layers", "num_hidden_layers", "n_layer"}, kMaxLayers);
   model.hidden = find_count(config, kHiddenSizeKeys).value_or(0);

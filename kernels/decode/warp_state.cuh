@@ -76,7 +76,7 @@ struct WarpState {
   __device__ __forceinline__ void hide_unseen(const DecodeParams& p, const UnitKeys& unit,
                                               const TileKeys& keys, Accumulator<kTokens>& scores,
                                               float key_scale = 1) const {
-    ScoreOptions<fp16>(p.scoring, p.score_scale * key_scale)(scores);
+    ScoreOptions{p.scoring, p.score_scale * key_scale}(scores);
     if (!unit.sees_all(p, keys, kTokens * kConfig.token_warps())) {
       KeyRange in_tile[2];
 #pragma unroll

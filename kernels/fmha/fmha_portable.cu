@@ -93,7 +93,7 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
     if (key_tile < tile.last_key_tile) load_keys(keys, p.kv.k, key_tile + 1);
 
 #pragma unroll
-    for (int m = 0; m < kStacks; ++m) ScoreOptions<T>(p.scoring, p.score_scale)(scores[m]);
+    for (int m = 0; m < kStacks && !kSkips; ++m) ScoreOptions{p.scoring, p.score_scale}(scores[m]);
     if (tile.needs_mask(key_tile)) {
 #pragma unroll
       for (int m = 0; m < kStacks; ++m) tile.apply_mask(p, scores[m], first_row + m * kMmaRows, key_tile);

@@ -67,7 +67,7 @@ __global__ void unfused_mask(const UnfusedParams p) {
 }
 
 __global__ void unfused_softmax(const UnfusedParams p) {
-  const ScoreOptions<fp16> options(p.scoring, p.score_scale);
+  const ScoreOptions options(p.scoring, p.score_scale);
   for_each_row(p, q_heads(p), p.padded_queries, [&](const PaddedRow& row) {
     // The keys are padded to a multiple of 8, so a lane takes four at a time.
     const int quads = p.padded_keys / 4;

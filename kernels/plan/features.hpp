@@ -29,6 +29,7 @@ enum class Feature {
   value_size,
   latent,
   mixed,
+  softcap,
 };
 
 struct FeatureInfo {
@@ -60,6 +61,7 @@ inline constexpr auto kFeatures = std::to_array<FeatureInfo>({
      [](const Problem& p) { return p.values == Values::latent; }},
     {"mixed", "requests that each have their own number of new tokens",
      [](const Problem& p) { return !p.requests.empty(); }},
+    {"softcap", "a soft cap on the scores", [](const Problem& p) { return p.scores.softcap > 0; }},
 });
 
 /// A set of features.

@@ -18,9 +18,11 @@ inline constexpr std::array kDTypes{DType::bf16, DType::fp16};
 inline constexpr int kMmaRows = 16;
 
 /// What every kernel here supports.
-inline constexpr Features kCommonFeatures{Feature::ragged, Feature::growing, Feature::cached_tokens,
+inline constexpr Features kCommonFeatures{Feature::ragged,        Feature::growing, Feature::cached_tokens,
                                           Feature::kernel_choice, Feature::scale};
-inline constexpr Features kUnfusedFeatures = kCommonFeatures | Features{Feature::window};
+/// What device/score_options.cuh does. The kernels that skip tiles have no registers left for it.
+inline constexpr Features kScoreOptions{Feature::softcap};
+inline constexpr Features kUnfusedFeatures = kCommonFeatures | kScoreOptions | Features{Feature::window};
 
 /// Which cache a decode kernel reads. The first three read a plain one.
 enum class DecodeKind {
@@ -35,9 +37,9 @@ constexpr Features features_of(DecodeKind kind) {
   using enum Feature;
   const Features any_decode = kCommonFeatures | Features{cross_beams};
   if (kind == DecodeKind::skip) return any_decode | Features{window, skip};
-  if (kind == DecodeKind::fp8) return any_decode | Features{window, beams, fp8_cache};
-  if (kind == DecodeKind::kvarn) return any_decode | Features{kvarn_cache};
-  return any_decode | Features{window, beams};
+  if (kind == DecodeKind::fp8) return any_decode | kScoreOptions | Features{window, beams, fp8_cache};
+  if (kind == DecodeKind::kvarn) return any_decode | kScoreOptions | Features{kvarn_cache};
+  return any_decode | kScoreOptions | Features{window, beams};
 }
 
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
@@ -131,7 +133,10 @@ struct FmhaConfig {
   int query_stages = 1;
 
   static constexpr int kWarpgroupRows = 64;
-  static constexpr Features kSupported = kCommonFeatures | Features{Feature::window, Feature::skip};
+
+  static constexpr Features features(bool skips) {
+    return kCommonFeatures | Features{Feature::window} | (skips ? Features{Feature::skip} : kScoreOptions);
+  }
 
   [[nodiscard]] constexpr int buffer_bytes() const {
     return (query_stages * tile_rows + 2 * stages * tile_tokens) * head_size * int{kElementBytes};

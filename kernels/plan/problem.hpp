@@ -51,7 +51,8 @@ struct Heads {
 /// How the product of a query and a key becomes a score. Kernels take this as it is: see
 /// device/score_options.cuh.
 struct Scores {
-  float scale = 0;  ///< 0 is one over the square root of the key size.
+  float scale = 0;    ///< 0 is one over the square root of the key size.
+  float softcap = 0;  ///< A score s becomes softcap * tanh(s / softcap), before the mask. 0 is none.
 
   bool operator==(const Scores&) const = default;
 };

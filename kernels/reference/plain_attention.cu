@@ -18,6 +18,8 @@ struct Job {
   DType dtype;
   bool float_cache;
   int head_size;
+  double scale;
+  double softcap;
   const ReferenceRow* rows;
   int64_t row_count;
   int64_t stretches;
@@ -45,7 +47,7 @@ struct Job {
     return kv.row_of(row.first_sequence + holder, row.kv_head, key);
   }
 
-  /// e^(q . k / sqrt(head size)), in every lane; 0 for a key that is skipped.
+  /// e^score, in every lane; 0 for a key that is skipped.
   __device__ double exponential(int64_t number, const ReferenceRow& row, int key) const {
     if (skipped_runs != nullptr && skipped_runs[number * runs + key / kRunTokens] != 0) return 0;
     const int64_t key_row = cache_row(row, key);
@@ -53,7 +55,8 @@ struct Job {
     for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
       dot += element(tensors.q, row.q_row, channel) * cached(tensors.kv.k, key_row, channel);
     }
-    return exp(sum_over_warp(dot) * rsqrt(static_cast<double>(head_size)));
+    const double score = sum_over_warp(dot) * scale;
+    return exp(softcap > 0 ? softcap * tanh(score / softcap) : score);
   }
 
   /// Calls `visit(row number, row, first key, end key)` for this warp's stretches.
@@ -124,6 +127,8 @@ PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& ten
                 problem.dtype,
                 options.float_cache,
                 head_size,
+                problem.scale(),
+                problem.scores.softcap,
                 device_rows.data<ReferenceRow>(),
                 std::ssize(rows),
                 ceil_div<int64_t>(problem.visible_tokens(problem.context), kStretchKeys),

@@ -77,7 +77,7 @@ class Consumer {
     release(shared_.key_ring, tiles_);
     if (tile == last) release_queries();
 
-    ScoreOptions<T>(p_.scoring, p_.score_scale)(scores);
+    if constexpr (!kSkips) ScoreOptions{p_.scoring, p_.score_scale}(scores);
     if (needs_mask) item.apply_mask(p_, scores, first_row(), tile);
     RowMaxima maxima = lane_maxima(scores, p_.score_scale);
     owes_product_ = !kSkips || !all_agree(skip_test_.negligible(maxima));
