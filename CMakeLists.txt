@@ -14,3 +14,6 @@ add_subdirectory(analysis)
 add_subdirectory(bench)
 
 include(Install)
+if(SKBUILD)
+  include(Wheel)
+endif()

@@ -39,8 +39,10 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
   const std::string verb = context.mode == Mode::planned && context.gpu
                                ? "plan --gpu " + shell_word(gpu_argument(*context.gpu))
                                : "run";
-  return {fmt::format("headroom {} --op {}{}", verb, shell_word(parts.front()), flags),
-          fmt::format("{} {}{}", kNsight, shell_word("headroom-" + parts.front()), flags)};
+  const std::string run = fmt::format("headroom {} --op {}{}", verb, shell_word(parts.front()), flags);
+  // Another backend may need the Python worker, which `headroom run` starts and Nsight follows.
+  if (summary.name.find("/backend:") != std::string::npos && verb == "run") return {run, fmt::format("{} {}", kNsight, run)};
+  return {run, fmt::format("{} {}{}", kNsight, shell_word("headroom-" + parts.front()), flags)};
 }
 
 std::string google_benchmark_flags(const std::string& name) {

@@ -59,6 +59,7 @@ inline constexpr std::array kMetrics = [] {
       Metric{"tpot_p99_ms", ms, lower, "99th percentile of TPOT"},
       Metric{"tpot_max_ms", ms, lower, "Worst TPOT"},
       Metric{"ttft_ms", ms, lower, "Time to first token"},
+      Metric{"compile_ms", ms, neither, "First call, with compiling and tuning"},
       Metric{"attention_share", fraction, neither, "Fraction of TPOT spent in attention"},
       Metric{"gpu_time_us", us, lower, "GPU time"},
       Metric{"launches", count, neither, "Launches"},

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <vector>
 
 #include <fmt/format.h>
@@ -10,6 +9,7 @@
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
+#include "bench/cases/backends.hpp"
 #include "kernels/kv/kvarn_layout.hpp"
 #include "kernels/plan/errors.hpp"
 
@@ -209,36 +209,6 @@ Axis with_configs(Axis axis) {
   return axis;
 }
 
-bool is_plugin_path(std::string_view backend) {
-  return backend.find('/') != std::string_view::npos || backend.find(".so") != std::string_view::npos;
-}
-
-/// "build/libmine.so.1" is "mine" in a case's name.
-std::string plugin_name(const std::filesystem::path& file) {
-  std::string name = file.filename().string();
-  name.erase(std::min(name.rfind(".so"), name.size()));
-  name = name_part(name.starts_with("lib") ? name.substr(3) : name);
-  const bool taken =
-      std::any_of(kBackends.begin(), kBackends.end(), [&](const BackendInfo& b) { return b.name == name; });
-  return name.empty() || taken ? "plugin-" + name : name;
-}
-
-/// Lets the backend axis take a plug-in's file too.
-Axis with_plugins(Axis axis) {
-  axis.files = {kBackendFile, is_plugin_path, [](const Case& c) { return c.backend_file; }};
-  axis.parse = [built_in = axis.parse](std::string_view text) {
-    if (!is_plugin_path(text)) return built_in(text);
-    if (std::error_code absent; !std::filesystem::is_regular_file(text, absent))
-      throw InputError(fmt::format("there is no plug-in file {}", in_quotes(text)));
-    const std::string name = plugin_name(text);
-    return Setting{name, [name, file = std::string(text)](Case& c) {
-                     c.backend = name;
-                     c.backend_file = file;
-                   }};
-  };
-  return axis;
-}
-
 /// Lets the kv axis take a data type's name for the plain cache, which must then be the case's own type.
 Axis with_data_types(Axis axis) {
   axis.parse = [formats = axis.parse](std::string_view text) {
@@ -305,8 +275,8 @@ std::vector<Axis> make_axes() {
       axis("launch", &Case::launch, one_of<Launch>({"graph", "eager"}),
            "eager launches each token kernel by kernel", kTpot),
       axis("needle", &Case::needle, size(), "plant a key at this token and retrieve it (0, none)", kDecode),
-      with_plugins(axis("backend", &Case::backend, backend_name(),
-                        "whose kernels to run: headroom, cudnn, or a plug-in's .so")),
+      with_backend_files(axis("backend", &Case::backend, backend_name(),
+                        "whose kernels to run: headroom, a peer from `list backends`, all, a plug-in's .so or a .py file")),
       axis("cache", &Case::cache, one_of<Cache>({"cold", "warm"}), "whether the inputs may stay in L2",
            kNotTpot),
       axis("timing", &Case::timing, one_of<Pacing>({"chained", "lone", "sustained"}),
@@ -315,6 +285,11 @@ std::vector<Axis> make_axes() {
 }
 
 }  // namespace
+
+std::vector<Setting> Axis::parse_all(std::string_view text) const {
+  const std::vector<Setting> several = parse_several ? parse_several(text) : std::vector<Setting>();
+  return several.empty() ? std::vector{parse(text)} : several;
+}
 
 std::string Axis::flag() const {
   std::string spelled = fmt::format("--{}", key);

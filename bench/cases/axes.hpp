@@ -41,9 +41,13 @@ struct Axis {
   std::optional<AxisFiles> files;
 
   std::function<Setting(std::string_view)> parse;  ///< Throws InputError.
+  /// For text that stands for several values, such as `all`. It gives none for any other text.
+  std::function<std::vector<Setting>(std::string_view)> parse_several;
   std::function<ParamValue(const Case&)> value;
   std::function<ParamValue(const Case&)> default_value;
 
+  /// The one value or the several that some text stands for. Throws InputError.
+  [[nodiscard]] std::vector<Setting> parse_all(std::string_view text) const;
   /// "--q-len".
   [[nodiscard]] std::string flag() const;
   [[nodiscard]] bool is_named(const Case& c) const { return always_named || value(c) != default_value(c); }
@@ -57,14 +61,5 @@ Names axis_keys();
 
 /// An axis's place in `axes()`. Throws InputError, with a suggestion.
 std::size_t axis_index(std::string_view key);
-
-struct BackendInfo {
-  std::string_view name;
-  std::string_view summary;
-};
-
-inline constexpr std::array kBackends{
-    BackendInfo{"headroom", "the kernels of this repository"},
-    BackendInfo{"cudnn", "cuDNN's fused attention, for decode and fmha, in a build that has it"}};
 
 }  // namespace headroom

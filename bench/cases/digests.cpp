@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "bench/cases/axes.hpp"
+#include "bench/cases/backends.hpp"
 
 namespace headroom {
 namespace {
@@ -42,7 +43,7 @@ std::map<std::string, std::string> file_digests(std::span<const Case> cases) {
   std::map<std::string, std::string> digests;
   for (const Case& c : cases) {
     for (const Axis& axis : axes()) {
-      const std::string path = axis.path(c);
+      const std::string path = file_part(axis.path(c));
       if (path.empty()) continue;
       const std::string name = fmt::format("{}:{}", axis.key, to_string(axis.value(c)));
       // A pipe cannot be read twice.

@@ -9,6 +9,7 @@
 
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
+#include "bench/cases/backends.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -22,7 +23,7 @@ std::vector<std::string> files_behind(const std::vector<std::string>& suites, st
     if (!find_name(suite, built_in_suite_names())) files.insert(suite);
   }
   for (const Case& c : cases) {
-    for (const Axis& axis : axes()) files.insert(axis.path(c));
+    for (const Axis& axis : axes()) files.insert(file_part(axis.path(c)));
   }
   files.erase("");
   return {files.begin(), files.end()};
@@ -57,7 +58,9 @@ SelectionOptions::SelectionOptions(CommandLine& line) {
   for (std::size_t i = 0; i < axes().size(); ++i) {
     const Axis& axis = axes()[i];
     line.option(axis.flag(), axis.placeholder, std::string(axis.help), [this, i](const std::string& list) {
-      for (const std::string& value : split(list, ',')) flags_[i].push_back(axes()[i].parse(value));
+      for (const std::string& value : split(list, ',')) {
+        for (Setting& setting : axes()[i].parse_all(value)) flags_[i].push_back(std::move(setting));
+      }
     });
   }
   declare_defects(line, "switch on a known bug from another project; see `headroom list defects`",
@@ -100,9 +103,9 @@ std::string SelectionOptions::label() const {
   return lower_case(joined(collect(suites_, stem), "-"));
 }
 
-std::optional<Selection> parse_benchmark_arguments(Op op, int argc, char** argv) {
-  const std::string program = fmt::format("headroom-{}", to_string(op));
-  CommandLine line(program, fmt::format("Benchmarks {}. Google Benchmark's flags work too.", to_string(op)),
+std::optional<Selection> parse_benchmark_arguments(std::optional<Op> op, int argc, char** argv) {
+  const std::string program = op ? fmt::format("headroom-{}", to_string(*op)) : "python3 -m headroom_gpu.worker";
+  CommandLine line(program, fmt::format("Benchmarks {}. Google Benchmark's flags work too.", op ? to_string(*op) : "any backend"),
                    fmt::format("  {0} --context 1K,32K --batch 1,8\n"
                                "  {0} --suite cliffs --benchmark_out=cliffs.json",
                                program));
@@ -113,15 +116,15 @@ std::optional<Selection> parse_benchmark_arguments(Op op, int argc, char** argv)
   line.flag("--worker", "", worker);
   if (!line.parse(std::vector<std::string>(argv + 1, argv + argc))) return std::nullopt;
 
-  Selection selection = options.selection(op);
+  Selection selection = options.selection(op.value_or(Op::decode));
   selection.worker = worker;
   if (worker) {
     const std::string suite(std::istreambuf_iterator<char>(std::cin), {});
     selection.cases = expand(parse_suite(suite, "standard input").sweeps);
   }
-  std::erase_if(selection.cases, [op](const Case& c) { return c.op != op; });
+  std::erase_if(selection.cases, [op](const Case& c) { return op && c.op != op; });
   if (selection.cases.empty()) {
-    throw InputError(fmt::format("no case has op {}; `headroom run` runs every operation", to_string(op)));
+    throw InputError(fmt::format("no case has op {}; `headroom run` runs every operation", to_string(*op)));
   }
   return selection;
 }

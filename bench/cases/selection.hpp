@@ -58,6 +58,6 @@ class SelectionOptions {
 /// Parses what is left once Google Benchmark has taken its flags, and keeps the cases of `op`. With --worker
 /// they come from standard input, as a suite. Prints the help and returns nothing for --help.
 /// Throws InputError.
-std::optional<Selection> parse_benchmark_arguments(Op op, int argc, char** argv);
+std::optional<Selection> parse_benchmark_arguments(std::optional<Op> op, int argc, char** argv);
 
 }  // namespace headroom

@@ -9,6 +9,7 @@
 #include "analysis/json/json.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/text_file.hpp"
+#include "bench/cases/backends.hpp"
 #include "profiles/embedded_file.hpp"
 
 namespace headroom {
@@ -23,7 +24,7 @@ namespace fs = std::filesystem;
 std::string from_folder(const fs::path& folder, const Axis& axis, const std::string& value) {
   std::error_code absent;
   const bool beside = !folder.empty() && !value.empty() && axis.files && axis.files->may_be_path(value) &&
-                      fs::exists(folder / value, absent);
+                      fs::exists(folder / file_part(value), absent);
   return beside ? (folder / value).string() : value;
 }
 
@@ -34,7 +35,7 @@ Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
     std::vector<Setting>& settings = sweep[index];
     for (const JsonValue& value : member.is(JsonValue::Type::array) ? member.items() : std::vector{member}) {
       const std::string text = from_folder(folder, axis, value.spelling());
-      settings.push_back(value.blaming([&] { return axis.parse(text); }));
+      for (Setting& setting : value.blaming([&] { return axis.parse_all(text); })) settings.push_back(std::move(setting));
     }
     if (settings.empty()) member.fail("the list is empty");
   }

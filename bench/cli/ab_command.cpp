@@ -14,6 +14,7 @@
 #include "bench/process/child_process.hpp"
 #include "bench/process/file_claim.hpp"
 #include "bench/process/revision.hpp"
+#include "bench/runner/python.hpp"
 
 namespace headroom {
 namespace {
@@ -145,7 +146,8 @@ int ab_command(Arguments arguments) {
   if (settings.references.size() != 2)
     throw InputError("ab takes two revisions, as in `headroom ab main HEAD`");
 
-  const Selection selection = options.selection();
+  Selection selection = options.selection();
+  if (settings.gpu.empty()) settle_backends(selection);
   const Revision base(settings.references[0], settings.cache);
   const Revision next(settings.references[1], settings.cache);
   if (!output_of({"git", "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"})

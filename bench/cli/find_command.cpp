@@ -13,6 +13,7 @@
 #include "bench/planning/planned_row.hpp"
 #include "bench/process/stop_signals.hpp"
 #include "bench/runner/probes.hpp"
+#include "bench/runner/python.hpp"
 #include "bench/runner/worker.hpp"
 #include "kernels/plan/errors.hpp"
 #include "profiles/gpus.hpp"
@@ -195,7 +196,7 @@ class Findings {
 };
 
 /// The cases, at some value of the range at which they make sense.
-Selection select_cases(SelectionOptions& options, std::size_t axis, const SearchRange& range) {
+Selection select_cases(SelectionOptions& options, std::size_t axis, const SearchRange& range, bool will_run) {
   const Axis& open = axes()[axis];
   if (!std::holds_alternative<int64_t>(open.value(Case{})))
     throw InputError(fmt::format("--axis: {} is not a size, so it has no range", open.key));
@@ -205,7 +206,9 @@ Selection select_cases(SelectionOptions& options, std::size_t axis, const Search
   for (auto value = ladder.rbegin();; ++value) {
     try {
       options.set(axis, std::to_string(*value));
-      return options.selection();
+      Selection selection = options.selection();
+      if (will_run) settle_backends(selection);
+      return selection;
     } catch (const InputError&) {
       if (*value == range.low()) throw;
     }
@@ -237,7 +240,7 @@ int find_command(Arguments arguments) {
   }
 
   const std::size_t axis = axis_index(given.axis());
-  Selection selection = select_cases(options, axis, given);
+  Selection selection = select_cases(options, axis, given, settings.gpus.empty());
   std::vector<Case> cases = std::exchange(selection.cases, {});
   const Reach& reach = axes()[axis].reach;
   std::erase_if(cases, [&](const Case& c) { return !reach.includes(c); });

@@ -4,11 +4,13 @@
 
 #include "analysis/text/names.hpp"
 #include "analysis/text/table.hpp"
+#include "bench/cases/backends.hpp"
 #include "bench/cases/gpu_file.hpp"
 #include "bench/cases/suite.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/planning/defects.hpp"
 #include "bench/planning/support_matrix.hpp"
+#include "bench/runner/python.hpp"
 #include "bench/runner/worker.hpp"
 #include "kernels/plan/errors.hpp"
 #include "kernels/plan/text.hpp"
@@ -59,10 +61,20 @@ Table gpus() {
   return table;
 }
 
-template <typename Infos>
-Table summaries(const char* heading, const Infos& infos) {
-  Table table({{heading}, {"What it is"}});
-  for (const auto& info : infos) table.add({std::string(info.name), std::string(info.summary)});
+Table defects() {
+  Table table({{"Defect"}, {"What it is"}});
+  for (const DefectInfo& info : kDefects) table.add({std::string(info.name), std::string(info.summary)});
+  return table;
+}
+
+Table backends() {
+  const auto known = backend_availability();
+  Table table({{"Backend"}, {"Version"}, {"What it is"}});
+  for (const BackendInfo& info : kBackends) {
+    const auto& [version, how_to_install] = known.find(info.name)->second;
+    table.add({std::string(info.name), version.empty() ? "not installed" : version, std::string(info.summary)},
+              version.empty() ? how_to_install : "");
+  }
   return table;
 }
 
@@ -75,8 +87,8 @@ constexpr std::array kListings{
     Listing{"suites", suites},
     Listing{"models", models},
     Listing{"gpus", gpus},
-    Listing{"defects", [] { return summaries("Defect", kDefects); }},
-    Listing{"backends", [] { return summaries("Backend", kBackends); }},
+    Listing{"defects", defects},
+    Listing{"backends", backends},
     Listing{"kernels", nullptr},  // It takes a GPU.
 };
 
@@ -92,16 +104,16 @@ int list_command(Arguments arguments) {
   bool probe = false;
   line.flag("--probe", "for gpus: print the first visible card as a file that --gpu reads", probe);
   std::optional<GpuLimits> gpu;
-  Defects defects;
+  Defects active_defects;
   line.option("--gpu", "NAME|FILE", "for kernels: the GPU",
               [&](const std::string& name) { gpu = choose_gpu(name); });
-  declare_defects(line, "for kernels: an upstream fault to switch on", defects);
+  declare_defects(line, "for kernels: an upstream fault to switch on", active_defects);
   if (!line.parse(arguments)) return kExitOk;
   if (kinds.size() != 1)
     throw InputError("list takes one of suites, models, gpus, defects, backends and kernels");
   const auto table = require_entry("list", kinds.front(), kListings).table;
   if (probe && table != gpus) throw InputError("--probe goes with `list gpus`");
-  if ((gpu || !defects.empty()) && table != nullptr)
+  if ((gpu || !active_defects.empty()) && table != nullptr)
     throw InputError("--gpu and --defect go with `list kernels`");
   if (probe) {
     std::cout << gpu_file_text(local_gpu({}));
@@ -109,7 +121,7 @@ int list_command(Arguments arguments) {
   }
   if (table == nullptr) {
     if (!gpu) throw InputError("list kernels needs --gpu; see `headroom list gpus`");
-    support_matrix(*gpu, defects).print(std::cout);
+    support_matrix(*gpu, active_defects).print(std::cout);
     std::cout << '\n' << kSupportMatrixExample << '\n';
     return kExitOk;
   }

@@ -8,6 +8,7 @@
 #include "bench/cases/shard.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/result_output.hpp"
+#include "bench/runner/python.hpp"
 #include "bench/runner/run.hpp"
 #include "bench/runner/visible_gpus.hpp"
 #include "kernels/plan/errors.hpp"
@@ -66,6 +67,7 @@ int run_command(Arguments arguments) {
   if (!line.parse(arguments)) return kExitOk;
 
   settings.selection = options.selection();
+  settle_backends(settings.selection);
   settings.label = options.label();
   if (auto& shard = settings.shard) {
     keep_shard(*shard, settings.selection.cases);

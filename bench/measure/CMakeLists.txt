@@ -1,5 +1,5 @@
 headroom_library(headroom_measure
-  SOURCES audit.cpp call_fixture.cpp card.cpp ceilings.cpp fixture.cpp gate.cu measurement.cpp profiler.cpp
+  SOURCES audit.cpp benchmark_main.cpp call_fixture.cpp card.cpp ceilings.cpp fixture.cpp gate.cu measurement.cpp profiler.cpp
           read_memory.cu session.cpp time_case.cpp timer.cpp
           backends/built_in.cpp backends/cudnn_forms.cpp backends/plugin.cpp
           tpot/network.cpp tpot/prompt_tables.cpp tpot/serving_fixture.cpp tpot/tpot_fixture.cpp

@@ -88,17 +88,18 @@ void audit_eager_calls(Card& card, const Fixture& fixture, Witness& witness) {
 }
 
 void audit_captured_calls(Card& card, const Fixture& fixture, Witness& witness) {
-  std::optional<Graph> graph;
+  Replay graph;
   try {
-    graph.emplace(card.stream, [&] { fixture.enqueue_calls(); });
+    graph = fixture.backend().capture(card.stream, [&] { fixture.enqueue_calls(); });
   } catch (const CudaError& error) {
     if (error.code() == cudaErrorMemoryAllocation) throw;
     reject(fmt::format("the backend's call cannot be captured in a graph: {}", error.what()));
   }
+  if (graph.launch == Launch::eager) return;
   for (const Witness::Kernel& kernel : witness.take())
     reject(fmt::format("{} escaped graph capture: it ran while the call was captured, and would not be timed",
                        kernel.name));
-  graph->replay(card.stream);
+  graph.enqueue();
   for (const Witness::Kernel& kernel : witness.take()) {
     if (!kernel.in_graph)
       reject(fmt::format("another thread launched {} beside the graph, where the timer would miss it",
@@ -116,6 +117,7 @@ void reseed_all(const Fixture& fixture, uint64_t& seed, cudaStream_t stream) {
   for (const LayerRig& rig : fixture.rigs()) {
     for (const SeededTensors& tensors : rig.tensors) tensors.reseed(++seed, stream);
   }
+  fixture.load_tensors();
 }
 
 }  // namespace
@@ -129,14 +131,15 @@ void audit_streams(Card& card, const Fixture& fixture) {
 }
 
 void audit_fresh_inputs(Card& card, const Fixture& fixture) {
-  const Graph graph(card.stream, [&] { fixture.enqueue_calls(); });
+  const Replay graph = fixture.backend().capture(card.stream, [&] { fixture.enqueue_calls(); });
   check(cudaDeviceSynchronize(), "running the kernels");
   const auto replay_seconds = [&] { return card.timer.seconds(graph, Cache::cold, card.stream); };
   uint64_t seed = kFirstFreshSeed;
 
   reseed_all(fixture, seed, card.stream);
   const std::vector<uint64_t> digests = input_digests(fixture, card.stream);
-  graph.replay(card.stream);
+  graph.enqueue();
+  fixture.unload_tensors();
   if (input_digests(fixture, card.stream) != digests) reject(kChangedInputs);
   for (const LayerRig& rig : fixture.rigs()) {
     const SeededTensors& tensors = rig.tensors.back();

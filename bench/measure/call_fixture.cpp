@@ -32,6 +32,7 @@ class CallFixture final : public Fixture {
 
   void verify(Row& row) override {
     const SeededTensors& first = rig().tensors.front();
+    unload_tensors();
     verify_guards();
     if (first.input_digest(card().stream) != seeded_digest_)
       throw CaseEnded(Status::wrong_result, kChangedInputs);
@@ -63,7 +64,8 @@ class CallFixture final : public Fixture {
       calls = std::min(calls, 1 + free_bytes() / 2 / copy_bytes);
       for (int64_t copy = 1; copy < calls; ++copy) is_combine() ? prepare_workspace() : add_tensors();
     }
-    graph_.emplace(card().stream, [&] {
+    load_tensors();
+    graph_ = backend().capture(card().stream, [this, calls] {
       for (int64_t call = 0; call < calls; ++call) run(call);
     });
     poison_outputs();
@@ -72,9 +74,9 @@ class CallFixture final : public Fixture {
   }
 
   double sample() override {
-    return card().timer.seconds(*graph_, measured_case().cache, card().stream) - event_seconds_;
+    return card().timer.seconds(graph_, measured_case().cache, card().stream) - event_seconds_;
   }
-  void replay_untimed() override { graph_->replay(card().stream); }
+  void replay_untimed() override { graph_.enqueue(); }
 
   void add_rates(Row& row) const override {
     Fixture::add_rates(row);
@@ -112,7 +114,7 @@ class CallFixture final : public Fixture {
   }
 
   std::optional<Reference> reference_;
-  std::optional<Graph> graph_;
+  Replay graph_;
   uint64_t seeded_digest_ = 0;
   double event_seconds_ = 0;  ///< Taken off a lone call, of which it would be a large part.
 };

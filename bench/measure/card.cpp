@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "bench/cases/backends.hpp"
 #include "bench/cases/build_info.hpp"
 #include "bench/measure/backends/built_in.hpp"
 #include "bench/measure/backends/cudnn.hpp"
@@ -44,6 +45,7 @@ Card::Card(int device, Defects active_defects, bool use_cupti)
 Backend& Card::backend(const Case& c) {
   std::unique_ptr<Backend>& backend = backends_[c.backend];
   if (backend) return *backend;
+  if (runs_in_python(c)) return *(backend = load_python(c, *this));
   if (!c.backend_file.empty()) return *(backend = make_plugin_backend(c.backend_file));
   backend =
       c.backend == kBuiltInBackend ? make_built_in_backend(gpu, defects, cublas) : make_cudnn_backend(timer);

@@ -11,6 +11,11 @@
 
 namespace headroom {
 
+struct Card;
+
+/// Makes a case's Python backend. Only the Python worker has one.
+using PythonLoader = std::function<std::unique_ptr<Backend>(const Case&, Card&)>;
+
 /// An open GPU, and what all its cases share. Library handles are made here,
 /// so that no case's peak counts them.
 struct Card {
@@ -23,6 +28,7 @@ struct Card {
   /// Gives back what an earlier case's kernels made the driver take for thread stacks.
   void shrink_stacks() const;
 
+  PythonLoader load_python;
   GpuLimits gpu;
   Defects defects;
   bool hooks_wanted;

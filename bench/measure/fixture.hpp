@@ -19,6 +19,13 @@ class CaseEnded : public std::runtime_error {
   Status status_;
 };
 
+/// A launch that a compiler or a library refused on the host, so that CUPTI never saw it.
+class RefusedOnHost : public CaseEnded {
+ public:
+  explicit RefusedOnHost(LaunchRecord refused) : CaseEnded(Status::launch_failed, refused.diagnosis.reason), launch(std::move(refused)) {}
+  LaunchRecord launch;
+};
+
 /// A call, and its own view of each copy of the case's workspace.
 struct BoundCall {
   /// Throws CaseEnded if the backend refuses it.
@@ -49,6 +56,8 @@ class Fixture {
   virtual ~Fixture() = default;
 
   virtual void seed_inputs() = 0;
+  /// Lets the calls compile and tune themselves. Returns how many seconds that took, if they do.
+  std::optional<double> warm_up();
   /// Allocates the one workspace that all the case's calls share.
   virtual void prepare_workspace();
   /// The case once, launch by launch: one call, or any prefill and one token.
@@ -68,6 +77,10 @@ class Fixture {
 
   /// Enqueues the backend's calls alone, one for each set of tensors, as the tensors stand now.
   virtual void enqueue_calls() const;
+  /// Call::load and Call::unload, for every set of tensors.
+  void load_tensors() const;
+  void unload_tensors() const;
+  [[nodiscard]] Backend& backend() const { return *backend_; }
   [[nodiscard]] const std::deque<LayerRig>& rigs() const { return rigs_; }
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
@@ -91,6 +104,7 @@ class Fixture {
   void verify_guards() const;
   /// Waits for all work on the card, so that none which escaped a capture can write the outputs afterwards.
   void poison_outputs() const;
+  void for_each_tensors(const std::function<void(const LayerRig&, const SeededTensors&)>& visit) const;
   /// Keeps the row's accuracy at the worst seen. Throws CaseEnded for a failed verdict.
   static void accept(const Verdict& verdict, Row& row);
 
@@ -103,6 +117,7 @@ class Fixture {
 
  private:
   Card* card_;
+  Backend* backend_;
   Case case_;
   Workload workload_;
   std::deque<LayerRig> rigs_;

@@ -4,6 +4,7 @@
 #include "bench/measure/profiler.hpp"
 #include "bench/measure/tpot/serving_fixture.hpp"
 #include "bench/planning/planned_row.hpp"
+#include "kernels/plan/tensor_sizes.hpp"
 #include "profiles/nvtx_range.hpp"
 
 namespace headroom {
@@ -28,6 +29,15 @@ void seed(Card& card, Fixture& fixture, Row& row) {
   }
   for (const Region& region : fixture.layout().regions())
     row.workspace.push_back({region.name, region.bytes});
+}
+
+/// Another author's backend does not say when it falls back to unfused attention, but its workspace shows it.
+void note_unfused_workspace(const Fixture& fixture, Row& row) {
+  const Workload& workload = fixture.workload();
+  const int64_t score_bytes = score_matrix_bytes(workload.groups.front().problem);
+  if (workload.op != Op::fmha || score_bytes < workload.total_tensor_bytes() || row.workspace_peak_bytes < score_bytes) return;
+  row.fallbacks = 1;
+  row.notes.insert(row.notes.begin(), "it falls back to unfused attention: its workspace holds the whole score matrix, which grows with the square of the context");
 }
 
 /// The built-in backend needs no audit: its launches are compared with its plan, one by one.
@@ -69,6 +79,7 @@ void run_phases(Card& card, Fixture& fixture, const Case& c, Profiler& profiler,
   const bool is_audited = c.backend != kBuiltInBackend;
   seed(card, fixture, row);
   profiler.profile(fixture, row);
+  if (is_audited) note_unfused_workspace(fixture, row);
   if (is_audited) audit_first_run(card, fixture, profiler, row);
   check_first_run(card, fixture, c, row);
   Timing timing = time_case(card, fixture, c, loop, row.notes);
@@ -107,8 +118,12 @@ Row measure(Card& card, Backend& backend, const Case& c, const SampleLoop& loop)
   try {
     profiler.watch_memory([&] { fixture = make_fixture(card, backend, c); });
     run_phases(card, *fixture, c, profiler, loop, row);
+  } catch (const RefusedOnHost& refusal) {
+    if (!row.launches) row.launches.emplace();
+    row.launches->push_back(refusal.launch);
+    end(refusal.status(), refusal);
   } catch (const CaseEnded& ended) {
-    end(ended.status(), ended);
+    end(ended.status() == Status::failed && context_is_poisoned() ? Status::crashed : ended.status(), ended);
   } catch (const WorkspaceError& error) {
     end(Status::workspace_too_small, error);
   } catch (const LaunchError& error) {
@@ -116,6 +131,7 @@ Row measure(Card& card, Backend& backend, const Case& c, const SampleLoop& loop)
   } catch (const CudaError& error) {
     end(error.code() == cudaErrorMemoryAllocation ? Status::out_of_memory : Status::crashed, error);
   }
+  for (std::string& note : backend.notes()) row.notes.push_back(std::move(note));
   if (fixture) profiler.watch_memory([&] { fixture.reset(); });
   return row;
 }

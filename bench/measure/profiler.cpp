@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/result/profile_row.hpp"
 #include "bench/planning/planned_row.hpp"
 #include "profiles/nvtx_range.hpp"
@@ -27,7 +28,7 @@ void add_to_row(Profile profile, const Fixture& fixture, Row& row) {
   int64_t guard_bytes = 0;
   for (const GuardedWorkspace& workspace : fixture.workspaces()) guard_bytes += workspace.guard_bytes();
   row.other_memory_bytes["guards"] = guard_bytes;
-  profile.peak_bytes -= guard_bytes;
+  profile.peak_bytes = fixture.backend().needed_bytes(profile.peak_bytes - guard_bytes);
   std::erase_if(profile.failed_calls, std::mem_fn(&FailedCalls::is_probe));
   // Code is loaded by whichever case needs it first, so it is no part of any one case.
   if (auto& held = profile.held) {
@@ -73,11 +74,16 @@ void Profiler::profile(Fixture& fixture, Row& row) {
   const NvtxRange range("profile");
   const bool is_hooked = resume();
   if (!is_hooked) row.notes.push_back("profile not recorded: " + obstacle_);
-  if (const int64_t bytes = is_hooked ? recorder_->live_bytes() : 0)
-    row.workspace.push_back({kOwnMemoryRegion, bytes});
 
   // A failed run's profile is the one that matters most, so the failure waits until that is saved.
   const std::exception_ptr failure = failure_of([&] {
+    if (const auto seconds = fixture.warm_up()) {
+      metric("compile_ms").set(row, 1e3 * *seconds);
+      fixture.backend().start_counting();
+      if (is_hooked) recorder_->start_again();  // What tuning allocated and freed is not the call's.
+    } else if (const int64_t bytes = is_hooked ? recorder_->live_bytes() : 0) {
+      row.workspace.push_back({kOwnMemoryRegion, bytes});
+    }
     fixture.prepare_workspace();
     card_.stream.synchronize();
     if (is_hooked) recorder_->forget_launches();
@@ -90,6 +96,7 @@ void Profiler::profile(Fixture& fixture, Row& row) {
     add_to_row(profile, fixture, row);
     if (profile.fault) throw CaseEnded(Status::crashed, describe(*profile.fault));
   }
+  if (const auto refusal = first_refusal(row); refusal && failure) throw CaseEnded(Status::launch_failed, *refusal);
   if (failure) std::rethrow_exception(failure);
   check(ran, "running the kernels");
   if (const auto refusal = first_refusal(row))

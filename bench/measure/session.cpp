@@ -8,9 +8,11 @@
 
 #include "analysis/result/output_file.hpp"
 #include "analysis/result/write.hpp"
+#include "bench/cases/backends.hpp"
 #include "bench/cases/worker_protocol.hpp"
 #include "bench/measure/backends/plugin.hpp"
 #include "bench/measure/measurement.hpp"
+#include "kernels/plan/errors.hpp"
 
 namespace headroom {
 namespace {
@@ -25,13 +27,15 @@ void show_in_table(const Row& row, benchmark::State& state) {
 
 }  // namespace
 
-Session::Session(Selection selection, Outputs outputs)
-    : selection_(std::move(selection)), outputs_(std::move(outputs)) {
+Session::Session(Selection selection, Outputs outputs, PythonLoader load_python)
+    : selection_(std::move(selection)), outputs_(std::move(outputs)), load_python_(std::move(load_python)) {
   if (!selection_.worker && !outputs_.json_on_stdout) table_.emplace(benchmark::ConsoleReporter::OO_None);
   std::set<std::string> plugins;
   for (const Case& c : selection_.cases) {
     // A bad one is refused before any GPU work.
-    if (!c.backend_file.empty() && plugins.insert(c.backend_file).second) make_plugin_backend(c.backend_file);
+    if (runs_in_python(c) && !load_python_)
+      throw InputError(fmt::format("the backend {} runs in Python; use `headroom run`, or `python3 -m headroom_gpu.worker`", c.backend));
+    if (!runs_in_python(c) && !c.backend_file.empty() && plugins.insert(c.backend_file).second) make_plugin_backend(c.backend_file);
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
     benchmark::RegisterBenchmark(name_of(c).c_str(),
                                  [this, &c](benchmark::State& state) { run_case(c, state); })
@@ -43,6 +47,7 @@ Session::Session(Selection selection, Outputs outputs)
 
 bool Session::ReportContext(const benchmark::BenchmarkReporter::Context& context) {
   card_.emplace(selection_.device, selection_.defects, !selection_.no_cupti);
+  card_->load_python = load_python_;
   result_.context = card_->context();
   if (selection_.worker) send_context(result_.context);
   return !table_ || table_->ReportContext(context);

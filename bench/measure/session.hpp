@@ -29,7 +29,7 @@ class ContextPoisoned : public std::runtime_error {
 /// reports, so listing the cases needs none.
 class Session final : public benchmark::BenchmarkReporter {
  public:
-  Session(Selection selection, Outputs outputs);
+  Session(Selection selection, Outputs outputs, PythonLoader load_python);
 
   [[nodiscard]] const Result& result() const { return result_; }
 
@@ -43,6 +43,7 @@ class Session final : public benchmark::BenchmarkReporter {
 
   Selection selection_;
   Outputs outputs_;
+  PythonLoader load_python_;
   std::optional<benchmark::ConsoleReporter> table_;
   std::optional<Card> card_;
   std::map<std::string, std::vector<Row>> unreported_;

@@ -26,32 +26,31 @@ Timer::Timer() : l2_sweep_(kSweptL2s * l2_bytes()) {
   check(cudaDeviceSynchronize(), "filling a buffer");
 }
 
-double Timer::seconds(const Graph& graph, Cache cache, cudaStream_t stream) const {
-  return seconds([&] { graph.replay(stream); }, Launch::graph, cache, stream);
+Replay Replay::of_graph(cudaStream_t stream, const std::function<void()>& enqueue) {
+  return {[graph = std::make_shared<Graph>(stream, enqueue), stream] { graph->replay(stream); }};
 }
 
-double Timer::seconds(const std::function<void()>& enqueue, Launch launch, Cache cache,
-                      cudaStream_t stream) const {
+double Timer::seconds(const Replay& work, Cache cache, cudaStream_t stream) const {
   const auto enqueue_span = [&] {
     // Reading leaves clean lines, so the case pays for no write-back of ours.
-    cache == Cache::cold ? read_memory(l2_sweep_, stream) : enqueue();
+    cache == Cache::cold ? read_memory(l2_sweep_, stream) : work.enqueue();
     start_.record(stream);
-    enqueue();
+    work.enqueue();
     stop_.record(stream);
   };
-  launch == Launch::graph ? gate_.hold(stream, enqueue_span) : enqueue_span();
+  work.launch == Launch::graph ? gate_.hold(stream, enqueue_span) : enqueue_span();
   return stop_.seconds_since(start_);
 }
 
 double Timer::empty_seconds(Cache cache, cudaStream_t stream) const {
   std::vector<double> times(kEmptySamples);
-  for (double& time : times) time = seconds([] {}, Launch::graph, cache, stream);
+  for (double& time : times) time = seconds({[] {}}, cache, stream);
   return median(times);
 }
 
 double Timer::cold_median(const std::function<void()>& enqueue, int samples, cudaStream_t stream) const {
   enqueue();  // Whatever loads on first use does so outside the capture.
-  const Graph graph(stream, enqueue);
+  const Replay graph = Replay::of_graph(stream, enqueue);
   std::vector<double> times(samples);
   for (double& time : times) time = seconds(graph, Cache::cold, stream);
   return median(times);

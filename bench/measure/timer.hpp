@@ -9,6 +9,14 @@ namespace headroom {
 
 inline constexpr const char* kTimingMethod = "median of CUDA-event spans around gated graph replays";
 
+/// Work that can be enqueued again and again: a graph's replay, or the launches themselves where there is no graph.
+struct Replay {
+  std::function<void()> enqueue;
+  Launch launch = Launch::graph;
+
+  static Replay of_graph(cudaStream_t stream, const std::function<void()>& enqueue);
+};
+
 /// Times graph replays on the GPU.
 class Timer {
  public:
@@ -16,11 +24,8 @@ class Timer {
 
   /// One replay. All of it is enqueued before any of it starts. Just before the span comes, for a cold cache,
   /// a sweep that evicts the L2, and for a warm one the graph itself.
-  [[nodiscard]] double seconds(const Graph& graph, Cache cache, cudaStream_t stream) const;
-  /// The same for whatever `enqueue` launches. Launched eagerly,
-  /// it is timed with the GPU's waits for the host.
-  [[nodiscard]] double seconds(const std::function<void()>& enqueue, Launch launch, Cache cache,
-                               cudaStream_t stream) const;
+  /// Work that is launched eagerly is timed with the GPU's waits for the host.
+  [[nodiscard]] double seconds(const Replay& work, Cache cache, cudaStream_t stream) const;
 
   /// What `seconds` gives for no work at all: the cost of the two events.
   [[nodiscard]] double empty_seconds(Cache cache, cudaStream_t stream) const;

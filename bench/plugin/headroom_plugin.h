@@ -15,13 +15,28 @@
 extern "C" {
 #endif
 
-#define HEADROOM_PLUGIN_VERSION 1
+#define HEADROOM_PLUGIN_VERSION 2
 
 enum { HEADROOM_DECODE, HEADROOM_FMHA };
 enum { HEADROOM_BF16, HEADROOM_FP16 };
 enum { HEADROOM_PAGED, HEADROOM_PACKED, HEADROOM_CONTIGUOUS };
 
-/* softmax(Q K^T / sqrt(head_size)) V, in sizes alone. A sequence's queries are its last tokens. */
+/* Since version 2: what a problem may need beyond plain attention over equal lengths. */
+enum {
+  HEADROOM_WINDOW = 1 << 0,
+  HEADROOM_RAGGED = 1 << 1,
+  HEADROOM_GROWING = 1 << 2,       /* lengths_vary */
+  HEADROOM_CACHED_TOKENS = 1 << 3, /* A causal mask over several new tokens that follow cached ones. */
+  HEADROOM_BEAMS = 1 << 4,
+  HEADROOM_CROSS_BEAMS = 1 << 5,
+  HEADROOM_SCALE = 1 << 10,
+  HEADROOM_VALUE_SIZE = 1 << 11,
+  HEADROOM_LATENT = 1 << 12,
+  HEADROOM_SOFTCAP = 1 << 14,
+  HEADROOM_PLAIN = 1 << 30 /* No feature at all. */
+};
+
+/* softmax(scale Q K^T) V, in sizes alone. A sequence's queries are its last tokens. */
 typedef struct headroom_problem {
   int32_t op;
   int32_t dtype;
@@ -39,6 +54,11 @@ typedef struct headroom_problem {
   int32_t context;        /* The longest of the lengths. */
   const int32_t* lengths; /* On the host: each request's keys, the new tokens' included. */
   int32_t lengths_vary; /* As in tpot: these are upper bounds, and those on the device change between runs. */
+  /* Since version 2. */
+  int32_t value_size; /* Of the values and the output. head_size is that of the queries and the keys. */
+  uint64_t features;  /* Those that it needs. */
+  float scale;        /* 1 / sqrt(head_size), unless it needs HEADROOM_SCALE. */
+  float softcap;      /* A score s becomes softcap * tanh(s / softcap), before the mask. 0 is none. */
 } headroom_problem;
 
 /* One call's memory. Every pointer is to the device.
@@ -94,6 +114,10 @@ typedef struct headroom_plugin {
   const char* (*prepare)(const headroom_problem* problem, void* state, const headroom_call* call);
   /* May be NULL. Once for each plan that succeeded. */
   void (*release)(void* state);
+
+  /* Since version 2: the features that it supports. A problem that needs another is skipped, and never reaches
+   * `plan`. 0 means all that version 1 could describe, HEADROOM_WINDOW to HEADROOM_CROSS_BEAMS. */
+  uint64_t features;
 } headroom_plugin;
 
 __attribute__((visibility("default"))) const headroom_plugin* headroom_get_plugin(void);

@@ -69,12 +69,12 @@ class Run {
     std::fputs((settings_.prefix + printable(line) + '\n').c_str(), stderr);
   }
 
-  /// The cases still to do of the first operation that has any.
+  /// The cases still to do that share a worker with the first of them.
   [[nodiscard]] std::vector<Case> next_cases() const {
     std::vector<Case> cases;
     for (std::size_t i = 0; i < names_.size(); ++i) {
       const Case& c = settings_.selection.cases[i];
-      if ((!journal_ || !journal_->has(names_[i])) && (cases.empty() || cases.front().op == c.op))
+      if ((!journal_ || !journal_->has(names_[i])) && (cases.empty() || share_a_worker(cases.front(), c)))
         cases.push_back(c);
     }
     return cases;

@@ -9,8 +9,10 @@
 
 #include "analysis/read/native.hpp"
 #include "analysis/text/quantity.hpp"
+#include "bench/cases/backends.hpp"
 #include "bench/cases/worker_protocol.hpp"
 #include "bench/process/stop_signals.hpp"
+#include "bench/runner/python.hpp"
 
 namespace headroom {
 namespace {
@@ -19,30 +21,40 @@ namespace {
 constexpr Seconds kStartPatience{300};
 constexpr Seconds kExitPatience{20};
 
-std::string program_of(Op op) { return fmt::format("headroom-{}", to_string(op)); }
+std::string program_of(const Case& c) {
+  return runs_in_python(c) ? "the Python worker" : fmt::format("headroom-{}", to_string(c.op));
+}
 
 /// The benchmark binary is beside this program, if it was built.
-std::vector<std::string> command_of(const Selection& settings, Op op) {
-  const std::filesystem::path path =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename(program_of(op));
+std::string binary_of(const Case& c) {
+  const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(program_of(c));
   if (!std::filesystem::exists(path)) {
     throw UnavailableError(
         fmt::format("there is no {}, which takes a build with CUDA; `headroom plan --gpu NAME` needs no GPU",
                     path.string()));
   }
-  std::vector<std::string> command{path.string(), "--worker"};
+  return path.string();
+}
+
+std::vector<std::string> command_of(const Selection& settings, const Case& c) {
+  std::vector<std::string> command = runs_in_python(c) ? python_command("worker") : std::vector{binary_of(c)};
+  command.emplace_back("--worker");
   for (std::string& word : setting_flags(settings)) command.push_back(std::move(word));
   return command;
 }
 
 }  // namespace
 
+bool share_a_worker(const Case& a, const Case& b) {
+  return runs_in_python(a) || runs_in_python(b) ? a.backend == b.backend : a.op == b.op;
+}
+
 Worker::Worker(const Selection& settings, std::vector<Case> cases, Seconds case_timeout)
-    : program_(program_of(cases.front().op)),
+    : program_(program_of(cases.front())),
       cases_(std::move(cases)),
       case_timeout_(case_timeout),
-      process_(command_of(settings, cases_.front().op),
-               {.input = to_suite_text(cases_), .piped = kWorkerDescriptor}) {
+      process_(command_of(settings, cases_.front()),
+               {.input = to_suite_text(cases_), .piped = kWorkerDescriptor, .environment = python_environment()}) {
   for (const Case& c : cases_) unanswered_.insert(name_of(c));
   if (const auto line = process_.read_line(kStartPatience)) {
     context_ = read_native_context(JsonDocument(*line, program_).root().at("context"));

@@ -14,7 +14,10 @@ struct WorkerRefusal {
   int exit_code = 0;
 };
 
-/// One process of a benchmark binary, working through cases of one operation.
+/// A benchmark binary runs one operation, and a Python worker runs one backend.
+bool share_a_worker(const Case& a, const Case& b);
+
+/// One process, working through cases that share a worker.
 class Worker {
  public:
   /// Starts it and waits for its context. Throws WorkerRefusal or UnavailableError.

@@ -31,7 +31,7 @@ TEST(PluginFile, ABadOneIsRefusedBeforeAnyGpuWork) {
        {std::pair{"headroom run --backend ./absent.so", "there is no plug-in file"},
         {"headroom run --backend text.so", "not a plug-in that can be used"},
         {"headroom run --backend libfaulty.so,old/libfaulty.so", "both called"},
-        {"FAULTY_PLUGIN_VERSION=2 headroom run --backend libfaulty.so", "version 2"}}) {
+        {"FAULTY_PLUGIN_VERSION=3 headroom run --backend libfaulty.so", "version 3"}}) {
     EXPECT_EQ(in_scratch(scratch, line), 2) << line;
     EXPECT_NE(scratch.read("err").find(cause), std::string::npos) << scratch.read("err");
   }
@@ -101,6 +101,20 @@ TEST_F(Plugin, ABenchmarkBinaryWritesOurFormatToBenchmarkOut) {
   EXPECT_EQ(result.rows.back().name, "decode/model:llama-3.1-8b/context:2048/batch:1/beams:1");
   EXPECT_EQ(result.rows.back().repetition, 1);
   EXPECT_FALSE(result.rows.back().launches->empty());
+}
+
+TEST_F(Plugin, IsNeverOfferedAFeatureThatItHasNotDeclared) {
+  const Scratch scratch;
+  const auto outcomes = [&](const char* settings) {
+    in_scratch(scratch, fmt::format("{} headroom run --backend ./libfaulty.so --context 300 --batch 2 --lengths equal,ragged --softcap 0,5 -o r.json", settings));
+    std::string statuses;
+    for (const Row& row : read_result(scratch / "r.json").rows) statuses += fmt::format("{} ", to_string(row.status));
+    return statuses;
+  };
+  const std::string softcap = fmt::format("FAULTY_PLUGIN_FEATURES={}", 1 << 14);
+  EXPECT_EQ(outcomes(""), "ok skipped ok skipped ");
+  EXPECT_EQ(outcomes(("FAULTY_PLUGIN_VERSION=1 " + softcap).c_str()), "ok skipped ok skipped ");
+  EXPECT_EQ(outcomes(softcap.c_str()), "ok wrong_result skipped skipped ");  // It declares the cap, and ignores it.
 }
 
 }  // namespace

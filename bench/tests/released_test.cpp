@@ -78,7 +78,12 @@ TEST_F(Released, CommandsKeepTheirExitCodesAndJsonKeys) {
     const std::string& command = fields.at(2);
     EXPECT_EQ(shell(command), std::stoi(fields.at(0))) << command << '\n' << err;
     if (fields.at(1).empty()) continue;
-    expect_all_in(leaves_of(scratch.read(fields.at(1)), false), leaves_of(out, false), command);
+    std::set<std::string> released = leaves_of(scratch.read(fields.at(1)), false);
+    // These describe the build, which may lack CUDA or a git checkout.
+    std::erase_if(released, [](const std::string& key) {
+      return matches("/context/headroom/architectures*", key) || matches("/context/headroom/git/*", key);
+    });
+    expect_all_in(released, leaves_of(out, false), command);
   }
 }
 

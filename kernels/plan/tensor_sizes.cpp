@@ -91,6 +91,11 @@ int64_t activation_bytes(const Problem& problem, Phase phase) {
                           problem.key_size() + problem.value_size(), kElementBytes});
 }
 
+int64_t score_matrix_bytes(const Problem& problem) {
+  const double scores = static_cast<double>(problem.sequences() * problem.heads.q) * static_cast<double>(problem.q_len * problem.context);
+  return static_cast<int64_t>(std::min(scores * kElementBytes, 0x1p62));
+}
+
 double unique_bytes(const Problem& problem, Phase phase) {
   const int64_t head_bytes = problem.sum_over_requests([&](int64_t length) {
     const int64_t visible = problem.visible_tokens(length);

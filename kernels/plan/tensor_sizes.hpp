@@ -32,6 +32,9 @@ int64_t cache_bytes(const Problem& problem);
 int64_t query_count(const Problem& problem, Phase phase);
 int64_t activation_bytes(const Problem& problem, Phase phase);
 
+/// Of every score at once, in 16 bits and with each request padded to the longest.
+int64_t score_matrix_bytes(const Problem& problem);
+
 /// The fewest bytes that must move: Q, the output, and each visible key and value once, however many beams
 /// read it.
 double unique_bytes(const Problem& problem, Phase phase);

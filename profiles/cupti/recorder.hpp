@@ -24,7 +24,7 @@ class Recorder final : private CudaObserver {
   void pause() { hooks_.reset(); }
   /// Throws CuptiUnavailable.
   void resume();
-  /// While paused: forgets everything but the allocations that are still alive, which start the new peak.
+  /// Forgets everything but the allocations that are still alive, which start the new peak.
   void start_again();
   [[nodiscard]] int64_t live_bytes();
 

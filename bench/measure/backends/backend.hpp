@@ -1,10 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "bench/cases/case.hpp"
+#include "bench/measure/timer.hpp"
 #include "kernels/kv/kv_cache.hpp"
 #include "kernels/plan/features.hpp"
 #include "kernels/reference/skip_walk.hpp"
@@ -25,6 +26,16 @@ class Call {
   /// How a call that skips tiles walks them. One that has no walker is held to exact attention.
   [[nodiscard]] virtual SkipWalker skip_walker(const BatchTables& /*tables*/) const { return {}; }
 
+  /// For a call that compiles or tunes itself on first use: does that now, and returns how many seconds it took.
+  virtual std::optional<double> warm_up(const AttentionTensors& /*tensors*/, cudaStream_t /*stream*/) { return std::nullopt; }
+
+  // A call may work on copies of Q and the output, in a layout of its own. Copying is never timed.
+
+  /// Once the tensors have been seeded, and the output poisoned.
+  virtual void load(const AttentionTensors& /*tensors*/, cudaStream_t /*stream*/) const {}
+  /// Before they are checked.
+  virtual void unload(const AttentionTensors& /*tensors*/, cudaStream_t /*stream*/) const {}
+
   /// Once for each workspace, untimed and outside any graph.
   virtual void prepare(const AttentionTensors& /*tensors*/, const Workspace& /*workspace*/,
                        cudaStream_t /*stream*/) {}
@@ -40,9 +51,21 @@ class Backend {
   /// It is never asked to plan a problem that needs any other.
   [[nodiscard]] virtual Features features() const = 0;
   /// The layout that its K and V are to be stored in. A peer is measured on the one that suits it best.
-  [[nodiscard]] virtual Layout layout_for(Layout asked) const { return asked; }
+  [[nodiscard]] virtual Layout layout_for(Op /*op*/, Layout asked) const { return asked; }
   /// For `tpot`, one layer's decode, whose lengths grow on the device. The backend must outlive the call.
   virtual Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) = 0;
+
+  /// What `enqueue` puts on the stream, which includes the backend's calls, in the form in which it is timed.
+  virtual Replay capture(cudaStream_t stream, const std::function<void()>& enqueue) { return Replay::of_graph(stream, enqueue); }
+  /// What a reader of the current case's row should know about how the backend ran.
+  [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+
+  // A backend with a caching allocator takes more from the driver than its calls need.
+
+  /// Empties that cache, just before the run that is profiled.
+  virtual void start_counting() {}
+  /// What that run needed, given the most that the driver had allocated for it.
+  [[nodiscard]] virtual int64_t needed_bytes(int64_t allocated_bytes) const { return allocated_bytes; }
 };
 
 }  // namespace headroom

@@ -128,7 +128,7 @@ class CudnnBackend final : public Backend {
   [[nodiscard]] Features features() const override {
     return {Feature::window, Feature::cached_tokens, Feature::cross_beams, Feature::scale};
   }
-  [[nodiscard]] Layout layout_for(Layout /*asked*/) const override { return Layout::contiguous; }
+  [[nodiscard]] Layout layout_for(Op /*op*/, Layout /*asked*/) const override { return Layout::contiguous; }
 
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
     if (!handle_) return Refusal{"cuDNN did not start"};

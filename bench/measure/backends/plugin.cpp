@@ -16,7 +16,10 @@ constexpr const char* kPluginRegion = "plugin";
 /// handle.
 constexpr Features kVersion1Features{Feature::window,        Feature::ragged, Feature::growing,
                                      Feature::cached_tokens, Feature::beams,  Feature::cross_beams};
+constexpr Features kVersion2Features = kVersion1Features | Features{Feature::scale, Feature::value_size, Feature::latent, Feature::softcap};
 
+static_assert(kVersion2Features.bits == (HEADROOM_WINDOW | HEADROOM_RAGGED | HEADROOM_GROWING | HEADROOM_CACHED_TOKENS | HEADROOM_BEAMS |
+    HEADROOM_CROSS_BEAMS | HEADROOM_SCALE | HEADROOM_VALUE_SIZE | HEADROOM_LATENT | HEADROOM_SOFTCAP));
 static_assert(static_cast<int>(DType::fp16) == HEADROOM_FP16 &&
               static_cast<int>(Layout::packed) == HEADROOM_PACKED &&
               static_cast<int>(Layout::contiguous) == HEADROOM_CONTIGUOUS);
@@ -41,7 +44,8 @@ class PluginCall final : public Call {
                 .page_tokens = narrow(p.page_tokens),
                 .context = narrow(p.context),
                 .lengths = lengths_.data(),
-                .lengths_vary = p.lengths_vary ? 1 : 0};
+                .lengths_vary = p.lengths_vary ? 1 : 0,
+ .value_size = narrow(p.value_size()), .features = features_of(p).bits, .scale = static_cast<float>(p.scale()), .softcap = p.scores.softcap};
   }
 
   /// Why the plug-in will not run it, if it will not.
@@ -106,7 +110,10 @@ class PluginBackend final : public Backend {
  public:
   explicit PluginBackend(const headroom_plugin& plugin) : plugin_(&plugin) {}
 
-  [[nodiscard]] Features features() const override { return kVersion1Features; }
+  [[nodiscard]] Features features() const override {
+    const bool declares = plugin_->version >= 2 && plugin_->features != 0;
+    return declares ? Features::from_bits(plugin_->features & kVersion2Features.bits) : kVersion1Features;
+  }
 
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
     if (op == Op::combine) return Refusal{"a plug-in runs decode, fmha and tpot"};

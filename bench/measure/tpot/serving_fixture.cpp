@@ -174,13 +174,13 @@ void ServingFixture::enqueue_step() {
 
 int64_t ServingFixture::capture() {
   const Timer& timer = card().timer;
-  const Graph attention_alone(card().stream, [&] { TpotFixture::enqueue_calls(); });
+  const Replay attention_alone = backend().capture(card().stream, [&] { TpotFixture::enqueue_calls(); });
   attention_seconds_ =
       brief_median([&] { return timer.seconds(attention_alone, Cache::cold, card().stream); });
   if (workload().prefills()) {
     shorten();
     first_token_seconds_ = brief_median(
-        [&] { return timer.seconds([&] { enqueue_prefill(); }, Launch::eager, Cache::cold, card().stream); });
+        [&] { return timer.seconds({[&] { enqueue_prefill(); }, Launch::eager}, Cache::cold, card().stream); });
   }
   return TpotFixture::capture();
 }

@@ -74,7 +74,7 @@ void TpotFixture::enqueue_step() {
 
 void TpotFixture::step() {
   const NvtxRange range("token");
-  graph_ ? graph_->replay(card().stream) : enqueue_step();
+  step_.enqueue();
   ++steps_done_;
 }
 
@@ -88,7 +88,7 @@ void TpotFixture::verify(Row& row) {
 }
 
 int64_t TpotFixture::capture() {
-  if (measured_case().launch == Launch::graph) graph_.emplace(card().stream, [&] { enqueue_step(); });
+  if (measured_case().launch == Launch::graph) step_ = backend().capture(card().stream, step_.enqueue);
   poison_outputs();
   return 1;
 }
@@ -99,7 +99,7 @@ double TpotFixture::sample() {
     shorten();
     enqueue_start();
   }
-  return card().timer.seconds([&] { step(); }, measured_case().launch, Cache::cold, card().stream);
+  return card().timer.seconds({[&] { step(); }, step_.launch}, Cache::cold, card().stream);
 }
 
 void TpotFixture::add_rates(Row& row) const {

@@ -41,7 +41,7 @@ class TpotFixture : public Fixture {
 
  private:
   std::vector<Buffer> new_kv_;  ///< By depth. Empty for a layer that does not append.
-  std::optional<Graph> graph_;
+  Replay step_{[this] { enqueue_step(); }, Launch::eager};
   int64_t steps_done_ = 0;
 };
 

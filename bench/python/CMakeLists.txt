@@ -1,0 +1,40 @@
+# The headroom_gpu package. A build has it in lib/python, where `headroom` finds it. pyproject.toml makes the wheel.
+
+set(package ${PROJECT_BINARY_DIR}/lib/python/headroom_gpu)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/headroom_gpu
+     headroom_gpu/*.py headroom_gpu/*.pyi headroom_gpu/py.typed)
+foreach(module ${modules})
+  configure_file(headroom_gpu/${module} ${package}/${module} COPYONLY)
+endforeach()
+install(DIRECTORY ${package} DESTINATION lib/python PATTERN __pycache__ EXCLUDE PATTERN *.so EXCLUDE)
+
+find_package(Python 3.10 QUIET COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module ${SKBUILD_SABI_COMPONENT})
+if(HEADROOM_CUDA AND Python_Development.Module_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+endif()
+
+if(nanobind_FOUND)
+  if(SKBUILD_SABI_COMPONENT)
+    set(stable_abi STABLE_ABI)
+  endif()
+  nanobind_add_module(_native ${stable_abi} NB_SUPPRESS_WARNINGS NOMINSIZE
+                      native/descriptions.cpp native/module.cpp native/python_backend.cpp)
+  target_link_libraries(_native PRIVATE headroom_measure)
+  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)  # PyTorch has its own {fmt} and CUDA runtime.
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  headroom_group_sources(_native)
+  headroom_set_flags(_native)
+  install(TARGETS _native LIBRARY DESTINATION lib/python/headroom_gpu)
+elseif(HEADROOM_CUDA AND SKBUILD)
+  message(FATAL_ERROR "The wheel's extension needs Python's headers, such as Debian's python3-dev")
+elseif(HEADROOM_CUDA)
+  message(STATUS "Python backends are left out: they need Python's headers and `pip install nanobind`")
+endif()
+
+if(HEADROOM_TESTS AND Python_FOUND)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tests/run_tests.py)
+  set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu TIMEOUT 900
+                       ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python;PYTHONDONTWRITEBYTECODE=1")
+endif()

@@ -1,0 +1,28 @@
+"""Checks, profiles and times attention kernels, and finds the sizes at which they break.
+
+Importing this package loads neither PyTorch nor CUDA. Headroom's own kernels are in `headroom_gpu.kernels`.
+"""
+
+from headroom_gpu.api import compare, find, load, plan, run
+from headroom_gpu.call import Call, Unsupported
+from headroom_gpu.command import BadInput, HeadroomError, Unavailable
+from headroom_gpu.results import Cliff, ComparedCase, Comparison, Findings, Result, Row
+
+__all__ = [
+    "BadInput",
+    "Call",
+    "Cliff",
+    "ComparedCase",
+    "Comparison",
+    "Findings",
+    "HeadroomError",
+    "Result",
+    "Row",
+    "Unavailable",
+    "Unsupported",
+    "compare",
+    "find",
+    "load",
+    "plan",
+    "run",
+]

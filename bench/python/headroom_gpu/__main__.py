@@ -1,0 +1,3 @@
+from headroom_gpu.command import main
+
+main()

@@ -1,0 +1,45 @@
+"""The dictionaries that native/descriptions.cpp makes."""
+
+from typing import TypedDict
+
+
+class Problem(TypedDict):
+    op: str
+    dtype: str
+    layout: str
+    q_heads: int
+    kv_heads: int
+    key_size: int
+    value_size: int
+    latent: bool
+    batch: int
+    beams: int
+    context: int
+    q_len: int
+    ragged: bool
+    lengths_vary: bool
+    causal: bool
+    window: int
+    scale: float
+    softcap: float
+    page_tokens: int
+    queries: int  # In the whole batch.
+    slots: int  # Tokens that the cache has room for.
+
+
+class Addresses(TypedDict):
+    """As in kernels/kv/kv_cache.hpp. A stride counts rows, and a row is one head of one token."""
+
+    q: int
+    out: int
+    k: int
+    v: int
+    lengths: int
+    first_query: int
+    first_token: int
+    page_table: int
+    q_token_stride: int
+    page_stride: int
+    head_stride: int
+    token_stride: int
+    pages_per_sequence: int

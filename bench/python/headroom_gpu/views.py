@@ -1,0 +1,73 @@
+"""Headroom's seeded buffers as the tensors of a Call."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import cast
+
+import torch
+
+from headroom_gpu import _native
+from headroom_gpu.call import Call
+from headroom_gpu.descriptions import Addresses, Problem
+
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "int32": torch.int32, "fp32": torch.float32}
+
+
+def call_over(p: Problem, at: Addresses | None, seconds_of: Callable[[Callable[[], object]], float]) -> Call:
+    """Without addresses, the tensors are on the meta device."""
+    device = torch.cuda.current_device()
+    is_real = at is not None
+    at = at or cast(Addresses, defaultdict(int))
+
+    def view(address: int, shape: Sequence[int], strides: Sequence[int], dtype: str = p["dtype"]) -> torch.Tensor:
+        if is_real:
+            return _native.view(address, shape, strides, dtype, device)
+        return torch.empty(tuple(shape), dtype=DTYPES[dtype], device="meta")
+
+    def table(address: int, *shape: int) -> torch.Tensor:
+        return view(address, shape, (*shape[1:], 1), "int32")
+
+    q_len = p["q_len"] * p["beams"]  # Beams that share a cache are that many more queries of their request.
+
+    def queries(address: int, token_rows: int, size: int) -> torch.Tensor:
+        tokens = view(address, (p["queries"], p["q_heads"], size), (token_rows * size, size, 1))
+        return tokens.unflatten(0, (p["batch"], q_len)).transpose(1, 2) if p["layout"] == "dense" else tokens
+
+    def cache(address: int, size: int) -> torch.Tensor:
+        page, head, token = at["page_stride"] * size, at["head_stride"] * size, at["token_stride"] * size
+        if p["layout"] == "packed":
+            return view(address, (p["slots"], p["kv_heads"], size), (token, head, 1))
+        tokens = p["page_tokens"] if p["layout"] == "paged" else p["context"]
+        return view(address, (p["slots"] // tokens, p["kv_heads"], tokens, size), (page, head, token, 1))
+
+    k = cache(at["k"], p["key_size"])
+    if p["op"] == "fmha":
+        q_offsets = table(at["first_query"], p["batch"] + 1)
+    else:
+        q_offsets = torch.arange(0, p["queries"] + 1, q_len, dtype=torch.int32, device=k.device)
+    table_width = -(-p["context"] // p["page_tokens"])
+    return Call(
+        op=p["op"],
+        q=queries(at["q"], at["q_token_stride"], p["key_size"]),
+        k=k,
+        v=k[..., : p["value_size"]] if p["latent"] else cache(at["v"], p["value_size"]),
+        out=queries(at["out"], p["q_heads"], p["value_size"]),
+        causal=p["causal"] and p["q_len"] > 1,
+        scale=p["scale"],
+        softcap=p["softcap"],
+        window=p["window"],
+        latent=p["latent"],
+        dtype=DTYPES[p["dtype"]],
+        batch=p["batch"],
+        q_heads=p["q_heads"],
+        kv_heads=p["kv_heads"],
+        key_size=p["key_size"],
+        value_size=p["value_size"],
+        q_len=q_len,
+        context=p["context"],
+        lengths=table(at["lengths"], p["batch"]),
+        q_offsets=q_offsets,
+        k_offsets=table(at["first_token"], p["batch"] + 1) if p["layout"] == "packed" else None,
+        page_table=table(at["page_table"], p["batch"], table_width) if p["layout"] == "paged" else None,
+        _seconds_of=seconds_of,
+    )

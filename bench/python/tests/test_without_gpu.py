@@ -1,0 +1,112 @@
+"""The API, the checks on a backend file, and the plug-in, on a machine with no GPU."""
+
+import os
+import subprocess
+import sys
+
+import headroom_gpu
+import pytest
+from headroom_gpu import backend_file, failures, peers
+from headroom_gpu.command import output_of
+from headroom_gpu.export import export
+
+COMBINE = {"op": "combine", "model": "qwen3.6-35b-a3b", "reduce": "shared"}
+LAYOUT = "paged"
+
+
+def test_a_plan_has_typed_rows():
+    result = headroom_gpu.plan("h100", heads="32/8/128", context=["1K", 4096], q_len=2)
+    assert [row.params["context"] for row in result] == [1024, 4096]
+    assert result[0].name == "decode/heads:32x8x128/context:1024/batch:1/beams:1/q_len:2"
+    assert result[0].time_us is None
+    assert result[0].kernels[0].startswith("decode_split")
+    assert not result.failures
+
+
+def test_a_regression_is_a_result_and_survives_a_file(tmp_path):
+    fixed = headroom_gpu.plan("h100", context="1M", **COMBINE)
+    headroom_gpu.plan("h100", context="1M", defect="combine-no-opt-in", **COMBINE).save(tmp_path / "broken.json")
+    assert headroom_gpu.load(tmp_path / "broken.json")[0].status == "launch_failed"
+    comparison = headroom_gpu.compare(fixed, tmp_path / "broken.json")
+    assert (comparison.passed, comparison.cases[0].changes) == (False, ["broke"])
+    assert headroom_gpu.compare(fixed, [fixed]).passed
+
+
+def test_find_gives_the_edge():
+    found = headroom_gpu.find("context=1..1M", gpu="h100", defect="combine-no-opt-in", **COMBINE)
+    assert found.safe_up_to == 770_048
+    assert (found.cliffs[0].above, found.cliffs[0].broken_limit) == (770_049, "shared_memory")
+
+
+def test_results_become_data_frames():
+    pytest.importorskip("pandas")
+    result = headroom_gpu.plan("h100", batch=range(1, 4))
+    assert list(result.to_pandas()["batch"]) == [1, 2, 3]
+    assert list(headroom_gpu.compare(result, result).to_pandas()["changes"]) == [[], [], []]
+    assert headroom_gpu.find("batch=1..2", gpu="h100").to_pandas()["value"].max() == 2
+
+
+def test_bad_input_raises_the_commands_message():
+    with pytest.raises(headroom_gpu.BadInput, match="did you mean"):
+        headroom_gpu.plan("h100", contxt=5)
+
+
+@pytest.mark.parametrize(
+    ("source", "value", "message"),
+    [
+        (None, "k.py", "there is no Python file"),
+        (b"def run(call)\n  pass", "k.py", "k.py, line 1: expected ':'"),
+        (b"def fast(call): return run", "k.py", "no function called 'run'.*k.py:fast"),
+        (b"def run(call): pass", "k.py:slow", "no function called 'slow'"),
+        ("def run(call): pass".encode("utf-16"), "k.py", "k.py"),
+    ],
+)
+def test_a_bad_backend_file_is_refused_before_any_gpu_work(tmp_path, source, value, message):
+    if source is not None:
+        (tmp_path / "k.py").write_bytes(source)
+    with pytest.raises(headroom_gpu.BadInput, match=message):
+        headroom_gpu.run(backend=["headroom", tmp_path / value])
+
+
+def test_a_file_as_windows_saves_it_is_accepted_and_names_its_cases(tmp_path):
+    (tmp_path / "My Kernel.py").write_bytes(b"\xef\xbb\xbfdef fast(call):\r\n    pass\r\n")
+    value = f"{tmp_path}/My Kernel.py:fast"
+    assert backend_file.fault_of(value) is None
+    assert headroom_gpu.plan("h100", backend=value)[0].params["backend"] == "my-kernel.fast"
+
+
+def test_a_closure_reaches_another_process_with_its_modules_declarations(tmp_path):
+    offset = 5
+    path = export(lambda call: call + offset, tmp_path, "test[a/b]", FEATURES={"window"})
+    script = f"import runpy; m = runpy.run_path({path!r}); print(m['run'](2), m['LAYOUT'], m['FEATURES'])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "7 paged {'window'}\n"
+
+
+def test_an_exception_is_given_its_place():
+    def inner():
+        raise KeyError("lost")
+
+    with pytest.raises(KeyError) as caught:
+        inner()
+    failure = failures.classify(caught.value)
+    assert failure.status == "failed"
+    assert failure.message.startswith("KeyError: 'lost' | from test_without_gpu.py:")
+    assert 'in inner: raise KeyError("lost")' in failure.message
+
+
+def test_every_peer_is_listed_and_library_files_count_as_installed(tmp_path, monkeypatch):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub" / peers.FLASHMLA_LIBRARY).touch()
+    monkeypatch.setenv("HEADROOM_PEERS", str(tmp_path))
+    lines = {line.split()[0]: line for line in output_of(["list", "backends"]).splitlines()[1:] if line[0] != " "}
+    assert set(lines) == {"headroom", "cudnn", *peers.PEERS}
+    assert "not installed" not in lines["flashmla"]
+
+
+def test_the_fixture_skips_without_a_gpu(pytester, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.makepyfile("def test_kernel(headroom): headroom(lambda call: None)")
+    result = pytester.runpytest_subprocess("-p", "headroom_gpu.pytest_plugin", "--headroom-save=saved.json")
+    result.assert_outcomes(skipped=1)
+    assert not os.path.exists("saved.json")
