@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include <fmt/core.h>
@@ -36,7 +37,6 @@ class Witness final : private CudaObserver {
     std::string name;
     uint64_t start_ns;
     uint64_t end_ns;
-    bool in_graph;
   };
 
   /// The kernels that ran on any stream since the last call, in the order of their starts.
@@ -51,15 +51,26 @@ class Witness final : private CudaObserver {
     return std::exchange(kernels_, {});
   }
 
+  /// While this is set, what the calling thread launches is left out.
+  void excuse_this_thread(bool is_excused) {
+    const std::lock_guard lock(mutex_);
+    excused_thread_ = is_excused ? std::this_thread::get_id() : std::thread::id();
+  }
+
  private:
   void on_event(const Event& event) override {
-    const auto* run = std::get_if<KernelRun>(&event);
-    if (run == nullptr) return;
     const std::lock_guard lock(mutex_);
-    kernels_.push_back({kernel_name(std::string(run->symbol)), run->start_ns, run->end_ns, run->in_graph});
+    if (const auto* call = std::get_if<LaunchCall>(&event)) {
+      if (std::this_thread::get_id() == excused_thread_) excused_calls_.insert(call->correlation);
+    } else if (const auto* run = std::get_if<KernelRun>(&event)) {
+      if (!excused_calls_.contains(run->correlation))
+        kernels_.push_back({kernel_name(std::string(run->symbol)), run->start_ns, run->end_ns});
+    }
   }
 
   std::mutex mutex_;
+  std::thread::id excused_thread_;
+  std::set<uint32_t> excused_calls_;
   std::vector<Kernel> kernels_;
   CuptiHooks hooks_{*this};
 };
@@ -87,10 +98,16 @@ void audit_eager_calls(Card& card, const Fixture& fixture, Witness& witness) {
   }
 }
 
+/// Only the calls themselves are held to the graph: PyTorch launches kernels of its own to begin a capture.
 void audit_captured_calls(Card& card, const Fixture& fixture, Witness& witness) {
   Replay graph;
+  witness.excuse_this_thread(true);
   try {
-    graph = fixture.backend().capture(card.stream, [&] { fixture.enqueue_calls(); });
+    graph = fixture.backend().capture(card.stream, [&] {
+      witness.excuse_this_thread(false);
+      fixture.enqueue_calls();
+      witness.excuse_this_thread(true);
+    });
   } catch (const CudaError& error) {
     if (error.code() == cudaErrorMemoryAllocation) throw;
     reject(fmt::format("the backend's call cannot be captured in a graph: {}", error.what()));
@@ -100,11 +117,9 @@ void audit_captured_calls(Card& card, const Fixture& fixture, Witness& witness) 
     reject(fmt::format("{} escaped graph capture: it ran while the call was captured, and would not be timed",
                        kernel.name));
   graph.enqueue();
-  for (const Witness::Kernel& kernel : witness.take()) {
-    if (!kernel.in_graph)
-      reject(fmt::format("another thread launched {} beside the graph, where the timer would miss it",
-                         kernel.name));
-  }
+  for (const Witness::Kernel& kernel : witness.take())
+    reject(fmt::format("another thread launched {} beside the graph, where the timer would miss it",
+                       kernel.name));
 }
 
 std::vector<uint64_t> input_digests(const Fixture& fixture, cudaStream_t stream) {

@@ -68,7 +68,7 @@ def compare(base: Side, new: Side, **options: object) -> Comparison:
 
 
 def load(*paths: StrPath) -> Result:
-    """Reads result files of any format that `compare` reads, as one result."""
+    """Reads Headroom's result files as one result, as `headroom merge --force` does."""
     return Result(output_of(["merge", "--force", "--output=-", *(os.path.abspath(path) for path in paths)]))
 
 

@@ -104,4 +104,4 @@ def load(name: str) -> Any:
 @cache
 def notes(name: str) -> list[str]:
     version = PEERS[name].version()
-    return [f"{name} is from {version}"] if version else []
+    return [f"the version of {name} is {version}"] if version else []
