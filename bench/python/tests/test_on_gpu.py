@@ -201,7 +201,7 @@ def test_wrong(headroom):
     first.stdout.fnmatch_lines(["*wrong_result: query * is off by*", "Saved 2 cases to base.json"])
     monkeypatch.setenv("REPEATS", "2")
     second = pytester.runpytest_subprocess(
-        "-p", "headroom_gpu.pytest_plugin", "--headroom-compare=base.json", "-k", "right"
+        "-p", "headroom_gpu.pytest_plugin", "--headroom-compare=base.json", "test_mine.py::test_right"
     )
     second.assert_outcomes(passed=1)
     assert second.ret == 1

@@ -78,7 +78,7 @@ PEERS = {
     "flash-attn": Peer(
         "flash_attn",
         "",
-        lambda: "; ".join(f"{generation}: {version}" for generation, version in flash_attn_versions().items()),
+        lambda: "; ".join(f"version {generation} ({version})" for generation, version in flash_attn_versions().items()),
         f"pip install flash-attn, or {_FROM_VLLM}",
     ),
     "flash-attn-2": _flash_attn(2, "pip install flash-attn, or pip install vllm"),
@@ -104,4 +104,4 @@ def load(name: str) -> Any:
 @cache
 def notes(name: str) -> list[str]:
     version = PEERS[name].version()
-    return [f"the version of {name} is {version}"] if version else []
+    return [f"{name}: {version}"] if version else []
