@@ -136,6 +136,14 @@ void judge_kernels(const CaseSummary& base, const CaseSummary& next, Findings& f
   if (!come.empty()) findings.add(Change::kernels_changed, false, "new only: " + joined(come));
 }
 
+/// CUPTI's time for one kernel moves by about half a microsecond between runs, however short the kernel is.
+/// Twice that is allowed, and the errors of several launches add up as independent ones do.
+bool is_within_launch_jitter(const CaseSummary& base, const CaseSummary& next) {
+  constexpr double kSecondsPerLaunch = 1e-6;
+  return std::abs(mean_seconds(next.runs) - mean_seconds(base.runs)) <
+         kSecondsPerLaunch * std::sqrt(std::max(base.recorded_launches, next.recorded_launches));
+}
+
 /// A change must be both large enough to matter and clear of the noise.
 void judge_time(const CaseComparison& pair, double threshold, Findings& findings) {
   const auto& [ratio, interval] = *pair.time;
@@ -145,7 +153,7 @@ void judge_time(const CaseComparison& pair, double threshold, Findings& findings
   if (interval)
     detail += fmt::format(" ({} to {})", readable_ratio(interval->low), readable_ratio(interval->high));
   if (pair.base->throttled || pair.next->throttled) detail += "; the GPU was throttled";
-  if (pair.time->may_be_noise()) {
+  if (pair.time->may_be_noise() || is_within_launch_jitter(*pair.base, *pair.next)) {
     findings.add(Change::unsure, false, detail);
   } else {
     findings.add(ratio > 1 ? Change::slower : Change::faster, ratio > 1, detail);

@@ -52,6 +52,8 @@ void Side::add_row(const Row& row) {
   if (row.status == Status::ok && row.timing) {
     ++summary.timed_rows;
     entry.repetitions.push_back(run_time(*row.timing));
+    entry.launches_per_sample =
+        metric("launches").in(row).value_or(0) / std::max(metric("visits").in(row).value_or(1), 1.0);
     summary.throttled |= !row.timing->throttle_reasons.empty();
   }
   add_memory(row, summary);
@@ -73,8 +75,9 @@ void Side::end_file(FileInfo file) {
     ++listings_[place];
     summary.attendance.tried += entry.tried ? 1 : 0;
     if (!entry.repetitions.empty()) summary.runs.push_back(pool_repetitions(entry.repetitions));
-    // A measured row's `tpot_ms` only restates its time.
-    if (entry.steps && file.context.mode == Mode::recorded) summary.steps.push_back(*entry.steps);
+    if (file.context.mode != Mode::recorded) continue;  // A measured row's `tpot_ms` only restates its time.
+    summary.recorded_launches = std::max(summary.recorded_launches, entry.launches_per_sample);
+    if (entry.steps) summary.steps.push_back(*entry.steps);
   }
   open_file_.clear();
   count_runs();

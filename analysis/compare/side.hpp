@@ -63,6 +63,7 @@ struct CaseSummary {
   Attendance attendance;
   std::size_t passed_rows = 0;
   std::size_t timed_rows = 0;
+  double recorded_launches = 0;  ///< How many kernels one sample of a recording's GPU time adds up.
   std::optional<int64_t> workspace_bytes;
   std::optional<HeldMemory> held;
   std::optional<SharedMargin> shared;
@@ -91,6 +92,7 @@ class Side {
   /// What the file that is being read has for one case so far.
   struct Entry {
     bool tried = false;
+    double launches_per_sample = 0;
     std::vector<RunTime> repetitions;
     std::optional<StepTimes> steps;
   };

@@ -116,5 +116,18 @@ TEST(DriverMemory, JitterAndAnUnmeasuredSideAreNoChange) {
   EXPECT_TRUE(judged({holding(2 * kGiB, 0)}, {holding(kGiB, kGiB)}).starts_with("pass; less_memory"));
 }
 
+TEST(RecordedGate, TheAllowanceForTinyKernelsGrowsWithTheRootOfTheirNumber) {
+  const auto run = [](double microseconds, double launches) {
+    const double seconds = microseconds * 1e-6;
+    return std::vector{Row{.name = "run",
+                           .timing = Timing{.seconds = seconds, .samples = {seconds}},
+                           .counters = {{"launches", launches}}}};
+  };
+  EXPECT_TRUE(judged(run(1.54, 2), run(1.89, 2)).starts_with("pass; unsure"));
+  EXPECT_TRUE(judged(run(1.54, 2), run(3.5, 2)).starts_with("regression; slower"));
+  EXPECT_TRUE(judged(run(100, 100), run(108, 100)).starts_with("pass; unsure"));
+  EXPECT_TRUE(judged(run(100, 100), run(115, 100)).starts_with("regression; slower"));
+}
+
 }  // namespace
 }  // namespace headroom
