@@ -12,7 +12,7 @@ headroom_library(headroom_compare
     read/google_benchmark.cpp read/mend.cpp read/native.cpp read/nvbench.cpp read/read.cpp read/scan.cpp
     compare/budget.cpp compare/by_axis.cpp compare/caveats.cpp compare/compare.cpp compare/drift.cpp
     compare/judge.cpp compare/ratios.cpp compare/side.cpp compare/statistics.cpp compare/steps.cpp
-    compare/time_caveats.cpp statistics/distributions.cpp
+    compare/time_caveats.cpp compare/winners.cpp statistics/distributions.cpp
     present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
     present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
     merge/merge.cpp report/report.cpp
@@ -22,7 +22,8 @@ headroom_library(headroom_compare
 headroom_library(headroom_search
   SOURCES
     record/process_record.cpp record/range_tracker.cpp record/recording.cpp record/trace.cpp
-    search/cliff.cpp search/growth.cpp search/predict.cpp search/search.cpp search/search_range.cpp
+    search/cliff.cpp search/explain.cpp search/growth.cpp search/predict.cpp search/search.cpp
+    search/search_range.cpp search/speed.cpp
     present/recording_text.cpp present/searches_json.cpp present/searches_text.cpp
   PUBLIC headroom_analysis)
 
@@ -30,6 +31,6 @@ headroom_library(headroom_search
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 headroom_embed(headroom_compare page_files ${page}/page.html ${page}/style.css)
 headroom_embed(headroom_compare page_scripts ${page}/elements.js ${page}/cases.js ${page}/chart.js
-               ${page}/findings.js ${page}/sweeps.js ${page}/skip.js ${page}/table.js ${page}/main.js)
+               ${page}/findings.js ${page}/backends.js ${page}/sweeps.js ${page}/skip.js ${page}/table.js ${page}/main.js)
 
 add_subdirectory(tests)

@@ -112,6 +112,7 @@ AxisComparison compare_by_axis(const std::vector<std::filesystem::path>& files, 
     result.variants.push_back(compare_variant(result.sides[baseline], result.sides[i], options));
     result.variants.back().value = values[i];
   }
+  result.standings = standings_of(result.sides, splitter.values, baseline, options.time.threshold);
   const auto& variants = result.variants;
   if (std::ranges::all_of(variants, [](const auto& variant) { return variant.cases.empty(); })) {
     result.verdict = Verdict::incomparable;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/compare/compare.hpp"
+#include "analysis/compare/winners.hpp"
 
 namespace headroom {
 
@@ -27,6 +28,7 @@ struct AxisComparison {
   std::vector<std::string> objections;
   std::vector<std::string> notes;
   std::vector<Variant> variants;
+  std::vector<Standing> standings;
   std::deque<Side> sides;  ///< What the variants' cases point into.
 };
 

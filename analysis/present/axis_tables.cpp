@@ -1,5 +1,6 @@
 // `compare --by` as a table for each value of the axis, for a terminal and for Markdown.
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <sstream>
@@ -76,10 +77,58 @@ std::string summary_of(const AxisComparison& comparison, const Variant& variant)
   return text + ".";
 }
 
+/// Backends are rivals, so each shape has a winner.
+bool has_winners(const AxisComparison& comparison) {
+  return comparison.axis == "backend" && !comparison.standings.empty();
+}
+
+Table winners_table(const AxisComparison& comparison, std::size_t most_rows) {
+  const bool several = comparison.variants.size() > 1;
+  Table table({{"Winner"},
+               {"Time", Table::Align::right},
+               {"Best other"},
+               {comparison.baseline + " / best other", Table::Align::right},
+               {"Case"}});
+  for (const Standing& shape :
+       std::span(comparison.standings).first(std::min(comparison.standings.size(), most_rows))) {
+    table.add({shape.winner + (shape.tied.empty() ? "" : ", tied with " + joined(shape.tied)),
+               readable_seconds(shape.seconds), several ? shape.best_other : "",
+               several && shape.baseline_ratio ? fmt::format("{:.3f}", *shape.baseline_ratio) : "",
+               shape.name});
+  }
+  return table;
+}
+
+std::string winners_summary(const AxisComparison& comparison) {
+  std::map<std::string, std::size_t> wins;
+  std::map<std::string, std::pair<double, double>> operations;  // The sum of log ratios, and their count.
+  for (const Standing& shape : comparison.standings) {
+    ++wins[shape.winner];
+    if (!shape.baseline_ratio) continue;
+    auto& [log_sum, count] = operations[shape.name.substr(0, shape.name.find('/'))];
+    log_sum += std::log(*shape.baseline_ratio);
+    ++count;
+  }
+  const auto wins_of = [](const auto& entry) { return fmt::format("{} {}", entry.first, entry.second); };
+  const auto mean_of = [](const auto& entry) {
+    return fmt::format("{} {:.3f}", entry.first, std::exp(entry.second.first / entry.second.second));
+  };
+  std::string text = fmt::format("Shapes won: {}.", joined(collect(wins, wins_of)));
+  if (comparison.variants.size() > 1 && !operations.empty()) {
+    text += fmt::format(" Time of {} over the best of the others, as a geometric mean: {}.",
+                        comparison.baseline, joined(collect(operations, mean_of)));
+  }
+  return text;
+}
+
 std::string markdown_of(const AxisComparison& comparison, std::size_t most_rows) {
   std::ostringstream out;
   for (const auto* lines : {&comparison.objections, &comparison.notes}) {
     for (const std::string& line : *lines) out << "- " << markdown_text(line) << '\n';
+  }
+  if (has_winners(comparison)) {
+    out << "\n**" << markdown_text(winners_summary(comparison)) << "**\n\n";
+    if (most_rows > 0) winners_table(comparison, most_rows).print_markdown(out);
   }
   for (const Variant& variant : comparison.variants) {
     out << "\n**" << markdown_text(summary_of(comparison, variant)) << "**\n\n";
@@ -99,6 +148,10 @@ void print_text(const AxisComparison& comparison, std::ostream& out) {
     if (variant.cases.empty()) continue;
     table_of(comparison, variant, SIZE_MAX).print(out);
     out << '\n';
+  }
+  if (has_winners(comparison)) {
+    winners_table(comparison, SIZE_MAX).print(out);
+    out << '\n' << printable(winners_summary(comparison)) << '\n';
   }
   for (const Variant& variant : comparison.variants)
     out << printable(summary_of(comparison, variant)) << '\n';

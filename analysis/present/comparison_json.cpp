@@ -72,11 +72,19 @@ void print_json(const Comparison& comparison, std::ostream& out) {
 }
 
 void print_json(const AxisComparison& comparison, std::ostream& out) {
+  const auto standing_json = [](const Standing& standing) {
+    return Json{{"name", standing.name},
+                {"winner", standing.winner},
+                {"tied", standing.tied},
+                {"best_other", unless_empty(standing.best_other)},
+                {"baseline_ratio", standing.baseline_ratio}};
+  };
   open_list({{"verdict", comparison.verdict},
              {"axis", comparison.axis},
              {"baseline", comparison.baseline},
              {"objections", comparison.objections},
-             {"notes", comparison.notes}},
+             {"notes", comparison.notes},
+             {"winners", collect(comparison.standings, standing_json)}},
             "variants", out);
   const char* separator = "\n";
   for (const AxisComparison::Variant& variant : comparison.variants) {

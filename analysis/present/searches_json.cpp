@@ -10,23 +10,26 @@ namespace {
 Json text_or_null(const std::string& text) { return or_null(unless_empty(text)); }
 
 Json cliff_json(const Cliff& cliff, const Search& found) {
-  return {{"below", cliff.below},
+  return {{"kind", cliff.kind},
+          {"below", cliff.below},
           {"above", cliff.above},
           {"from", cliff.from},
           {"to", cliff.to},
           {"broken_limit", or_null(cliff.broken_limit)},
           {"kernel", text_or_null(cliff.kernel)},
           {"reason", cliff.reason},
+          {"time_ratio", cliff.time_ratio},
           {"subject", found.subject},
           {"gpu", text_or_null(found.gpu)}};
 }
 
-Json trial_json(const Tried& tried) {
+Json trial_json(const Tried& tried, const Search& found) {
   const auto& [value, trial] = tried;
   return {{"value", value},
           {"status", trial.is_real() ? trial.row.status : Status::skipped},
           {"workspace_peak_bytes", trial.row.workspace_peak_bytes},
-          {"held_peak_bytes", trial.row.held_peak_bytes}};
+          {"held_peak_bytes", trial.row.held_peak_bytes},
+          {"time_us", found.seconds.contains(value) ? Json(found.seconds.at(value) * 1e6) : Json()}};
 }
 
 Json search_json(const Search& found) {
@@ -38,10 +41,11 @@ Json search_json(const Search& found) {
           {"safe_up_to", or_null(found.safe_up_to())},
           {"unsettled", found.unsettled.has_value()},
           {"interrupted", found.interrupted},
+          {"judged_speed", found.judged_speed},
           {"flaky", collect(found.flaky, flaky_json)},
           {"untried", found.range.size() - std::ssize(found.trials)},
           {"notes", found.notes},
-          {"tried", collect(found.trials, trial_json)}};
+          {"tried", collect(found.trials, [&](const Tried& tried) { return trial_json(tried, found); })}};
 }
 
 Json forecast_json(const Forecast& forecast) {

@@ -60,9 +60,12 @@ std::string coverage_of(const Search& found) {
 void print_search(const Search& found, std::ostream& out) {
   print_heading(found.subject, found.gpu, out);
   for (const Cliff& cliff : found.cliffs) {
-    out << fmt::format("Cliff between {} {} and {}: {} -> {}\n    {}\n", printable(found.range.axis()),
-                       with_commas(cliff.below), with_commas(cliff.above), to_string(cliff.from),
-                       to_string(cliff.to), printable(cliff.reason));
+    const std::string change = cliff.time_ratio
+                                   ? fmt::format("{:.2f} times the time", *cliff.time_ratio)
+                                   : fmt::format("{} -> {}", to_string(cliff.from), to_string(cliff.to));
+    out << fmt::format("{} between {} {} and {}: {}\n    {}\n", cliff.time_ratio ? "Speed cliff" : "Cliff",
+                       printable(found.range.axis()), with_commas(cliff.below), with_commas(cliff.above),
+                       change, printable(cliff.reason));
   }
   if (found.cliffs.empty()) out << printable(verdict_without_cliff(found)) << '\n';
   if (found.interrupted) out << "The search was interrupted, so this is only what it had found by then.\n";

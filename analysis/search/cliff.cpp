@@ -60,7 +60,11 @@ bool differ(const Trial& a, const Trial& b) {
 Cliff cliff_between(const Tried& below, const Tried& above) {
   const Row& from = below.second.row;
   const Row& to = above.second.row;
-  Cliff cliff{.below = below.first, .above = above.first, .from = from.status, .to = to.status};
+  Cliff cliff{.kind = from.status == to.status ? CliffKind::memory : CliffKind::status,
+              .below = below.first,
+              .above = above.first,
+              .from = from.status,
+              .to = to.status};
   const Row& worse = to.status != Status::ok ? to : from;
   std::vector<std::string> reasons;
   if (worse.status != Status::ok) reasons.push_back(worse.message);

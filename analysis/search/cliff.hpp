@@ -29,8 +29,16 @@ struct Trial {
 using Trials = std::map<int64_t, Trial>;
 using Tried = Trials::value_type;
 
-/// Two neighbouring values that differ in status, or in memory by over `kJumpRatio` and `kJumpBytes`.
+enum class CliffKind { status, memory, speed };
+inline constexpr std::array<std::string_view, 3> kCliffKindNames{"status", "memory", "speed"};
+inline std::string_view to_string(CliffKind kind) {
+  return kCliffKindNames.at(static_cast<std::size_t>(kind));
+}
+
+/// Two neighbouring values that differ in status, in memory by over `kJumpRatio` and `kJumpBytes`, or in
+/// speed.
 struct Cliff {
+  CliffKind kind = CliffKind::status;
   int64_t below = 0;
   int64_t above = 0;
   Status from = Status::ok;
@@ -38,6 +46,7 @@ struct Cliff {
   std::optional<Limit> broken_limit;
   std::string kernel;  ///< Whose launch failed, if one did.
   std::string reason;
+  std::optional<double> time_ratio;  ///< Of a speed cliff: the time above it over the time below.
 };
 
 /// Whether one is set aside and the other is not, or whether they differ as a cliff's two sides do.

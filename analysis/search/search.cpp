@@ -5,7 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "analysis/search/speed.hpp"
 #include "analysis/text/names.hpp"
+#include "analysis/text/quantity.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
@@ -60,9 +62,11 @@ class Searcher {
     try_new(options_.guesses);
     try_new(found_.range.ladder(options_.rungs));
     // Each step can give the ones before it more to do.
-    while (!found_.interrupted && (halve_gaps() || repeat_edges() || check_below_safe_value())) {
+    while (!found_.interrupted &&
+           (halve_gaps() || repeat_edges() || check_below_safe_value() || follow_times())) {
     }
     report_changes();
+    if (options_.judges_speed) report_times();
     note_flaky(found_);
     note_set_aside(found_);
     return std::move(found_);
@@ -74,6 +78,7 @@ class Searcher {
     if (values.empty() || found_.interrupted) return {};
     std::vector<Trial> outcomes = probe_(values);
     found_.interrupted = outcomes.size() < values.size();
+    for (std::size_t i = 0; i < outcomes.size(); ++i) speed_.add(values[i], outcomes[i]);
     return outcomes;
   }
 
@@ -102,7 +107,7 @@ class Searcher {
     return found_.range.middle(below, above) == below;
   }
 
-  // Each of the three steps returns whether it had anything to try.
+  // Each of the four steps returns whether it had anything to try.
 
   bool halve_gaps() {
     std::vector<int64_t> middles;
@@ -166,6 +171,62 @@ class Searcher {
     return true;
   }
 
+  bool follow_times() {
+    if (!options_.judges_speed) return false;
+    std::vector<int64_t> fresh;
+    std::vector<int64_t> again;
+    for (const int64_t value : speed_.read(found_.range, found_.trials).wanted) {
+      if (found_.trials.contains(value)) {
+        again.push_back(value);
+      } else if (std::ssize(fresh) < trials_left()) {
+        fresh.push_back(value);
+      }
+    }
+    try_new(fresh);
+    const std::vector<Trial> repeats = attempt(again);
+    for (std::size_t i = 0; i < repeats.size(); ++i) {
+      if (const Trial& first = found_.trials.at(again[i]); differ(first, repeats[i]))
+        found_.flaky.try_emplace(again[i], 1, first.row).first->second.push_back(repeats[i].row);
+    }
+    return !fresh.empty() || !again.empty();
+  }
+
+  void report_times() {
+    std::map<int64_t, double>& seconds = found_.seconds;
+    for (const auto& [value, trial] : found_.trials) {
+      if (const auto time = speed_.seconds_at(value); time && trial.passed()) seconds[value] = *time;
+    }
+    found_.judged_speed = seconds.size() > 1;
+    const SpeedJudge::Reading reading = speed_.read(found_.range, found_.trials);
+    for (const auto [below, above] : reading.cliffs) {
+      const double ratio = seconds.at(above) / seconds.at(below);
+      found_.cliffs.push_back(
+          {.kind = CliffKind::speed,
+           .below = below,
+           .above = above,
+           .reason = fmt::format("the time {} from {} to {}", ratio > 1 ? "jumps" : "drops",
+                                 readable_seconds(seconds.at(below)), readable_seconds(seconds.at(above))),
+           .time_ratio = ratio});
+    }
+    std::ranges::stable_sort(found_.cliffs, {}, &Cliff::below);
+    for (const auto [below, above] : reading.open) {
+      if (!reading.wanted.empty()) {
+        leave_unsettled(below, above, true);
+        continue;
+      }
+      if (!found_.unsettled) found_.unsettled = {below, above};
+      found_.notes.push_back(
+          fmt::format("the times at {} and {} are too noisy to tell whether there is a step",
+                      with_commas(below), with_commas(above)));
+    }
+    if (const auto& fall = reading.inversion) {
+      found_.notes.push_back(fmt::format("{0} {1} is faster than {0} {2}: {3} against {4}",
+                                         found_.range.axis(), with_commas(fall->above),
+                                         with_commas(fall->below), readable_seconds(seconds.at(fall->above)),
+                                         readable_seconds(seconds.at(fall->below))));
+    }
+  }
+
   void leave_unsettled(int64_t below, int64_t above, bool may_be_cliff) {
     if (may_be_cliff && !found_.unsettled) found_.unsettled = {below, above};
     const std::string change =
@@ -193,6 +254,7 @@ class Searcher {
   const Probe& probe_;
   const SearchOptions& options_;
   Search found_;
+  SpeedJudge speed_;
   std::set<int64_t> repeated_;
   bool checked_ripple_ = false;
 };

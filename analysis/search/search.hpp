@@ -25,6 +25,8 @@ struct Search {
   std::vector<Cliff> cliffs;
   /// The values whose attempts disagreed, with each attempt. The one in `trials` is the majority's.
   std::map<int64_t, std::vector<Row>> flaky;
+  std::map<int64_t, double> seconds;  ///< The median time at each value, if times were judged.
+  bool judged_speed = false;
   bool interrupted = false;
   /// The two sides of the first change that the search stopped short of settling. It may be a cliff.
   std::optional<std::pair<int64_t, int64_t>> unsettled;
@@ -46,6 +48,7 @@ struct SearchOptions {
   /// How many values just below the largest safe one are each tried too. This is for a need that grows with a
   /// ripple, as memory in pages does, so that a value can fit although a slightly smaller one does not.
   int64_t ripple = 0;
+  bool judges_speed = false;  ///< Whether to look for speed cliffs too.
 };
 
 Search search(const SearchRange& range, const Probe& probe, const SearchOptions& options);

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "analysis/present/searches.hpp"
+#include "analysis/search/explain.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
@@ -33,6 +34,7 @@ struct FindSettings {
   std::optional<int64_t> max_trials;
   std::vector<GpuLimits> gpus;
   bool predict = false;
+  bool speed = false;
   bool as_json = false;
   Seconds timeout{120};
   RecordSettings recording;
@@ -41,6 +43,7 @@ struct FindSettings {
   [[nodiscard]] SearchOptions or_else(SearchOptions defaults) const {
     defaults.rungs = rungs.value_or(defaults.rungs);
     defaults.max_trials = max_trials.value_or(defaults.max_trials);
+    defaults.judges_speed = speed;
     return defaults;
   }
 };
@@ -58,6 +61,7 @@ void declare(CommandLine& line, FindSettings& settings) {
                 for (const std::string_view each : built_in_gpu_names())
                   settings.gpus.push_back(load_gpu(each));
               });
+  line.flag("--speed", "also find steps in time that the growth in work does not explain", settings.speed);
   line.flag("--predict",
             "run six sizes within the range, and predict which limit a larger size reaches first",
             settings.predict);
@@ -92,8 +96,7 @@ class Findings {
     if (!settings_.predict) {
       if (!settings_.gpus.empty())
         throw InputError("a command runs on the GPU that is here; --gpu goes with it only for --predict");
-      Search& found = add(search(range_, std::ref(probe), settings_.or_else({})), subject, "");
-      if (probe.gpu()) found.gpu = probe.gpu()->name;
+      Search& found = add_runs(search(range_, std::ref(probe), settings_.or_else({})), subject, probe.gpu());
       if (!probe.gpu() && !found.trials.empty())
         found.notes.push_back("only the command's exit counted: " + probe.why_no_gpu());
       return;
@@ -131,11 +134,12 @@ class Findings {
     const Search planned =
         search(range_, planned_probe(open, gpu, selection.defects, kMeasuredInputShare), kPlanSearch);
     Search& found =
-        add(search(range_, probe, settings_.or_else({.guesses = planned.edges()})), open.name(), gpu.name);
+        add_runs(search(range_, probe, settings_.or_else({.guesses = planned.edges()})), open.name(), gpu);
     if (open.base.backend != kBuiltInBackend || found.interrupted) return;
     const auto same = [](const Cliff& a, const Cliff& b) { return a.below == b.below && a.to == b.to; };
-    const bool agree = std::equal(found.cliffs.begin(), found.cliffs.end(), planned.cliffs.begin(),
-                                  planned.cliffs.end(), same);
+    std::vector<Cliff> limits = found.cliffs;
+    std::erase_if(limits, [](const Cliff& cliff) { return cliff.kind == CliffKind::speed; });
+    const bool agree = std::ranges::equal(limits, planned.cliffs, same);
     found.notes.emplace_back(agree ? "the runs agree with the plans"
                                    : "the runs differ from the plans, which `find --gpu` shows");
   }
@@ -147,8 +151,9 @@ class Findings {
     } else {
       (settings_.as_json ? write_searches : print_searches)(searches_, std::cout);
     }
-    const bool settled =
-        std::ranges::none_of(searches_, [](const Search& found) { return found.unsettled.has_value(); });
+    const bool settled = std::ranges::none_of(searches_, [&](const Search& found) {
+      return found.unsettled || (settings_.speed && !found.judged_speed);
+    });
     return has_finding_ ? kExitFinding : has_answer_ && settled && !interrupted_ ? kExitOk : kExitUnavailable;
   }
 
@@ -159,6 +164,18 @@ class Findings {
     for (Trial& trial : probe(values)) trials.emplace(values[trials.size()], std::move(trial));
     interrupted_ |= trials.size() < values.size();
     return trials;
+  }
+
+  /// `gpu` is read only once the search has run.
+  Search& add_runs(Search found, const std::string& subject, const std::optional<GpuLimits>& gpu) {
+    explain_speed_cliffs(found, gpu.value_or(GpuLimits{}));
+    explain_approach(found);
+    if (!found.judged_speed) {
+      found.notes.emplace_back(settings_.speed
+                                   ? "times could not be judged: fewer than two values had a GPU time"
+                                   : "times were not judged; --speed looks for steps in them");
+    }
+    return add(std::move(found), subject, gpu ? gpu->name : "");
   }
 
   Search& add(Search found, const std::string& subject, const std::string& gpu) {
@@ -219,7 +236,7 @@ Selection select_cases(SelectionOptions& options, std::size_t axis, const Search
 
 int find_command(Arguments arguments) {
   CommandLine line("headroom find",
-                   "Finds the exact size at which a case or any command breaks, or its memory jumps.",
+                   "Finds the exact size at which a case or any command breaks, or its memory or time jumps.",
                    "  headroom find --gpu h100 --op combine --reduce shared --axis context=1..8M\n"
                    "  headroom find --gpu all --model qwen3-8b --axis batch=1..4K\n"
                    "  headroom find --axis n=1..1M -- python3 attention.py {n}\n"
@@ -230,6 +247,8 @@ int find_command(Arguments arguments) {
   options.add_device_options(line);
   if (!line.parse(arguments)) return kExitOk;
   if (settings.axis.empty()) throw InputError("find needs a range, as in --axis context=1..8M");
+  if (settings.speed && (settings.predict || !settings.gpus.empty()))
+    throw InputError("--speed times real runs, so it goes with neither --gpu nor --predict");
   const SearchRange given = SearchRange::parse(settings.axis, settings.step_size);
 
   if (!settings.command.empty()) {

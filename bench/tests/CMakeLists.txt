@@ -23,7 +23,8 @@ if(HEADROOM_CUDA)
   headroom_program(cuda_program SOURCES cuda_program.cu LIBRARIES toolkit::cudart)
   headroom_program(cuda_mistakes SOURCES cuda_mistakes.cu LIBRARIES toolkit::cudart)
   headroom_program(cuda_mistakes_without_image SOURCES cuda_mistakes.cu LIBRARIES toolkit::cudart)
-  set(programs cuda_program cuda_mistakes cuda_mistakes_without_image)
+  headroom_program(speed_shapes SOURCES speed_shapes.cu LIBRARIES toolkit::cudart)
+  set(programs cuda_program cuda_mistakes cuda_mistakes_without_image speed_shapes)
   set_target_properties(${programs} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
                         CUDA_ARCHITECTURES 80-virtual)  # PTX, for whichever GPU runs the tests
   set_target_properties(cuda_mistakes_without_image PROPERTIES CUDA_ARCHITECTURES 75-real)  # for none of them

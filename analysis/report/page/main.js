@@ -1,2 +1,2 @@
 fill(document.querySelector('main'),
-    header(), findingCards(), kernelsCard(), tpotCard(), skipCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());
+    header(), findingCards(), backendsCard(), kernelsCard(), tpotCard(), skipCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());
