@@ -1,6 +1,6 @@
 headroom_library(headroom_cases
   SOURCES axes.cpp backends.cpp build_info.cpp case.cpp command_line.cpp digests.cpp gpu_file.cpp model.cpp model_config.cpp
-          selection.cpp shard.cpp suite.cpp sweep.cpp worker_protocol.cpp
+          selection.cpp shard.cpp size_range.cpp suite.cpp sweep.cpp worker_protocol.cpp
   PUBLIC headroom_analysis
   PRIVATE CLI11::CLI11)
 

@@ -10,6 +10,7 @@
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/backends.hpp"
+#include "bench/cases/size_range.hpp"
 #include "kernels/kv/kvarn_layout.hpp"
 #include "kernels/plan/errors.hpp"
 
@@ -275,8 +276,9 @@ std::vector<Axis> make_axes() {
       axis("launch", &Case::launch, one_of<Launch>({"graph", "eager"}),
            "eager launches each token kernel by kernel", kTpot),
       axis("needle", &Case::needle, size(), "plant a key at this token and retrieve it (0, none)", kDecode),
-      with_backend_files(axis("backend", &Case::backend, backend_name(),
-                        "whose kernels to run: headroom, a peer from `list backends`, all, a plug-in's .so or a .py file")),
+      with_backend_files(axis(
+          "backend", &Case::backend, backend_name(),
+          "whose kernels to run: headroom, a peer from `list backends`, all, a plug-in's .so or a .py file")),
       axis("cache", &Case::cache, one_of<Cache>({"cold", "warm"}), "whether the inputs may stay in L2",
            kNotTpot),
       axis("timing", &Case::timing, one_of<Pacing>({"chained", "lone", "sustained"}),
@@ -287,7 +289,10 @@ std::vector<Axis> make_axes() {
 }  // namespace
 
 std::vector<Setting> Axis::parse_all(std::string_view text) const {
-  const std::vector<Setting> several = parse_several ? parse_several(text) : std::vector<Setting>();
+  std::vector<Setting> several = parse_several ? parse_several(text) : std::vector<Setting>();
+  if (is_size()) {
+    for (const int64_t each : parse_size_range(text)) several.push_back(parse(std::to_string(each)));
+  }
   return several.empty() ? std::vector{parse(text)} : several;
 }
 

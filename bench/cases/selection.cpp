@@ -50,7 +50,9 @@ void declare_defects(CommandLine& line, const std::string& help, Defects& defect
 }
 
 SelectionOptions::SelectionOptions(CommandLine& line) {
-  line.section("Cases (a flag takes a comma list, and replaces the suite's values)");
+  line.section(
+      "Cases (a flag takes a comma list, a size also 1..64, 8..256:+8 or 1K..1M:x2, and replaces the suite's "
+      "values)");
   line.option("--suite", "NAME|FILE", "a built-in suite or a JSON file (quick, unless an axis is given)",
               [this](const std::string& list) {
                 for (std::string& name : split(list, ',')) suites_.push_back(std::move(name));
@@ -104,11 +106,14 @@ std::string SelectionOptions::label() const {
 }
 
 std::optional<Selection> parse_benchmark_arguments(std::optional<Op> op, int argc, char** argv) {
-  const std::string program = op ? fmt::format("headroom-{}", to_string(*op)) : "python3 -m headroom_gpu.worker";
-  CommandLine line(program, fmt::format("Benchmarks {}. Google Benchmark's flags work too.", op ? to_string(*op) : "any backend"),
-                   fmt::format("  {0} --context 1K,32K --batch 1,8\n"
-                               "  {0} --suite cliffs --benchmark_out=cliffs.json",
-                               program));
+  const std::string program =
+      op ? fmt::format("headroom-{}", to_string(*op)) : "python3 -m headroom_gpu.worker";
+  CommandLine line(
+      program,
+      fmt::format("Benchmarks {}. Google Benchmark's flags work too.", op ? to_string(*op) : "any backend"),
+      fmt::format("  {0} --context 1K,32K --batch 1,8\n"
+                  "  {0} --suite cliffs --benchmark_out=cliffs.json",
+                  program));
   SelectionOptions options(line);
   options.add_device_options(line);
   bool worker = false;
