@@ -3,7 +3,7 @@ headroom_library(headroom_analysis
   SOURCES
     text/colour.cpp text/escape.cpp text/names.cpp text/quantity.cpp text/table.cpp text/text_file.cpp
     json/document.cpp json/json.cpp json/parse.cpp
-    result/metrics.cpp result/output_file.cpp result/profile_row.cpp result/result.cpp result/write.cpp
+    result/edges.cpp result/metrics.cpp result/output_file.cpp result/profile_row.cpp result/result.cpp result/write.cpp
   PUBLIC headroom_profiles
   PRIVATE RapidJSON::headers)
 
@@ -11,7 +11,7 @@ headroom_library(headroom_compare
   SOURCES
     read/google_benchmark.cpp read/mend.cpp read/native.cpp read/nvbench.cpp read/read.cpp read/scan.cpp
     compare/budget.cpp compare/by_axis.cpp compare/caveats.cpp compare/compare.cpp compare/drift.cpp
-    compare/judge.cpp compare/ratios.cpp compare/side.cpp compare/statistics.cpp compare/steps.cpp
+    compare/judge.cpp compare/judge_edges.cpp compare/ratios.cpp compare/side.cpp compare/statistics.cpp compare/steps.cpp
     compare/time_caveats.cpp compare/winners.cpp statistics/distributions.cpp
     present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
     present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
@@ -22,15 +22,16 @@ headroom_library(headroom_compare
 headroom_library(headroom_search
   SOURCES
     record/process_record.cpp record/range_tracker.cpp record/recording.cpp record/trace.cpp
-    search/cliff.cpp search/explain.cpp search/growth.cpp search/predict.cpp search/search.cpp
-    search/search_range.cpp search/speed.cpp
-    present/recording_text.cpp present/searches_json.cpp present/searches_text.cpp
+    search/cliff.cpp search/explain.cpp search/frontier.cpp search/growth.cpp search/predict.cpp
+    search/search.cpp search/search_range.cpp search/search_rows.cpp search/speed.cpp
+    present/frontiers.cpp present/recording_text.cpp present/searches_json.cpp present/searches_text.cpp
   PUBLIC headroom_analysis)
 
 # The report's page is compiled in. Its scripts become one, in this order.
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 headroom_embed(headroom_compare page_files ${page}/page.html ${page}/style.css)
 headroom_embed(headroom_compare page_scripts ${page}/elements.js ${page}/cases.js ${page}/chart.js
-               ${page}/findings.js ${page}/backends.js ${page}/sweeps.js ${page}/skip.js ${page}/table.js ${page}/main.js)
+               ${page}/findings.js ${page}/backends.js ${page}/edges.js
+               ${page}/sweeps.js ${page}/skip.js ${page}/table.js ${page}/main.js)
 
 add_subdirectory(tests)

@@ -11,6 +11,8 @@ namespace headroom {
 /// Worst first.
 enum class Change {
   broke,
+  edge_closer,
+  new_cliff,
   over_budget,
   more_memory,
   margin_shrank,
@@ -21,13 +23,15 @@ enum class Change {
   added,
   still_failing,
   fixed,
+  edge_farther,
   less_memory,
   faster,
 };
 
-inline constexpr std::array<std::string_view, 13> kChangeNames{
-    "broke",  "over_budget", "more_memory",   "margin_shrank", "kernels_changed", "slower", "missing",
-    "unsure", "added",       "still_failing", "fixed",         "less_memory",     "faster"};
+inline constexpr std::array<std::string_view, 16> kChangeNames{
+    "broke",           "edge_closer",  "new_cliff",   "over_budget", "more_memory", "margin_shrank",
+    "kernels_changed", "slower",       "missing",     "unsure",      "added",       "still_failing",
+    "fixed",           "edge_farther", "less_memory", "faster"};
 
 inline std::string_view to_string(Change change) { return kChangeNames.at(static_cast<std::size_t>(change)); }
 

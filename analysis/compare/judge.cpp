@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/compare/judge_edges.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "kernels/plan/text.hpp"
@@ -177,6 +178,22 @@ void judge_first_token(const CaseSummary& base, const CaseSummary& next, double 
                            readable_seconds(after), readable_ratio(after / before)));
 }
 
+/// Of several searches the worst counts: the one with the nearest edge, and then with the most cliffs.
+void judge_searches(const CaseSummary& base, const CaseSummary& next, bool allow_missing,
+                    Findings& findings) {
+  if (base.edges.empty()) return;
+  if (next.edges.empty()) return findings.add(Change::missing, !allow_missing, "its edges are gone");
+  const auto standing = [](const Edges& edges) {
+    int64_t cliffs = 0;
+    for (const auto& places : edges.cliffs) cliffs += std::ssize(places);
+    return std::pair(edges.safe_up_to, -cliffs);
+  };
+  for (const auto& [change, is_regression, detail] :
+       judge_edges(std::ranges::min(base.edges, {}, standing), std::ranges::min(next.edges, {}, standing),
+                   allow_missing))
+    findings.add(change, is_regression, detail);
+}
+
 }  // namespace
 
 std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& options) {
@@ -186,6 +203,7 @@ std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& opt
   // A failed case stopped part way, so its memory and kernels say nothing about the change.
   if (pair.both_ok()) {
     judge_memory(*pair.base, *pair.next, options, findings);
+    judge_searches(*pair.base, *pair.next, options.allow_missing, findings);
     judge_kernels(*pair.base, *pair.next, findings);
     if (pair.time) judge_time(pair, options.time.threshold, findings);
     judge_first_token(*pair.base, *pair.next, options.time.threshold, findings);

@@ -56,6 +56,7 @@ void Side::add_row(const Row& row) {
         metric("launches").in(row).value_or(0) / std::max(metric("visits").in(row).value_or(1), 1.0);
     summary.throttled |= !row.timing->throttle_reasons.empty();
   }
+  if (auto edges = edges_of(row)) summary.edges.push_back(std::move(*edges));
   add_memory(row, summary);
   if (row.launches) add_launches(*row.launches, summary);
   for (const std::string& name : counters_) {

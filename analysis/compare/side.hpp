@@ -11,6 +11,7 @@
 
 #include "analysis/compare/steps.hpp"
 #include "analysis/read/read.hpp"
+#include "analysis/result/edges.hpp"
 #include "analysis/result/metrics.hpp"
 
 namespace headroom {
@@ -69,6 +70,7 @@ struct CaseSummary {
   std::optional<SharedMargin> shared;
   std::optional<std::vector<std::string>> kernels;      ///< Sorted. Empty if no launches were recorded.
   std::map<std::string, Extent, std::less<>> counters;  ///< Only those that were asked for.
+  std::vector<Edges> edges;                             ///< One for each file in which it is a search.
   bool throttled = false;
 
   [[nodiscard]] bool was_tried() const { return status != Status::skipped; }

@@ -23,7 +23,7 @@ std::string gpu_argument(const GpuLimits& gpu) {
 
 /// A name holds every axis that is not at its default, so it is all that a rerun needs.
 Commands headroom_commands(const CaseSummary& summary, const Context& context) {
-  if (context.mode == Mode::recorded) return {};
+  if (context.mode == Mode::recorded || summary.name.starts_with(kSearchRowPrefix)) return {};
   const std::vector<std::string> parts = split(summary.name, '/');
   std::string flags;
   for (std::size_t i = 1; i < parts.size(); ++i) {
@@ -41,7 +41,8 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
                                : "run";
   const std::string run = fmt::format("headroom {} --op {}{}", verb, shell_word(parts.front()), flags);
   // Another backend may need the Python worker, which `headroom run` starts and Nsight follows.
-  if (summary.name.find("/backend:") != std::string::npos && verb == "run") return {run, fmt::format("{} {}", kNsight, run)};
+  if (summary.name.find("/backend:") != std::string::npos && verb == "run")
+    return {run, fmt::format("{} {}", kNsight, run)};
   return {run, fmt::format("{} {}{}", kNsight, shell_word("headroom-" + parts.front()), flags)};
 }
 

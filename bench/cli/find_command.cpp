@@ -3,21 +3,19 @@
 
 #include <fmt/core.h>
 
-#include "analysis/present/searches.hpp"
+#include "analysis/result/output_file.hpp"
 #include "analysis/search/explain.hpp"
 #include "analysis/text/escape.hpp"
-#include "analysis/text/names.hpp"
-#include "analysis/text/quantity.hpp"
-#include "bench/cases/gpu_file.hpp"
+#include "bench/cases/build_info.hpp"
+#include "bench/cases/digests.hpp"
 #include "bench/cli/commands.hpp"
-#include "bench/cli/result_output.hpp"
+#include "bench/cli/find_output.hpp"
 #include "bench/planning/planned_row.hpp"
 #include "bench/process/stop_signals.hpp"
 #include "bench/runner/probes.hpp"
 #include "bench/runner/python.hpp"
 #include "bench/runner/worker.hpp"
 #include "kernels/plan/errors.hpp"
-#include "profiles/gpus.hpp"
 
 namespace headroom {
 namespace {
@@ -25,200 +23,201 @@ namespace {
 // A plan takes microseconds, so many values can be tried. Beams and quantised caches need less memory just
 // after a page or a group is full than just before, and neither of those has more than 256 tokens.
 const SearchOptions kPlanSearch{.rungs = 16, .max_trials = 20'000, .may_be_flaky = false, .ripple = 256};
-constexpr int64_t kMaxRungs = 1024;
-
-struct FindSettings {
-  std::string axis;
-  std::string step_size = "1";
-  std::optional<int> rungs;
-  std::optional<int64_t> max_trials;
-  std::vector<GpuLimits> gpus;
-  bool predict = false;
-  bool speed = false;
-  bool as_json = false;
-  Seconds timeout{120};
-  RecordSettings recording;
-  std::vector<std::string> command;
-
-  [[nodiscard]] SearchOptions or_else(SearchOptions defaults) const {
-    defaults.rungs = rungs.value_or(defaults.rungs);
-    defaults.max_trials = max_trials.value_or(defaults.max_trials);
-    defaults.judges_speed = speed;
-    return defaults;
-  }
-};
-
-void declare(CommandLine& line, FindSettings& settings) {
-  line.option("--axis", "NAME=LOW..HIGH", "what to vary, and over which range", [&](const std::string& text) {
-    if (!settings.axis.empty() && split(settings.axis, '=').front() != split(text, '=').front())
-      throw InputError("a search has one axis; make a search for each");
-    settings.axis = text;
-  });
-  line.option("--step-size", "N|pow2", "try only multiples of N, or powers of two (1)", settings.step_size);
-  line.option("--gpu", "NAME|FILE|all", "search plans for this GPU, and run nothing",
-              [&](const std::string& name) {
-                if (lower_case(name) != "all") return settings.gpus.push_back(choose_gpu(name));
-                for (const std::string_view each : built_in_gpu_names())
-                  settings.gpus.push_back(load_gpu(each));
-              });
-  line.flag("--speed", "also find steps in time that the growth in work does not explain", settings.speed);
-  line.flag("--predict",
-            "run six sizes within the range, and predict which limit a larger size reaches first",
-            settings.predict);
-  line.option("--rungs", "N", "how many values to try for each doubling, before bisecting (1; 16 for plans)",
-              [&](const std::string& text) {
-                settings.rungs = static_cast<int>(require_within(parse_size(text), 1, kMaxRungs));
-              });
-  line.option("--max-trials", "N", "stop bisecting after this many trials (200; 20,000 for plans)",
-              [&](const std::string& text) { settings.max_trials = parse_size(text); });
-  declare_timeout(line, "give up on a trial after this long (120s)",
-                  [&](Seconds timeout) { settings.timeout = timeout; });
-  declare_recording(line, settings.recording);
-  declare_format(line, "what to print (text)", settings.as_json);
-  line.command(settings.command);
-}
+constexpr const char* kPlansNote = "these are plans; nothing was run";
+constexpr const char* kUntimedNote = "times were not judged; --speed looks for steps in them";
 
 OptsIn opt_in_of(const OpenCase& open, const Defects& defects) {
   const bool ours = open.base.backend == kBuiltInBackend && !defects.contains(Defect::combine_no_opt_in);
   return ours ? OptsIn::when_needed : OptsIn::as_seen;
 }
 
-/// Collects searches or predictions, whichever were asked for.
-class Findings {
+/// So that each trial is saved as it ends, where nothing is gained by making several at once.
+Probe one_at_a_time(Probe probe) {
+  return [probe = std::move(probe)](std::span<const int64_t> values) {
+    std::vector<Trial> trials;
+    for (const int64_t& value : values) {
+      std::vector<Trial> one = probe({&value, 1});
+      if (one.empty()) break;
+      trials.push_back(std::move(one.front()));
+    }
+    return trials;
+  };
+}
+
+void show_progress(const Frontier& frontier) {
+  const FrontierPoint& point = frontier.points.back();
+  std::cerr << printable(fmt::format("[{}/{}] {} = {}: the largest safe {} is {}", frontier.points.size(),
+                                     frontier.second_values.size(), frontier.second_axis,
+                                     with_commas(point.value), frontier.range.axis(),
+                                     point.safe_up_to ? with_commas(*point.safe_up_to) : "none"))
+            << '\n';
+}
+
+/// Makes a prediction, a search or a trace over two axes, whichever was asked for, of each subject.
+class Finder {
  public:
-  Findings(const FindSettings& settings, SearchRange range) : settings_(settings), range_(std::move(range)) {}
+  Finder(const FindSettings& settings, SearchRange range, std::optional<SecondAxis> second, Context context)
+      : settings_(settings),
+        range_(std::move(range)),
+        second_(std::move(second)),
+        output_(settings, std::move(context)) {}
 
   void of_command() {
     RecordSettings recording = settings_.recording;
     recording.timeout = settings_.timeout;
-    CommandProbe probe(settings_.command, range_.axis(), recording);
-    const std::string subject = shell_line(settings_.command);
-    if (!settings_.predict) {
-      if (!settings_.gpus.empty())
-        throw InputError("a command runs on the GPU that is here; --gpu goes with it only for --predict");
-      Search& found = add_runs(search(range_, std::ref(probe), settings_.or_else({})), subject, probe.gpu());
-      if (!probe.gpu() && !found.trials.empty())
-        found.notes.push_back("only the command's exit counted: " + probe.why_no_gpu());
-      return;
+    CommandProbe command(settings_.command, range_.axis(), recording);
+    if (settings_.predict) return predict_command(command);
+    const auto probe_at = [&](int64_t second_value) {
+      if (second_) command.fix(second_->name, second_value);
+      return one_at_a_time(output_.logged(std::to_string(second_value), [&](std::span<const int64_t> values) {
+        std::vector<Trial> trials = command(values);
+        if (command.gpu()) output_.set_gpu(*command.gpu());
+        return trials;
+      }));
+    };
+    const auto label = [&](auto& found) {
+      found.subject = shell_line(settings_.command);
+      found.gpu = output_.gpu() ? output_.gpu()->name : "";
+      if (!output_.gpu() && !command.why_no_gpu().empty())
+        found.notes.push_back("only the command's exit counted: " + command.why_no_gpu());
+    };
+    // As in a recording, the rows are not named after the command, so that two programs can be compared.
+    if (second_) {
+      Frontier frontier = trace(probe_at, {}, show_progress);
+      label(frontier);
+      return output_.add(std::move(frontier), fmt::format("{}:*/{}:*", range_.axis(), second_->name));
     }
+    Search found = search_runs(probe_at(0), {});
+    label(found);
+    output_.add(std::move(found), range_.axis() + ":*");
+  }
+
+  void of_plans(const OpenCase& open, const GpuLimits& gpu, const Defects& defects) {
+    if (output_.was_interrupted()) return;
+    if (settings_.predict) return predict_case(open, planned_probe(open, gpu, defects), gpu, defects);
+    const auto add = [&](auto found) {
+      found.subject = name_with_stars(open);
+      found.gpu = gpu.name;
+      found.notes.emplace_back(kPlansNote);
+      const std::string name = found.subject + (settings_.gpus.size() > 1 ? "/gpu:" + gpu.name : "");
+      output_.add(std::move(found), name);
+    };
+    if (!second_)
+      return add(search(range_, planned_probe(open, gpu, defects), settings_.or_else(kPlanSearch)));
+    const Problem& problem = open.base.problem;
+    const bool ripples = range_.axis() == "context" &&
+                         (problem.beams > 1 || problem.kv.quantised() || second_->name == "beams");
+    add(trace([&](int64_t value) { return planned_probe(at_second(open, value), gpu, defects); },
+              {.may_be_flaky = false, .ripple = ripples ? kPlanSearch.ripple : 0}, {}));
+  }
+
+  void of_runs(const OpenCase& open, const Selection& selection, const GpuLimits& gpu) {
+    if (output_.was_interrupted()) return;
+    const auto probe_of = [&](const OpenCase& one) {
+      return output_.logged(one.name(), measured_probe(one, gpu, selection, settings_.timeout));
+    };
+    if (settings_.predict) return predict_case(open, probe_of(open), gpu, selection.defects);
+    const auto add = [&](auto found) {
+      found.subject = name_with_stars(open);
+      found.gpu = gpu.name;
+      output_.add(std::move(found), name_with_stars(open));
+    };
+    if (second_)
+      return add(trace([&](int64_t value) { return probe_of(at_second(open, value)); }, {}, show_progress));
+    const Search planned =
+        search(range_, planned_probe(open, gpu, selection.defects, kMeasuredInputShare), kPlanSearch);
+    Search found = search_runs(probe_of(open), {.guesses = planned.edges()});
+    if (open.base.backend == kBuiltInBackend && !found.interrupted) {
+      const auto same = [](const Cliff& a, const Cliff& b) { return a.below == b.below && a.to == b.to; };
+      std::vector<Cliff> limits = found.cliffs;
+      std::erase_if(limits, [](const Cliff& cliff) { return cliff.kind == CliffKind::speed; });
+      found.notes.emplace_back(std::ranges::equal(limits, planned.cliffs, same)
+                                   ? "the runs agree with the plans"
+                                   : "the runs differ from the plans, which `find --gpu` shows");
+    }
+    add(std::move(found));
+  }
+
+  /// Returns the exit code.
+  int finish() { return output_.finish(); }
+
+ private:
+  [[nodiscard]] std::string name_with_stars(const OpenCase& open) const {
+    return second_ ? open.name(axis_index(second_->name)) : open.name();
+  }
+  [[nodiscard]] OpenCase at_second(const OpenCase& open, int64_t value) const {
+    return open.with(axis_index(second_->name), value);
+  }
+
+  [[nodiscard]] Search search_runs(const Probe& probe, const SearchOptions& defaults) const {
+    Search found = search(range_, probe, settings_.or_else(defaults));
+    explain_speed_cliffs(found, output_.gpu().value_or(GpuLimits{}));
+    explain_approach(found);
+    if (!found.judged_speed)
+      found.notes.emplace_back(
+          settings_.speed ? "times could not be judged: fewer than two values had a GPU time" : kUntimedNote);
+    return found;
+  }
+
+  [[nodiscard]] Frontier trace(const ProbeAt& probe_at, const SearchOptions& defaults,
+                               const std::function<void(const Frontier&)>& on_point) const {
+    Frontier frontier{.range = range_, .second_axis = second_->name, .second_values = second_->values};
+    trace_frontier(frontier, probe_at, settings_.or_else(defaults), on_point);
+    return frontier;
+  }
+
+  [[nodiscard]] Trials small_trials(const Probe& probe) const {
+    const std::vector<int64_t> values = prediction_values(range_);
+    Trials trials;
+    for (Trial& trial : probe(values)) trials.emplace(values[trials.size()], std::move(trial));
+    return trials;
+  }
+
+  void add_prediction(Prediction prediction, const std::string& subject, const Trials& trials) {
+    prediction.subject = subject;
+    output_.add(std::move(prediction), trials, trials.size() < prediction_values(range_).size());
+  }
+
+  void predict_case(const OpenCase& open, const Probe& probe, const GpuLimits& gpu, const Defects& defects) {
+    const Trials trials = small_trials(probe);
+    add_prediction(predict(range_.axis(), trials, gpu, opt_in_of(open, defects)), open.name(), trials);
+  }
+
+  void predict_command(CommandProbe& probe) {
     const Trials trials = small_trials(std::ref(probe));
     if (trials.empty()) throw Interrupted("it was interrupted before the first run ended");
     if (!probe.gpu()) throw UnavailableError("there is nothing to predict from: " + probe.why_no_gpu());
     for (const GpuLimits& gpu : settings_.gpus.empty() ? std::vector{*probe.gpu()} : settings_.gpus) {
-      Prediction& prediction = add(trials, subject, gpu, OptsIn::as_seen);
-      if (gpu.name == probe.gpu()->name) continue;
-      prediction.notes.push_back(
-          fmt::format("it ran on {}, so this holds only if the program asks for the same on {}",
-                      probe.gpu()->name, gpu.name));
-    }
-  }
-
-  void of_plans(const OpenCase& open, const Defects& defects) {
-    for (const GpuLimits& gpu : settings_.gpus) {
-      if (interrupted_) return;
-      const Probe probe = planned_probe(open, gpu, defects);
-      if (settings_.predict) {
-        add(small_trials(probe), open.name(), gpu, opt_in_of(open, defects));
-      } else {
-        add(search(range_, probe, settings_.or_else(kPlanSearch)), open.name(), gpu.name)
-            .notes.emplace_back("these are plans; nothing was run");
+      Prediction prediction = predict(range_.axis(), trials, gpu, OptsIn::as_seen);
+      if (gpu.name != probe.gpu()->name) {
+        prediction.notes.push_back(
+            fmt::format("it ran on {}, so this holds only if the program asks for the same on {}",
+                        probe.gpu()->name, gpu.name));
       }
+      add_prediction(std::move(prediction), shell_line(settings_.command), trials);
     }
-  }
-
-  void of_runs(const OpenCase& open, const Selection& selection, const GpuLimits& gpu) {
-    if (interrupted_) return;
-    const Probe probe = measured_probe(open, gpu, selection, settings_.timeout);
-    if (settings_.predict)
-      return void(add(small_trials(probe), open.name(), gpu, opt_in_of(open, selection.defects)));
-    const Search planned =
-        search(range_, planned_probe(open, gpu, selection.defects, kMeasuredInputShare), kPlanSearch);
-    Search& found =
-        add_runs(search(range_, probe, settings_.or_else({.guesses = planned.edges()})), open.name(), gpu);
-    if (open.base.backend != kBuiltInBackend || found.interrupted) return;
-    const auto same = [](const Cliff& a, const Cliff& b) { return a.below == b.below && a.to == b.to; };
-    std::vector<Cliff> limits = found.cliffs;
-    std::erase_if(limits, [](const Cliff& cliff) { return cliff.kind == CliffKind::speed; });
-    const bool agree = std::ranges::equal(limits, planned.cliffs, same);
-    found.notes.emplace_back(agree ? "the runs agree with the plans"
-                                   : "the runs differ from the plans, which `find --gpu` shows");
-  }
-
-  /// Returns the exit code.
-  [[nodiscard]] int print() const {
-    if (settings_.predict) {
-      (settings_.as_json ? write_predictions : print_predictions)(predictions_, std::cout);
-    } else {
-      (settings_.as_json ? write_searches : print_searches)(searches_, std::cout);
-    }
-    const bool settled = std::ranges::none_of(searches_, [&](const Search& found) {
-      return found.unsettled || (settings_.speed && !found.judged_speed);
-    });
-    return has_finding_ ? kExitFinding : has_answer_ && settled && !interrupted_ ? kExitOk : kExitUnavailable;
-  }
-
- private:
-  [[nodiscard]] Trials small_trials(const Probe& probe) {
-    const std::vector<int64_t> values = prediction_values(range_);
-    Trials trials;
-    for (Trial& trial : probe(values)) trials.emplace(values[trials.size()], std::move(trial));
-    interrupted_ |= trials.size() < values.size();
-    return trials;
-  }
-
-  /// `gpu` is read only once the search has run.
-  Search& add_runs(Search found, const std::string& subject, const std::optional<GpuLimits>& gpu) {
-    explain_speed_cliffs(found, gpu.value_or(GpuLimits{}));
-    explain_approach(found);
-    if (!found.judged_speed) {
-      found.notes.emplace_back(settings_.speed
-                                   ? "times could not be judged: fewer than two values had a GPU time"
-                                   : "times were not judged; --speed looks for steps in them");
-    }
-    return add(std::move(found), subject, gpu ? gpu->name : "");
-  }
-
-  Search& add(Search found, const std::string& subject, const std::string& gpu) {
-    found.subject = subject;
-    found.gpu = gpu;
-    interrupted_ |= found.interrupted;
-    has_finding_ |= found.saw_failure() || !found.cliffs.empty();
-    has_answer_ |= found.safe_up_to().has_value();
-    for (auto& [value, trial] : found.trials)
-      trial.row = {.status = trial.row.status,
-                   .message = trial.row.message,
-                   .workspace_peak_bytes = trial.row.workspace_peak_bytes,
-                   .held_peak_bytes = trial.row.held_peak_bytes};
-    return searches_.emplace_back(std::move(found));
-  }
-
-  Prediction& add(const Trials& trials, const std::string& subject, const GpuLimits& gpu, OptsIn opts_in) {
-    for (const auto& [value, trial] : trials) has_finding_ |= trial.is_real() && is_failure(trial.row.status);
-    Prediction& prediction = predictions_.emplace_back(predict(range_.axis(), trials, gpu, opts_in));
-    prediction.subject = subject;
-    if (interrupted_)
-      prediction.notes.emplace_back("it was interrupted, so it has only the runs that had ended");
-    has_answer_ |= prediction.declined.empty();
-    return prediction;
   }
 
   const StopSignals signals_;  ///< Ctrl-C ends the trials, and what they found is still printed.
   const FindSettings& settings_;
   SearchRange range_;
-  std::vector<Search> searches_;
-  std::vector<Prediction> predictions_;
-  bool has_finding_ = false;
-  bool has_answer_ = false;
-  bool interrupted_ = false;
+  std::optional<SecondAxis> second_;
+  FindOutput output_;
 };
+
+/// Throws InputError unless the axis is a size that no flag has set.
+std::size_t searchable_axis(const std::string& name, const SelectionOptions& options) {
+  const std::size_t index = axis_index(name);
+  const Axis& axis = axes()[index];
+  if (!axis.is_size())
+    throw InputError(fmt::format("--axis: {} is not a size, so it has no range", axis.key));
+  if (options.gives(index))
+    throw InputError(fmt::format("give {} or --axis {}, not both", axis.flag(), axis.key));
+  return index;
+}
 
 /// The cases, at some value of the range at which they make sense.
 Selection select_cases(SelectionOptions& options, std::size_t axis, const SearchRange& range, bool will_run) {
-  const Axis& open = axes()[axis];
-  if (!std::holds_alternative<int64_t>(open.value(Case{})))
-    throw InputError(fmt::format("--axis: {} is not a size, so it has no range", open.key));
-  if (options.gives(axis))
-    throw InputError(fmt::format("give {} or --axis {}, not both", open.flag(), open.key));
   const std::vector<int64_t> ladder = range.ladder(1);
   for (auto value = ladder.rbegin();; ++value) {
     try {
@@ -232,6 +231,54 @@ Selection select_cases(SelectionOptions& options, std::size_t axis, const Search
   }
 }
 
+int find_in_command(const FindSettings& settings) {
+  if (!settings.predict && !settings.gpus.empty())
+    throw InputError("a command runs on the GPU that is here; --gpu goes with it only for --predict");
+  if (!settings.output.empty()) require_not_an_input(settings.output, settings.command);
+  const Context ours = base_context(Mode::recorded, {});
+  Finder finder(settings, settings.range(), settings.second_axis(),
+                {.mode = ours.mode,
+                 .date = ours.date,
+                 .versions = ours.versions,
+                 .command = shell_line(settings.command)});
+  finder.of_command();
+  return finder.finish();
+}
+
+int find_in_cases(const FindSettings& settings, SelectionOptions& options) {
+  const SearchRange given = settings.range();
+  std::optional<SecondAxis> second = settings.second_axis();
+  std::vector open_axes{searchable_axis(given.axis(), options)};
+  if (second) {
+    const std::size_t index = open_axes.emplace_back(searchable_axis(second->name, options));
+    if (index == open_axes.front()) throw InputError("--axis: the two axes must differ");
+    second->name = axes()[index].key;
+    options.set(index, std::to_string(second->values.front()));
+  }
+  const std::size_t axis = open_axes.front();
+  const bool will_run = settings.gpus.empty();
+  Selection selection = select_cases(options, axis, given, will_run);
+  std::vector<Case> cases = std::exchange(selection.cases, {});
+  for (const std::size_t index : open_axes) {
+    const Reach& reach = axes()[index].reach;
+    std::erase_if(cases, [&](const Case& c) { return !reach.includes(c); });
+    if (cases.empty())
+      throw InputError(fmt::format("--axis: {} applies to {}", axes()[index].key, reach.description));
+  }
+  if (!settings.output.empty()) require_not_an_input(settings.output, selection.files);
+
+  Context context = base_context(will_run ? Mode::measured : Mode::planned, selection.defects);
+  context.files = file_digests(cases);
+  if (settings.gpus.size() < 2) context.gpu = will_run ? local_gpu(selection) : settings.gpus.front();
+  Finder finder(settings, {std::string(axes()[axis].key), given.low(), given.high(), given.step()}, second,
+                context);
+  for (const Case& c : cases) {
+    if (will_run) finder.of_runs({c, axis}, selection, *context.gpu);
+    for (const GpuLimits& gpu : settings.gpus) finder.of_plans({c, axis}, gpu, selection.defects);
+  }
+  return finder.finish();
+}
+
 }  // namespace
 
 int find_command(Arguments arguments) {
@@ -239,42 +286,18 @@ int find_command(Arguments arguments) {
                    "Finds the exact size at which a case or any command breaks, or its memory or time jumps.",
                    "  headroom find --gpu h100 --op combine --reduce shared --axis context=1..8M\n"
                    "  headroom find --gpu all --model qwen3-8b --axis batch=1..4K\n"
-                   "  headroom find --axis n=1..1M -- python3 attention.py {n}\n"
+                   "  headroom find --gpu h100 --axis context=1..8M --axis batch=1..64 -o edges.json\n"
+                   "  headroom find --speed --axis n=1..1M -- python3 attention.py {n}\n"
                    "  headroom find --predict --axis n=1..64K -- python3 attention.py {n}");
   FindSettings settings;
-  declare(line, settings);
+  settings.declare(line);
   SelectionOptions options(line);
   options.add_device_options(line);
   if (!line.parse(arguments)) return kExitOk;
-  if (settings.axis.empty()) throw InputError("find needs a range, as in --axis context=1..8M");
-  if (settings.speed && (settings.predict || !settings.gpus.empty()))
-    throw InputError("--speed times real runs, so it goes with neither --gpu nor --predict");
-  const SearchRange given = SearchRange::parse(settings.axis, settings.step_size);
-
-  if (!settings.command.empty()) {
-    if (options.gives_any()) throw InputError("give cases or a command, not both");
-    Findings findings(settings, given);
-    findings.of_command();
-    return findings.print();
-  }
-
-  const std::size_t axis = axis_index(given.axis());
-  Selection selection = select_cases(options, axis, given, settings.gpus.empty());
-  std::vector<Case> cases = std::exchange(selection.cases, {});
-  const Reach& reach = axes()[axis].reach;
-  std::erase_if(cases, [&](const Case& c) { return !reach.includes(c); });
-  if (cases.empty())
-    throw InputError(fmt::format("--axis: {} applies to {}", axes()[axis].key, reach.description));
-  Findings findings(settings, {std::string(axes()[axis].key), given.low(), given.high(), given.step()});
-  const GpuLimits here = settings.gpus.empty() ? local_gpu(selection) : GpuLimits{};
-  for (const Case& c : cases) {
-    if (settings.gpus.empty()) {
-      findings.of_runs({c, axis}, selection, here);
-    } else {
-      findings.of_plans({c, axis}, selection.defects);
-    }
-  }
-  return findings.print();
+  settings.check();
+  if (settings.command.empty()) return find_in_cases(settings, options);
+  if (options.gives_any()) throw InputError("give cases or a command, not both");
+  return find_in_command(settings);
 }
 
 }  // namespace headroom

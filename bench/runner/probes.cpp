@@ -97,12 +97,20 @@ Case OpenCase::at(int64_t value) const {
   return c;
 }
 
-std::string OpenCase::name() const {
-  const std::string key = fmt::format("{}:", axes()[axis].key);
+OpenCase OpenCase::with(std::size_t other_axis, int64_t value) const {
+  OpenCase open = *this;
+  axes()[other_axis].parse(std::to_string(value)).apply(open.base);
+  return open;
+}
+
+std::string OpenCase::name(std::optional<std::size_t> second_axis) const {
   std::vector<std::string> parts = split(name_of(base), '/');
-  const auto part =
-      std::ranges::find_if(parts, [&](const std::string& text) { return text.starts_with(key); });
-  (part != parts.end() ? *part : parts.emplace_back()) = key + "*";
+  for (const std::size_t open : {axis, second_axis.value_or(axis)}) {
+    const std::string key = fmt::format("{}:", axes()[open].key);
+    const auto part =
+        std::ranges::find_if(parts, [&](const std::string& text) { return text.starts_with(key); });
+    (part != parts.end() ? *part : parts.emplace_back()) = key + "*";
+  }
   return joined(parts, "/");
 }
 
@@ -139,15 +147,24 @@ Probe measured_probe(const OpenCase& open, const GpuLimits& gpu, const Selection
 CommandProbe::CommandProbe(std::vector<std::string> command, std::string axis, RecordSettings settings)
     : command_(std::move(command)), axis_(std::move(axis)), settings_(settings) {
   settings_.is_trial = true;
-  if (joined(command_).find("{" + axis_ + "}") == std::string::npos)
-    throw InputError(fmt::format("the command has no {{{}}} for the value to go in", axis_));
+  fix(axis_, 0);
+}
+
+void CommandProbe::fix(const std::string& name, int64_t value) {
+  const std::string place = "{" + name + "}";
+  if (joined(command_).find(place) == std::string::npos)
+    throw InputError(fmt::format("the command has no {} for the value to go in", place));
+  values_[place] = value;
 }
 
 std::vector<Trial> CommandProbe::operator()(std::span<const int64_t> values) {
   std::vector<Trial> trials;
   for (const int64_t value : values) {
     std::vector<std::string> command = command_;
-    for (std::string& word : command) word = with_value(word, "{" + axis_ + "}", value);
+    fix(axis_, value);
+    for (const auto& [place, number] : values_) {
+      for (std::string& word : command) word = with_value(word, place, number);
+    }
     Recording recording;
     Ending ending;
     try {

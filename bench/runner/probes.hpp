@@ -15,8 +15,10 @@ struct OpenCase {
 
   /// Throws InputError for a value that makes no sense.
   [[nodiscard]] Case at(int64_t value) const;
-  /// The case's name, with `*` for the axis's value.
-  [[nodiscard]] std::string name() const;
+  /// The same, with another axis set. Whether that makes sense shows in `at()`.
+  [[nodiscard]] OpenCase with(std::size_t other_axis, int64_t value) const;
+  /// The case's name, with `*` for the axis's value, and for that of a second axis.
+  [[nodiscard]] std::string name(std::optional<std::size_t> second_axis = {}) const;
 };
 
 /// Plans the case. A value is set aside if the inputs take more than `input_share` of the card.
@@ -35,6 +37,9 @@ class CommandProbe {
   /// Throws InputError if no word has that place.
   CommandProbe(std::vector<std::string> command, std::string axis, RecordSettings settings);
 
+  /// Puts `value` in the place of `{name}` too, from now on. Throws as the constructor does.
+  void fix(const std::string& name, int64_t value);
+
   std::vector<Trial> operator()(std::span<const int64_t> values);
 
   /// The card that the trials so far ran on, if any was recorded.
@@ -45,6 +50,7 @@ class CommandProbe {
  private:
   std::vector<std::string> command_;
   std::string axis_;
+  std::map<std::string, int64_t> values_;  ///< By their place in the command: "{n}".
   RecordSettings settings_;
   std::optional<GpuLimits> gpu_;
   std::string why_no_gpu_;

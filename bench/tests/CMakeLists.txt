@@ -9,7 +9,8 @@ set_target_properties(mock_worker mock_program mock_driver PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 headroom_test(command_tests
-  SOURCES cases_test.cpp cluster_test.cpp command_test.cpp files_test.cpp find_test.cpp record_test.cpp
+  SOURCES cases_test.cpp cluster_test.cpp command_test.cpp edges_test.cpp files_test.cpp find_test.cpp
+          record_test.cpp
           manual_test.cpp released_test.cpp
   LIBRARIES headroom_cli headroom_schema_check)
 add_dependencies(command_tests headroom mock_driver mock_program mock_worker)

@@ -147,7 +147,7 @@ TEST_F(Find, APredictionSaysThatItIsOne) {
 TEST_F(Find, BadInputIsOneLineAndExitTwo) {
   for (const char* arguments :
        {"--gpu h100", "--axis dtype=1..2", "--axis context=9..1", "--axis context=1..9 --context 4",
-        "--axis n=1..9 -- true", "--axis n=1..9 --axis m=1..2 -- echo {n} {m}",
+        "--axis n=1..9 -- true", "--axis n=1..9 --axis m=1..2 --axis k=1..2 -- echo {n} {m}",
         "--axis n=1..9 -- no-such-program {n}", "--axis n=1..9 --batch 2 -- echo {n}",
         "--gpu h100 --op fmha --axis beams=1..8 --format json"}) {
     expect_refused(fmt::format("headroom find {}", arguments));

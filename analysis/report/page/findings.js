@@ -23,7 +23,7 @@ const entry = ({name, details, commands}) => html('div', {class: 'entry'},
     details.map(detail => html('p', {}, detail)));
 
 function group({title, is_regression: bad, cases: count, advice, entries, open = bad}) {
-  const good = ['fixed', 'faster', 'less_memory'].includes(title);
+  const good = ['fixed', 'faster', 'less_memory', 'edge_farther'].includes(title);
   const rest = count > entries.length && `\`headroom compare --all\` lists more than these ${entries.length}`;
   const summary = html('summary', {}, tag(title, bad ? 'bad' : good ? 'good' : 'warn'), ` ${commas(count)} `,
       count === 1 ? 'case' : 'cases', html('span', {class: 'faint'}, [advice, rest].map(text => text && ` · ${text}`)));

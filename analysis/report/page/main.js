@@ -1,2 +1,3 @@
 fill(document.querySelector('main'),
-    header(), findingCards(), backendsCard(), kernelsCard(), tpotCard(), skipCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());
+    header(), findingCards(), backendsCard(), edgesCard(),
+    kernelsCard(), tpotCard(), skipCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());

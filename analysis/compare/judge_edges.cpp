@@ -1,0 +1,81 @@
+#include "analysis/compare/judge_edges.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "kernels/plan/text.hpp"
+
+namespace headroom {
+namespace {
+
+using Places = std::vector<Edges::Place>;
+
+std::string because_of(const std::string& reason) { return reason.empty() ? "" : ": " + reason; }
+
+/// The cliffs of one side that the other searched for too.
+Places shared_places(const Edges& of, const Edges& other, std::size_t kind) {
+  Places places = of.cliffs.at(kind);
+  if (Edges::kKinds.at(kind) == "speed" && !other.judged_speed) return {};
+  std::erase_if(places, [&](const Edges::Place& place) {
+    return place.below < other.low || place.below >= other.high;
+  });
+  return places;
+}
+
+/// Cliffs that are in the same place on both sides cancel out, and the rest are paired in order.
+void judge_cliffs(const Edges& base, const Edges& next, std::size_t kind, std::vector<Finding>& findings) {
+  const int64_t slack = std::max(base.slack, next.slack);
+  Places before = shared_places(base, next, kind);
+  Places after;
+  for (const Edges::Place& place : shared_places(next, base, kind)) {
+    const auto same = std::ranges::find_if(before, [&](const Edges::Place& old) {
+      return std::abs(old.below - place.below) <= (place.below == next.safe_up_to ? slack : 0);
+    });
+    same != before.end() ? void(before.erase(same)) : after.push_back(place);
+  }
+  const std::string_view name = Edges::kKinds.at(kind);
+  for (std::size_t i = 0; i < std::max(before.size(), after.size()); ++i) {
+    if (i >= before.size()) {
+      findings.push_back({Change::new_cliff, true,
+                          fmt::format("a {} cliff past {} {}{}", name, next.axis, with_commas(after[i].below),
+                                      because_of(after[i].reason))});
+    } else if (i >= after.size()) {
+      findings.push_back(
+          {Change::edge_farther, false,
+           fmt::format("the {} cliff past {} {} has gone", name, base.axis, with_commas(before[i].below))});
+    } else if (name == "speed" || before[i].below != base.safe_up_to || after[i].below != next.safe_up_to) {
+      const bool closer = after[i].below < before[i].below;
+      findings.push_back({closer ? Change::edge_closer : Change::edge_farther, closer,
+                          fmt::format("the {} cliff moved from {} {} to {}", name, base.axis,
+                                      with_commas(before[i].below), with_commas(after[i].below))});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> judge_edges(const Edges& base, const Edges& next, bool allow_missing) {
+  std::vector<Finding> findings;
+  if (next.low > base.low || next.high < base.high) {
+    findings.push_back(
+        {Change::missing, !allow_missing,
+         fmt::format("only {} to {} was searched, and the base has {} to {}", with_commas(next.low),
+                     with_commas(next.high), with_commas(base.low), with_commas(base.high))});
+  }
+  if (base.judged_speed && !next.judged_speed)
+    findings.push_back({Change::missing, !allow_missing, "times were judged in the base alone"});
+
+  const int64_t high = std::min(base.high, next.high);
+  const int64_t gain = std::min(next.safe_up_to, high) - std::min(base.safe_up_to, high);
+  if (std::abs(gain) > std::max(base.slack, next.slack)) {
+    findings.push_back({gain < 0 ? Change::edge_closer : Change::edge_farther, gain < 0,
+                        fmt::format("the largest safe {} {} from {} to {}{}", base.axis,
+                                    gain < 0 ? "fell" : "rose", with_commas(base.safe_up_to),
+                                    with_commas(next.safe_up_to), because_of(gain < 0 ? next.limit : ""))});
+  }
+  for (std::size_t kind = 0; kind < Edges::kKinds.size(); ++kind) judge_cliffs(base, next, kind, findings);
+  return findings;
+}
+
+}  // namespace headroom
