@@ -16,8 +16,9 @@ function(headroom_set_flags target)
   endif()
 endfunction()
 
-# Most of the time that a host source file takes goes to the headers of the standard library, so a target's files of
-# one folder are compiled together. Their private helpers must therefore have different names.
+# Most of the time that a host source file takes goes to the headers of the standard library, so a target's files are
+# compiled together. Their private helpers must therefore have different names. A part whose libraries must stay in
+# pieces for the linker sets headroom_unity_by_folder.
 function(headroom_group_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${HEADROOM_UNITY} UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
@@ -27,7 +28,9 @@ function(headroom_group_sources target)
     return()
   endif()
   foreach(source ${sources})
-    get_filename_component(folder ${source} DIRECTORY)
+    if(headroom_unity_by_folder)
+      get_filename_component(folder ${source} DIRECTORY)
+    endif()
     string(MAKE_C_IDENTIFIER "in_${folder}" group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()

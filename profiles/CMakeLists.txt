@@ -1,3 +1,5 @@
+set(headroom_unity_by_folder ON)  # The library that `record` injects takes only the pieces that need no {fmt}.
+
 headroom_library(headroom_profiles
   SOURCES busy_time.cpp diagnosis.cpp event_fold.cpp gpus.cpp held_memory.cpp kernel_name.cpp launch_log.cpp
           memory_ledger.cpp other_tools.cpp tensor_map.cpp stream/sender.cpp stream/socket.cpp stream/wire.cpp
@@ -24,6 +26,7 @@ if(HEADROOM_CUDA)
   target_link_libraries(headroom-inject PRIVATE headroom_recorder toolkit::cupti)
   target_link_options(headroom-inject PRIVATE -static-libstdc++ -static-libgcc
     LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/exports.map)
+  headroom_group_sources(headroom-inject)
   headroom_set_flags(headroom-inject)
 
   headroom_test(recorder_gpu_test GPU

@@ -34,8 +34,10 @@ built_with_cuda || exit 0
 
 prefix/bin/headroom-decode --version
 
+# A library that was built with the sanitizers links only with them.
+flags=$(sed -n 's/^CMAKE_CXX_FLAGS:STRING=//p' "$build/CMakeCache.txt")
 build_against_package() {
-  cmake -S "$1" -B "built/$2" -DCMAKE_PREFIX_PATH="$PWD/prefix" --log-level=WARNING
+  cmake -S "$1" -B "built/$2" -DCMAKE_PREFIX_PATH="$PWD/prefix" -DCMAKE_CXX_FLAGS="$flags" --log-level=WARNING
   cmake --build "built/$2"
 }
 released=$root/bench/tests/released

@@ -19,7 +19,8 @@ const BackendInfo* find_backend(std::string_view name) {
 bool is_python_file(const std::string& path) { return file_part(path).ends_with(".py"); }
 
 bool is_backend_file(std::string_view text) {
-  return text.find('/') != std::string_view::npos || text.find(".so") != std::string_view::npos || is_python_file(std::string(text));
+  return text.find('/') != std::string_view::npos || text.find(".so") != std::string_view::npos ||
+         is_python_file(std::string(text));
 }
 
 /// "build/libmine.so.1" is "mine" in a case's name, and "kernel.py:fast" is "kernel.fast".
@@ -33,7 +34,10 @@ std::string name_of_file(const std::string& path) {
     if (name.starts_with("lib")) name.erase(0, 3);
   }
   name = name_part(name);
-  return name.empty() || name == "all" || find_backend(name) != nullptr ? "plugin-" + name : name;
+  // The Python peers are younger than released case names, so libflashinfer.so is still "flashinfer".
+  const BackendInfo* built_in = find_backend(name);
+  const bool is_taken = built_in != nullptr && (is_python_file(path) || !built_in->is_python);
+  return name.empty() || is_taken ? "plugin-" + name : name;
 }
 
 }  // namespace
@@ -65,7 +69,8 @@ Axis with_backend_files(Axis axis) {
     if (!is_backend_file(text)) return built_in(text);
     const std::string path(text);
     if (std::error_code absent; !std::filesystem::is_regular_file(file_part(path), absent)) {
-      throw InputError(fmt::format("there is no {} file {}", is_python_file(path) ? "Python" : "plug-in", in_quotes(file_part(path))));
+      throw InputError(fmt::format("there is no {} file {}", is_python_file(path) ? "Python" : "plug-in",
+                                   in_quotes(file_part(path))));
     }
     const std::string name = name_of_file(path);
     return Setting{name, [name, path](Case& c) {

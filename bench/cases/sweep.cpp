@@ -121,7 +121,7 @@ class CaseList {
                                    in_quotes(a.model.name)));
     }
     if (a.backend_file != b.backend_file)
-      throw InputError(fmt::format("two plug-ins are both called {}; rename one", in_quotes(a.backend)));
+      throw InputError(fmt::format("two backends are both called {}; rename a file", in_quotes(a.backend)));
   }
 
   std::vector<Case> cases_;

@@ -43,7 +43,7 @@ Card::Card(int device, Defects active_defects, bool use_cupti)
 }
 
 Backend& Card::backend(const Case& c) {
-  std::unique_ptr<Backend>& backend = backends_[c.backend];
+  std::unique_ptr<Backend>& backend = backends_[c.backend_file.empty() ? c.backend : c.backend_file];
   if (backend) return *backend;
   if (runs_in_python(c)) return *(backend = load_python(c, *this));
   if (!c.backend_file.empty()) return *(backend = make_plugin_backend(c.backend_file));

@@ -75,6 +75,15 @@ TEST_F(Command, WithoutAnOutputResumeLeavesAnotherRunsPartialAlone) {
   EXPECT_TRUE(holds(out, "2 cases: 2 ok")) << out;
 }
 
+TEST_F(Command, APluginKeepsItsReleasedNameBesideAPeerOfThatName) {
+  for (const char* file : {"libflashinfer.so", "liball.so", "libcudnn.so"}) scratch.write(file, "");
+  ASSERT_EQ(shell("headroom run --backend libflashinfer.so,liball.so,libcudnn.so -o r.json"), 0) << err;
+  for (const char* name : {"backend:flashinfer", "backend:all", "backend:plugin-cudnn"})
+    EXPECT_TRUE(holds(out, name)) << out;
+  expect_refused("headroom run --backend libflashinfer.so,flashinfer -o r.json");
+  EXPECT_TRUE(holds(err, "two backends are both called")) << err;
+}
+
 TEST_F(Command, AChangedConfigOrPluginIsNeitherResumedNorMerged) {
   scratch.write("mine/config.json", R"({"n_head": 12, "n_embd": 768, "n_layer": 12})");
   scratch.write("libfast.so", "one");
