@@ -25,7 +25,7 @@ double read_bound(const JsonValue& json) {
 }
 
 void read_entry(const JsonValue& entry, std::vector<Budget>& budgets) {
-  enum Key { cases, max, min };
+  enum Field { cases, max, min };
   constexpr std::array<std::string_view, 3> kKeys{"cases", "max", "min"};
   const std::size_t first = budgets.size();
   std::string pattern = "*";

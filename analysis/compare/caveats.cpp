@@ -201,6 +201,7 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
     return c.counters.contains(name) && c.counters.at(name).rows >= c.passed_rows;
   };
   object_to_loss("time", [](const CaseSummary& c) { return c.timed_rows == c.passed_rows; });
+  object_to_loss("workspace peak", [](const CaseSummary& c) { return c.workspace_bytes.has_value(); });
   object_to_loss("time per step", [](const CaseSummary& c) { return c.steps.size() == c.passed_rows; });
   for (const std::string& name : options.counters) {
     require_counter(comparison, name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numbers>
 
 #include "analysis/collect.hpp"
 #include "analysis/statistics/distributions.hpp"
@@ -13,6 +14,7 @@ namespace {
 
 /// The median case is one more chance of a false alarm, so its interval is wider than 95%.
 constexpr double kMedianTails = 0.01;
+constexpr std::size_t kFewestRunsWithStray = 3;
 
 /// Bounded, so that absurd times still give numbers that JSON can hold.
 double bounded_exp(double exponent) { return std::exp(std::clamp(exponent, -100.0, 100.0)); }
@@ -93,14 +95,7 @@ std::optional<double> drift_between_runs(std::span<const PairedRuns> cases) {
   return freedom > 0 ? std::optional(std::sqrt(squares / freedom)) : std::nullopt;
 }
 
-}  // namespace
-
-bool TimeRatio::exceeds(double threshold) const {
-  constexpr double kRounding = 1e-12;  // Exactly the threshold is not over it.
-  return std::abs(std::log(ratio)) > std::log1p(threshold) + kRounding;
-}
-
-Ratios estimate_ratios(std::span<const PairedRuns> cases, const TimeRules& rules) {
+Ratios ratios_of_all_runs(std::span<const PairedRuns> cases, const TimeRules& rules) {
   Ratios ratios{.overview = {.drift_between_runs = drift_between_runs(cases)}};
   TimeOverview& overview = ratios.overview;
   if (cases.size() >= kFewestCasesToPool) overview.median = median_ratio(cases, rules.drift);
@@ -128,6 +123,44 @@ Ratios estimate_ratios(std::span<const PairedRuns> cases, const TimeRules& rules
       ratios.cases.push_back({bounded_exp(runs.log_ratio())});
     }
   }
+  return ratios;
+}
+
+/// The new side's runs without the one that is most likely a stray: the slowest, unless all but the fastest
+/// take over twice as long as any of the base's.
+std::vector<RunTime> without_stray(const PairedRuns& runs) {
+  std::vector<RunTime> kept(runs.next.begin(), runs.next.end());
+  if (kept.size() < kFewestRunsWithStray) return kept;
+  const double doubled =
+      std::ranges::max(runs.base, {}, &RunTime::log_seconds).log_seconds + std::numbers::ln2;
+  const auto [fastest, slowest] = std::ranges::minmax_element(kept, {}, &RunTime::log_seconds);
+  const auto below =
+      std::ranges::count_if(kept, [&](const RunTime& run) { return run.log_seconds < doubled; });
+  kept.erase(below == 1 ? fastest : slowest);
+  return kept;
+}
+
+void raise_low_end(TimeRatio& whole, const TimeRatio& trimmed) {
+  if (whole.may_be_noise() && trimmed.interval && trimmed.interval->low > 1 && whole.ratio > 1)
+    whole.interval->low = std::min(trimmed.interval->low, whole.ratio);
+}
+
+}  // namespace
+
+bool TimeRatio::exceeds(double threshold) const {
+  constexpr double kRounding = 1e-12;  // Exactly the threshold is not over it.
+  return std::abs(std::log(ratio)) > std::log1p(threshold) + kRounding;
+}
+
+// A stray run widens an interval without limit, and so would hide the slowdown that the other runs show.
+Ratios estimate_ratios(std::span<const PairedRuns> cases, const TimeRules& rules) {
+  Ratios ratios = ratios_of_all_runs(cases, rules);
+  const std::vector<std::vector<RunTime>> kept = collect(cases, without_stray);
+  std::vector<PairedRuns> trimmed_cases;
+  for (std::size_t i = 0; i < cases.size(); ++i) trimmed_cases.push_back({cases[i].base, kept[i]});
+  const Ratios trimmed = ratios_of_all_runs(trimmed_cases, rules);
+  for (std::size_t i = 0; i < cases.size(); ++i) raise_low_end(ratios.cases[i], trimmed.cases[i]);
+  if (ratios.overview.median) raise_low_end(*ratios.overview.median, *trimmed.overview.median);
   return ratios;
 }
 

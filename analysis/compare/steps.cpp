@@ -127,6 +127,11 @@ std::optional<StepTimes> step_times_of(const Row& row) {
                    .worst = positive(metric("tpot_max_ms"))};
 }
 
+bool stalls_often(const StepTimes& steps) {
+  const double stalled = mean_without_worst(steps).value_or(0) - steps.median;
+  return stalled > steps.median && stalled * steps.count > 2 * kHiccupSeconds;
+}
+
 std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,
                                  const TimeRules& rules) {
   StepJudge judge(base, next, rules);

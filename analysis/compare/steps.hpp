@@ -25,6 +25,9 @@ struct StepTimes {
 /// Nothing unless the row has a `tpot_ms`.
 std::optional<StepTimes> step_times_of(const Row& row);
 
+/// Whether stalls, besides the worst one, take more time than the usual steps do.
+bool stalls_often(const StepTimes& steps);
+
 /// Each side has one entry for each recording, and at least one.
 std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,
                                  const TimeRules& rules);

@@ -10,6 +10,8 @@
 namespace headroom {
 namespace {
 
+constexpr double kLeastRatioAcrossMethods = 0.9;
+
 std::string allowance_for_drift(const TimeOverview& times, double assumed) {
   if (times.drift_in_ratios)
     return fmt::format("the {:.2f}% drift between processes that the ratios show",
@@ -26,6 +28,44 @@ void object_to_slower_median(Comparison& comparison, double threshold) {
       "Most cases are slower, even those that are unsure alone: the median case changed by {} ({} to {}).",
       readable_ratio(median->ratio), readable_ratio(median->interval->low),
       readable_ratio(median->interval->high)));
+}
+
+/// A recording by version 0.1 has no mean or tail of its steps, and adds up the times of kernels that
+/// overlap.
+void add_old_recording_caveats(Comparison& comparison) {
+  const auto lacks_mean = [](const StepTimes& steps) { return !steps.mean; };
+  std::size_t without_tail = 0;
+  std::size_t stalling = 0;
+  std::size_t faster = 0;
+  for (const CaseComparison& pair : comparison.cases) {
+    if (!pair.both_ok()) continue;
+    if (std::ranges::any_of(pair.base->steps, lacks_mean) &&
+        !std::ranges::all_of(pair.next->steps, lacks_mean))
+      ++(std::ranges::any_of(pair.next->steps, stalls_often) ? stalling : without_tail);
+    const Context& before = comparison.base->files()[pair.base->file].context;
+    const Context& after = comparison.next->files()[pair.next->file].context;
+    if (before.mode == Mode::recorded && after.mode == Mode::recorded &&
+        before.timing_method != after.timing_method && pair.time &&
+        pair.time->ratio < kLeastRatioAcrossMethods)
+      ++faster;
+  }
+  if (without_tail > 0) {
+    comparison.notes.push_back(
+        fmt::format("The base has only the median step of {}, so the mean and the tail were not compared.",
+                    counted(without_tail, "case")));
+  }
+  if (stalling > 0) {
+    comparison.objections.push_back(
+        fmt::format("The steps of {} stall, and the base has only their median. Record the base again.",
+                    counted(stalling, "case")));
+  }
+  if (faster > 0) {
+    comparison.objections.push_back(
+        fmt::format("The two sides were timed by different methods, which may be why {} took less GPU time, "
+                    "and may hide a "
+                    "slowdown. Record the base again.",
+                    counted(faster, "case")));
+  }
 }
 
 }  // namespace
@@ -76,6 +116,7 @@ void add_time_caveats(Comparison& comparison, const CompareOptions& options) {
   if (half_timed > 0)
     notes.push_back(fmt::format("Only one side has a time for {}.", counted(half_timed, "case")));
   object_to_slower_median(comparison, options.time.threshold);
+  add_old_recording_caveats(comparison);
 }
 
 }  // namespace headroom

@@ -113,7 +113,10 @@ FileInfo parse_rows(const TextFile& file, const std::string& path, const RowSink
 
 FileInfo read_rows(const fs::path& path, const RowSink& sink) {
   FileInfo info = parse_rows(read_text_file(path, kMaxResultFileBytes), path.string(), sink);
-  if (is_later_run(partial_path(path), path, info.context)) info.superseded_by = partial_path(path).string();
+  std::error_code absent;
+  for (const fs::path& partial : {partial_path(fs::weakly_canonical(path, absent)), partial_path(path)}) {
+    if (is_later_run(partial, path, info.context)) info.superseded_by = partial.string();
+  }
   return info;
 }
 

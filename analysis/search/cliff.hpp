@@ -19,7 +19,8 @@ struct Trial {
   std::string set_aside;
   /// It is set aside for its size, and not because the value makes no sense. No larger value counts as safe.
   bool outgrows = false;
-  /// It is the outcome of a larger case that stands in for this one, as equal lengths do for ragged ones.
+  /// The case passes, but the larger one that must pass for it to be safe does not. Equal lengths bound
+  /// ragged ones so.
   bool is_upper_bound = false;
 
   [[nodiscard]] bool is_real() const { return set_aside.empty(); }

@@ -14,7 +14,7 @@
 namespace headroom {
 namespace {
 
-constexpr std::size_t kNameWidth = 100;
+constexpr std::size_t kQuantityWidth = 100;
 
 /// Something that may grow with the axis, and the most that it may be.
 struct Quantity {
@@ -90,7 +90,7 @@ Forecast forecast_of(const std::string& description, const Quantity& quantity, c
                      const std::string& axis, const GpuLimits& gpu) {
   Forecast forecast{
       quantity.limit_kind, quantity.kernel, whole(*growth.reaches(static_cast<double>(quantity.limit))),
-      fmt::format("{} grows {} {}, up to {}", shortened(description, kNameWidth),
+      fmt::format("{} grows {} {}, up to {}", shortened(description, kQuantityWidth),
                   growth.degree == 1 ? "linearly with" : "with the square of", axis, quantity.limit_name)};
   if (quantity.limit_kind == Limit::shared_memory && quantity.limit < gpu.shared_opt_in_bytes) {
     forecast.reason +=
@@ -139,7 +139,8 @@ Prediction predict(const std::string& axis, const Trials& trials, const GpuLimit
     if (!quantity.largest.contains(prediction.values.back())) continue;  // A kernel for small sizes only.
     const std::vector<Point> points = points_of(quantity);
     const std::optional<Growth> growth = fit_growth(points);
-    if (!growth) unfitted.emplace(earliest_limit(points, quantity.limit), shortened(description, kNameWidth));
+    if (!growth)
+      unfitted.emplace(earliest_limit(points, quantity.limit), shortened(description, kQuantityWidth));
     if (growth && growth->degree > 0)
       prediction.forecasts.push_back(forecast_of(description, quantity, *growth, axis, gpu));
   }

@@ -241,8 +241,9 @@ class Searcher {
     if (const auto safe = found_.safe_up_to(); !untried_below_safe_value().empty())
       leave_unsettled(std::prev(found_.trials.find(*safe))->first, *safe, true);
     for (const auto& [below, above] : changes_in(found_.trials)) {
-      const bool real = below->second.is_real() && above->second.is_real();
-      const bool unconfirmed = real && (needs_repeat(below->first) || needs_repeat(above->first));
+      const bool both_real = below->second.is_real() && above->second.is_real();
+      const bool real = both_real || (below->second.is_upper_bound && above->second.is_real());
+      const bool unconfirmed = both_real && (needs_repeat(below->first) || needs_repeat(above->first));
       if (!are_neighbours(below->first, above->first) || unconfirmed) {
         leave_unsettled(below->first, above->first, real);
       } else if (real) {

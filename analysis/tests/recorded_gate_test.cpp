@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/compare/compare.hpp"
 #include "analysis/statistics/median.hpp"
 #include "analysis/tests/fixtures.hpp"
@@ -68,6 +69,36 @@ TEST(Steps, AFileWithOnlyTheMedianIsJudgedByThat) {
   EXPECT_TRUE(holds(judged({old}, {steps_of(23, 66.7)}), "regression; slower: median step"));
   EXPECT_EQ(judged({old}, {steps_of(23, 0.25, {60})}), "pass");
   EXPECT_EQ(judged({old}, {timed_row("range/name:token", 2)}), "regression");
+  EXPECT_EQ(judged({old}, {steps_of(64, 0.25, {60, 60, 60, 60})}), "regression");  // It cannot tell.
+}
+
+TEST(Steps, OneFastRecordingDoesNotHideTwoSlowOnes) {
+  const Row fast = steps_of(23, 0.25);
+  const Row slow = steps_of(23, 66.7);
+  EXPECT_TRUE(holds(judged({fast, fast, fast}, {slow, fast, slow}), "regression; slower: median step"));
+  EXPECT_TRUE(judged({fast, fast, fast}, {fast, slow, fast}).starts_with("pass"));
+}
+
+TEST(RecordedGate, OneStillSlowerRunDoesNotHideASlowdown) {
+  const auto runs = [](std::vector<double> times) {
+    return collect(times, [](double time) { return timed_row("run", 1000 * time); });
+  };
+  EXPECT_TRUE(holds(judged(runs({1, 1, 1}), runs({2, 8, 2})), "regression; slower"));
+  EXPECT_TRUE(holds(judged(runs({1, 1, 1}), runs({1.3, 1.3, 1.7})), "regression; slower"));
+  EXPECT_TRUE(judged(runs({1, 1, 1}), runs({1, 8, 1})).starts_with("pass"));
+}
+
+TEST(RecordedGate, ALowerTimeByAnotherMethodOrALostPeakDoesNotPass) {
+  const auto verdict = [](const Row& before, const Row& after, const std::string& method) {
+    Result old = result_of({before});
+    old.context.mode = Mode::recorded;
+    old.context.timing_method += method;
+    return compare(side_of({text_of(old)}), recordings_of({after})).verdict;
+  };
+  EXPECT_EQ(verdict(timed_row("run", 13000), timed_row("run", 4000), ""), Verdict::pass);
+  EXPECT_EQ(verdict(timed_row("run", 13000), timed_row("run", 4000), "a sum"), Verdict::regression);
+  EXPECT_EQ(verdict(timed_row("run", 4000), timed_row("run", 4000), "a sum"), Verdict::pass);
+  EXPECT_EQ(verdict(holding(kMiB, 0), Row{.name = "run"}, ""), Verdict::regression);
 }
 
 TEST(Steps, TheHostsPartIsAllowedMoreNoiseThanTheKernels) {

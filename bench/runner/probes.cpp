@@ -52,12 +52,15 @@ Trial planned_trial(const OpenCase& open, int64_t value, const GpuLimits& gpu, c
     Case c = open.at(value);
     Trial drawn = trial_of_plan(c, gpu, defects, input_share);
     if (c.lengths != Lengths::ragged || open.axis != axis_index("context")) return drawn;
+    if (drawn.is_real() && is_failure(drawn.row.status) && drawn.row.status != Status::out_of_memory)
+      return drawn;
     c.lengths = Lengths::equal;
     Trial bound = trial_of_plan(c, gpu, defects, input_share);
     if (!bound.outgrows && !(drawn.passed() && bound.is_real() && !bound.passed())) return drawn;
     (bound.outgrows ? bound.set_aside : bound.row.message)
         .insert(0, "if every ragged request had the whole context, ");
-    bound.is_upper_bound = true;
+    bound.is_upper_bound = drawn.passed();
+    if (bound.outgrows) bound.row = std::move(drawn.row);
     return bound;
   } catch (const InputError& error) {
     return {.set_aside = error.what()};

@@ -11,14 +11,14 @@ set_target_properties(mock_worker mock_program mock_driver PROPERTIES
 headroom_test(command_tests
   SOURCES cases_test.cpp cluster_test.cpp command_test.cpp edges_test.cpp files_test.cpp find_test.cpp
           record_test.cpp
-          manual_test.cpp released_test.cpp
+          manual_test.cpp released_test.cpp setup_test.cpp
   LIBRARIES headroom_cli headroom_schema_check)
 add_dependencies(command_tests headroom mock_driver mock_program mock_worker)
 target_compile_definitions(command_tests PRIVATE
   HEADROOM_PROGRAM="$<TARGET_FILE:headroom>" MOCK_WORKER="$<TARGET_FILE:mock_worker>"
   MOCK_PROGRAM="$<TARGET_FILE:mock_program>" MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
   RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/released" EXAMPLES="${PROJECT_SOURCE_DIR}/examples"
-  SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+  SOURCE_ROOT="${PROJECT_SOURCE_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}")
 
 if(HEADROOM_CUDA)
   headroom_program(cuda_program SOURCES cuda_program.cu LIBRARIES toolkit::cudart)

@@ -75,6 +75,13 @@ TEST_F(Command, WithoutAnOutputResumeLeavesAnotherRunsPartialAlone) {
   EXPECT_TRUE(holds(out, "2 cases: 2 ok")) << out;
 }
 
+TEST_F(Command, ALinkToAFileWithANewerPartialDoesNotPass) {
+  ASSERT_EQ(shell("headroom run -o a.json && ln -s a.json link.json && headroom compare a.json link.json"), 0)
+      << err;
+  EXPECT_EQ(shell("cp a.json b.json && cp a.json a.json.partial && headroom compare b.json link.json"), 1);
+  EXPECT_TRUE(holds(out, "link.json is out of date")) << out;
+}
+
 TEST_F(Command, APluginKeepsItsReleasedNameBesideAPeerOfThatName) {
   for (const char* file : {"libflashinfer.so", "liball.so", "libcudnn.so"}) scratch.write(file, "");
   ASSERT_EQ(shell("headroom run --backend libflashinfer.so,liball.so,libcudnn.so -o r.json"), 0) << err;

@@ -119,6 +119,13 @@ TEST_F(Find, EveryContextUpToTheSafeOneFits) {
   }
 }
 
+TEST_F(Find, ARefusedLaunchPastTheRaggedBoundIsStillACliff) {
+  EXPECT_EQ(shell("headroom find --gpu h100 --op decode --batch 32 --reduce shared --lengths ragged "
+                  "--defect combine-no-opt-in --axis context=1..8M --rungs 2"),
+            1);
+  EXPECT_TRUE(holds(out, "Cliff between context 770,048 and 770,049: ok -> launch_failed")) << out;
+}
+
 TEST_F(Find, CtrlCPrintsWhatWasFoundSoFar) {
   const std::string find = "TMPDIR=$PWD/tmp env --default-signal=INT headroom find ";
   const std::string stop_at_64 = "[ {n} != 64 ] || { kill -INT $PPID; sleep 60; }";
