@@ -21,7 +21,8 @@ void BusyTime::compact(std::size_t kept) {
   }
   intervals_.resize(count);
   const auto first_kept = intervals_.end() - static_cast<std::ptrdiff_t>(std::min(kept, count));
-  std::for_each(intervals_.begin(), first_kept, [&](const Interval& old) { summed_ns_ += old.second - old.first; });
+  std::for_each(intervals_.begin(), first_kept,
+                [&](const Interval& old) { summed_ns_ += old.second - old.first; });
   intervals_.erase(intervals_.begin(), first_kept);
 }
 

@@ -31,14 +31,16 @@ struct Breach {
 std::optional<Breach> own_breach(const LaunchShape& shape, const GpuLimits& gpu, const KernelFacts& facts) {
   const Dim3& grid = shape.grid;
   if (const auto most = facts.max_block_threads; most && shape.block.volume() > *most) {
-    return Breach{Limit::block, fmt::format("a block of {} threads; the kernel allows {}, by its __launch_bounds__",
-                                            with_commas(shape.block.volume()), with_commas(*most))};
+    return Breach{Limit::block,
+                  fmt::format("a block of {} threads; the kernel allows {}, by its __launch_bounds__",
+                              with_commas(shape.block.volume()), with_commas(*most))};
   }
   if (const auto& cluster = facts.cluster; cluster && smallest(*cluster) > 0) {
     const int64_t most = facts.max_cluster_blocks;
     if (std::max({cluster->x, cluster->y, cluster->z}) > most || cluster->volume() > most) {
-      return Breach{Limit::cluster, fmt::format("a cluster of {} blocks; the limit for this kernel is {} blocks",
-                                                spelled(*cluster), most)};
+      return Breach{Limit::cluster,
+                    fmt::format("a cluster of {} blocks; the limit for this kernel is {} blocks",
+                                spelled(*cluster), most)};
     }
     if (grid.x % cluster->x != 0 || grid.y % cluster->y != 0 || grid.z % cluster->z != 0) {
       return Breach{Limit::cluster, fmt::format("a grid of {}; it must be a multiple of its cluster, {}",
@@ -86,7 +88,8 @@ Diagnosis diagnose(std::string_view kernel, const LaunchShape& shape, const GpuL
   };
   if (facts.lacks_image) {
     result.broken_limit = Limit::kernel_image;
-    result.reason = fmt::format("{0} has no code that this GPU can run; compile it for sm_{1}", kernel, gpu.sm);
+    result.reason =
+        fmt::format("{0} has no code that this GPU can run; compile it for sm_{1}", kernel, gpu.sm);
   } else if (smallest(grid) < 1) {
     broken(Limit::grid, fmt::format("an empty grid of {}; each dimension must be at least 1", spelled(grid)));
   } else if (margins.grid_blocks < 0) {

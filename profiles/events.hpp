@@ -76,7 +76,8 @@ struct FailedCall {
   bool is_probe = false;  ///< The call only asked a question, or found its work already done.
 };
 
-/// The program closed the hooks' socket. This is a new connection, and some events were lost with the old one.
+/// The program closed the hooks' socket. This is a new connection, and some events were lost with the old
+/// one.
 struct Reconnected {};
 
 /// The events that later versions added. The list may grow, so a visitor needs a default case.

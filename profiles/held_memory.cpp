@@ -6,8 +6,9 @@
 namespace headroom {
 
 std::string_view HeldPeak::likely_cause() const {
-  constexpr std::array<std::string_view, 5> kWords{"thread stacks", "instantiated graphs", "memory that a pool keeps",
-                                                   "loaded modules", "streams, handles and rounding"};
+  constexpr std::array<std::string_view, 5> kWords{"thread stacks", "instantiated graphs",
+                                                   "memory that a pool keeps", "loaded modules",
+                                                   "streams, handles and rounding"};
   return kWords.at(std::max_element(by_cause.begin(), by_cause.begin() + kWords.size()) - by_cause.begin());
 }
 

@@ -28,7 +28,9 @@ struct HeldPeak {
   /// The part that no live allocation explained, indexed by MemoryCause.
   std::array<int64_t, 6> by_cause{};
 
-  [[nodiscard]] int64_t operator[](MemoryCause cause) const { return by_cause.at(static_cast<std::size_t>(cause)); }
+  [[nodiscard]] int64_t operator[](MemoryCause cause) const {
+    return by_cause.at(static_cast<std::size_t>(cause));
+  }
   /// The cause of the largest part, in words: "thread stacks".
   [[nodiscard]] std::string_view likely_cause() const;
 };

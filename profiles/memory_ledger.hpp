@@ -14,12 +14,12 @@ struct MemoryEvent {
   enum class Kind {
     allocate,  ///< `bytes` at `address`: plain, pitched, managed, from a pool, or a CUDA array.
     free,
-    fail,     ///< An allocation of `bytes` was refused.
-    create,   ///< `bytes` of physical memory behind `handle`.
-    retain,   ///< One more reference to `handle`.
-    release,  ///< One fewer.
-    map,      ///< `handle` appears at `address`.
-    unmap,    ///< Every mapping that starts within `bytes` of `address` goes.
+    fail,         ///< An allocation of `bytes` was refused.
+    create,       ///< `bytes` of physical memory behind `handle`.
+    retain,       ///< One more reference to `handle`.
+    release,      ///< One fewer.
+    map,          ///< `handle` appears at `address`.
+    unmap,        ///< Every mapping that starts within `bytes` of `address` goes.
     end_context,  ///< Every allocation of `context` goes, as in a device reset.
   };
 

@@ -17,8 +17,10 @@ bool Nvml::call(const char* name, Arguments... arguments) const {
   return function != nullptr && function(arguments...) == 0;
 }
 
-Nvml::Nvml(const std::string& bus_id) : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_NODELETE), dlclose) {
-  if (!call("nvmlInit_v2") || !call("nvmlDeviceGetHandleByPciBusId_v2", bus_id.c_str(), &device_)) library_.reset();
+Nvml::Nvml(const std::string& bus_id)
+    : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_NODELETE), dlclose) {
+  if (!call("nvmlInit_v2") || !call("nvmlDeviceGetHandleByPciBusId_v2", bus_id.c_str(), &device_))
+    library_.reset();
 }
 
 std::optional<std::int64_t> Nvml::process_bytes() const {
@@ -32,8 +34,9 @@ std::optional<std::int64_t> Nvml::process_bytes() const {
   unsigned count = room.size();
   if (!call("nvmlDeviceGetComputeRunningProcesses_v3", device_, &count, room.data())) return std::nullopt;
   const auto processes = std::span(room).first(count);
-  auto ours = std::find_if(processes.begin(), processes.end(), [id = static_cast<unsigned>(getpid())](
-                                                                   const ProcessInfo& p) { return p.id == id; });
+  auto ours =
+      std::find_if(processes.begin(), processes.end(),
+                   [id = static_cast<unsigned>(getpid())](const ProcessInfo& p) { return p.id == id; });
   if (count == 1) ours = processes.begin();  // In a container NVML may give the host's process numbers.
   return ours != processes.end() && ours->bytes >= 0 ? std::optional(ours->bytes) : std::nullopt;
 }

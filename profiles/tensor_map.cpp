@@ -22,11 +22,13 @@ std::string broken_rule(const TensorMapRequest& map) {
     return fmt::format("the address {:#x}; it must be a multiple of {}", map.address, kAlignmentBytes);
   for (uint32_t i = 0; i < map.rank; ++i) {
     if (map.extents[i] < 1 || map.extents[i] > kMaxExtent)
-      return fmt::format("{} elements along dimension {}; it can have 1 to 2^32", as_signed(map.extents[i]), i);
+      return fmt::format("{} elements along dimension {}; it can have 1 to 2^32", as_signed(map.extents[i]),
+                         i);
     if (const uint64_t stride = i > 0 ? map.stride_bytes[i - 1] : 0;
         stride % kAlignmentBytes != 0 || stride >= kStrideLimitBytes) {
-      return fmt::format("a stride of {} B along dimension {}; it must be a multiple of {} from 0 to under 2^40",
-                         as_signed(stride), i, kAlignmentBytes);
+      return fmt::format(
+          "a stride of {} B along dimension {}; it must be a multiple of {} from 0 to under 2^40",
+          as_signed(stride), i, kAlignmentBytes);
     }
     if (map.has_box && (map.box[i] < 1 || map.box[i] > kMaxBoxExtent))
       return fmt::format("a box of {} along dimension {}; it can be 1 to {}", map.box[i], i, kMaxBoxExtent);
@@ -36,7 +38,8 @@ std::string broken_rule(const TensorMapRequest& map) {
     return fmt::format("box rows of {} B; they must be a multiple of {} B", row_bytes, kAlignmentBytes);
   if (map.swizzle_bytes > 0 && row_bytes > map.swizzle_bytes)
     return fmt::format("box rows of {} B; its swizzle allows {} B", row_bytes, map.swizzle_bytes);
-  return "something that the driver refused, though its address, sizes, strides and box are within their limits";
+  return "something that the driver refused, though its address, sizes, strides and box are within their "
+         "limits";
 }
 
 }  // namespace

@@ -27,7 +27,9 @@ class ProcessRecord {
   void on(const CudaStarted& cuda);
   void on(const LaunchCall& call);
   void on(const KernelRun& run) { awaited_records_ -= run.in_graph ? 0 : 1; }
-  void on(const RefusedLaunch& refusal) { awaited_records_ -= refusal.was_awaited && !refusal.is_opt_in ? 1 : 0; }
+  void on(const RefusedLaunch& refusal) {
+    awaited_records_ -= refusal.was_awaited && !refusal.is_opt_in ? 1 : 0;
+  }
   void on(const DroppedRecords& dropped) { dropped_ += dropped.count; }
   void on(const RangeEvent& event) { ranges_->apply(event, thread_, live_bytes()); }
   void on(const ProcessEnded& /*end*/) { ended_ = true; }

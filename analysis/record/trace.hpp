@@ -10,9 +10,9 @@
 namespace headroom {
 
 /// A timeline in Chrome's trace format, which Perfetto opens: a track for each stream and each thread's
-/// ranges, one for device memory, and a mark at each failure. Perfetto drops slices that overlap on one track,
-/// so a stream whose kernels overlap gets more tracks.
-/// It is written as the events come, and closed as it goes.
+/// ranges, one for device memory, and a mark at each failure. Perfetto drops slices that overlap on one
+/// track, so a stream whose kernels overlap gets more tracks. It is written as the events come, and closed as
+/// it goes.
 class Trace {
  public:
   explicit Trace(std::ostream& out);
@@ -40,7 +40,7 @@ class Trace {
   const char* separator_ = "\n";
   uint64_t origin_ns_ = 0;
   std::map<std::string, std::string, std::less<>> kernel_names_;
-  std::map<std::pair<int32_t, uint32_t>, Lanes> lanes_;  ///< By process and stream.
+  std::map<std::pair<int32_t, uint32_t>, Lanes> lanes_;                          ///< By process and stream.
   std::map<std::tuple<int32_t, uint32_t, std::size_t>, int64_t> stream_tracks_;  ///< And by lane.
   std::map<std::pair<int32_t, uint64_t>, std::string> started_ranges_;
 };

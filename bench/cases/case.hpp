@@ -52,7 +52,8 @@ struct Case {
   Launch launch = Launch::graph;
   int64_t needle = 0;  ///< For `decode`: which token, counted from 1, holds a planted key. 0 plants none.
   std::string backend = "headroom";
-  std::string backend_file;  ///< A plug-in's or a Python file's, as it was given. Empty for a built-in backend.
+  std::string
+      backend_file;  ///< A plug-in's or a Python file's, as it was given. Empty for a built-in backend.
   bool if_installed = false;  ///< The backend came from `all`, so the case is left out where that is missing.
   Cache cache = Cache::cold;
   Pacing timing = Pacing::chained;

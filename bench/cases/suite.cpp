@@ -35,7 +35,8 @@ Sweep read_sweep(const JsonValue& entry, const fs::path& folder) {
     std::vector<Setting>& settings = sweep[index];
     for (const JsonValue& value : member.is(JsonValue::Type::array) ? member.items() : std::vector{member}) {
       const std::string text = from_folder(folder, axis, value.spelling());
-      for (Setting& setting : value.blaming([&] { return axis.parse_all(text); })) settings.push_back(std::move(setting));
+      for (Setting& setting : value.blaming([&] { return axis.parse_all(text); }))
+        settings.push_back(std::move(setting));
     }
     if (settings.empty()) member.fail("the list is empty");
   }

@@ -72,8 +72,9 @@ Table backends() {
   Table table({{"Backend"}, {"Version"}, {"What it is"}});
   for (const BackendInfo& info : kBackends) {
     const auto& [version, how_to_install] = known.find(info.name)->second;
-    table.add({std::string(info.name), version.empty() ? "not installed" : version, std::string(info.summary)},
-              version.empty() ? how_to_install : "");
+    table.add(
+        {std::string(info.name), version.empty() ? "not installed" : version, std::string(info.summary)},
+        version.empty() ? how_to_install : "");
   }
   return table;
 }
@@ -84,12 +85,9 @@ struct Listing {
 };
 
 constexpr std::array kListings{
-    Listing{"suites", suites},
-    Listing{"models", models},
-    Listing{"gpus", gpus},
-    Listing{"defects", defects},
-    Listing{"backends", backends},
-    Listing{"kernels", nullptr},  // It takes a GPU.
+    Listing{"suites", suites},     Listing{"models", models},
+    Listing{"gpus", gpus},         Listing{"defects", defects},
+    Listing{"backends", backends}, Listing{"kernels", nullptr},  // It takes a GPU.
 };
 
 }  // namespace

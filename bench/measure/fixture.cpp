@@ -15,7 +15,8 @@ BoundCall::BoundCall(Backend& backend, Op op, const Problem& problem, std::strin
 
 Fixture::Fixture(Card& card, Backend& backend, const Case& c)
     : card_(&card), backend_(&backend), case_(c), workload_(workload_of(c)) {
-  for (Layers& layers : workload_.groups) layers.problem.layout = backend.layout_for(c.op, layers.problem.layout);
+  for (Layers& layers : workload_.groups)
+    layers.problem.layout = backend.layout_for(c.op, layers.problem.layout);
   if (const auto reason = workload_.reason_to_skip(card.gpu.memory_bytes))
     throw CaseEnded(Status::skipped, *reason);
   layout_ = workload_.own_workspace();
@@ -50,20 +51,24 @@ void Fixture::prepare_workspace() {
 std::optional<double> Fixture::warm_up() {
   std::optional<double> total;
   for (LayerRig& rig : rigs_) {
-    if (const auto seconds = rig.call->warm_up(rig.tensors.front().view(), card_->stream)) total = total.value_or(0) + *seconds;
+    if (const auto seconds = rig.call->warm_up(rig.tensors.front().view(), card_->stream))
+      total = total.value_or(0) + *seconds;
   }
   if (total) poison_outputs();
   return total;
 }
 
-void Fixture::for_each_tensors(const std::function<void(const LayerRig&, const SeededTensors&)>& visit) const {
+void Fixture::for_each_tensors(
+    const std::function<void(const LayerRig&, const SeededTensors&)>& visit) const {
   for (const LayerRig& rig : rigs_) {
     for (const SeededTensors& tensors : rig.tensors) visit(rig, tensors);
   }
 }
 
 void Fixture::enqueue_calls() const {
-  for_each_tensors([&](auto& rig, auto& tensors) { rig.call->run(tensors.view(), rig.workspaces.front(), card_->stream); });
+  for_each_tensors([&](auto& rig, auto& tensors) {
+    rig.call->run(tensors.view(), rig.workspaces.front(), card_->stream);
+  });
 }
 
 void Fixture::load_tensors() const {

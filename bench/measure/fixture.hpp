@@ -22,7 +22,8 @@ class CaseEnded : public std::runtime_error {
 /// A launch that a compiler or a library refused on the host, so that CUPTI never saw it.
 class RefusedOnHost : public CaseEnded {
  public:
-  explicit RefusedOnHost(LaunchRecord refused) : CaseEnded(Status::launch_failed, refused.diagnosis.reason), launch(std::move(refused)) {}
+  explicit RefusedOnHost(LaunchRecord refused)
+      : CaseEnded(Status::launch_failed, refused.diagnosis.reason), launch(std::move(refused)) {}
   LaunchRecord launch;
 };
 

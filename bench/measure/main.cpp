@@ -2,4 +2,6 @@
 
 #include "bench/measure/benchmark_main.hpp"
 
-int main(int argc, char** argv) { return headroom::benchmark_main(headroom::Op::HEADROOM_OP, {argv, argv + argc}); }
+int main(int argc, char** argv) {
+  return headroom::benchmark_main(headroom::Op::HEADROOM_OP, {argv, argv + argc});
+}

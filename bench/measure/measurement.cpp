@@ -35,9 +35,13 @@ void seed(Card& card, Fixture& fixture, Row& row) {
 void note_unfused_workspace(const Fixture& fixture, Row& row) {
   const Workload& workload = fixture.workload();
   const int64_t score_bytes = score_matrix_bytes(workload.groups.front().problem);
-  if (workload.op != Op::fmha || score_bytes < workload.total_tensor_bytes() || row.workspace_peak_bytes < score_bytes) return;
+  if (workload.op != Op::fmha || score_bytes < workload.total_tensor_bytes() ||
+      row.workspace_peak_bytes < score_bytes)
+    return;
   row.fallbacks = 1;
-  row.notes.insert(row.notes.begin(), "it falls back to unfused attention: its workspace holds the whole score matrix, which grows with the square of the context");
+  row.notes.insert(row.notes.begin(),
+                   "it falls back to unfused attention: its workspace holds the whole score matrix, which "
+                   "grows with the square of the context");
 }
 
 /// The built-in backend needs no audit: its launches are compared with its plan, one by one.

@@ -96,7 +96,8 @@ void Profiler::profile(Fixture& fixture, Row& row) {
     add_to_row(profile, fixture, row);
     if (profile.fault) throw CaseEnded(Status::crashed, describe(*profile.fault));
   }
-  if (const auto refusal = first_refusal(row); refusal && failure) throw CaseEnded(Status::launch_failed, *refusal);
+  if (const auto refusal = first_refusal(row); refusal && failure)
+    throw CaseEnded(Status::launch_failed, *refusal);
   if (failure) std::rethrow_exception(failure);
   check(ran, "running the kernels");
   if (const auto refusal = first_refusal(row))

@@ -34,8 +34,11 @@ Session::Session(Selection selection, Outputs outputs, PythonLoader load_python)
   for (const Case& c : selection_.cases) {
     // A bad one is refused before any GPU work.
     if (runs_in_python(c) && !load_python_)
-      throw InputError(fmt::format("the backend {} runs in Python; use `headroom run`, or `python3 -m headroom_gpu.worker`", c.backend));
-    if (!runs_in_python(c) && !c.backend_file.empty() && plugins.insert(c.backend_file).second) make_plugin_backend(c.backend_file);
+      throw InputError(fmt::format(
+          "the backend {} runs in Python; use `headroom run`, or `python3 -m headroom_gpu.worker`",
+          c.backend));
+    if (!runs_in_python(c) && !c.backend_file.empty() && plugins.insert(c.backend_file).second)
+      make_plugin_backend(c.backend_file);
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
     benchmark::RegisterBenchmark(name_of(c).c_str(),
                                  [this, &c](benchmark::State& state) { run_case(c, state); })

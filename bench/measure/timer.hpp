@@ -9,7 +9,8 @@ namespace headroom {
 
 inline constexpr const char* kTimingMethod = "median of CUDA-event spans around gated graph replays";
 
-/// Work that can be enqueued again and again: a graph's replay, or the launches themselves where there is no graph.
+/// Work that can be enqueued again and again: a graph's replay, or the launches themselves where there is no
+/// graph.
 struct Replay {
   std::function<void()> enqueue;
   Launch launch = Launch::graph;

@@ -115,8 +115,8 @@ typedef struct headroom_plugin {
   /* May be NULL. Once for each plan that succeeded. */
   void (*release)(void* state);
 
-  /* Since version 2: the features that it supports. A problem that needs another is skipped, and never reaches
-   * `plan`. 0 means all that version 1 could describe, HEADROOM_WINDOW to HEADROOM_CROSS_BEAMS. */
+  /* Since version 2: the features that it supports. A problem that needs another is skipped, and never
+   * reaches `plan`. 0 means all that version 1 could describe, HEADROOM_WINDOW to HEADROOM_CROSS_BEAMS. */
   uint64_t features;
 } headroom_plugin;
 

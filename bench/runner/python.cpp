@@ -15,14 +15,17 @@ namespace headroom {
 namespace {
 
 constexpr Seconds kPythonPatience{60};
-constexpr const char* kInstallPackage = "pip install headroom-gpu, or set HEADROOM_PYTHON to a Python that has it";
+constexpr const char* kInstallPackage =
+    "pip install headroom-gpu, or set HEADROOM_PYTHON to a Python that has it";
 
 /// The lines that a module prints. Empty if the module cannot be run.
-std::optional<std::vector<std::string>> ask_python(std::string_view module, const std::vector<std::string>& arguments) {
+std::optional<std::vector<std::string>> ask_python(std::string_view module,
+                                                   const std::vector<std::string>& arguments) {
   std::vector<std::string> command = python_command(module);
   command.insert(command.end(), arguments.begin(), arguments.end());
   try {
-    ChildProcess python(command, {.errors_to_output = true, .piped = STDOUT_FILENO, .environment = python_environment()});
+    ChildProcess python(
+        command, {.errors_to_output = true, .piped = STDOUT_FILENO, .environment = python_environment()});
     std::vector<std::string> lines;
     while (const auto line = python.read_line(kPythonPatience)) lines.push_back(*line);
     if (python.wait(kPythonPatience).succeeded()) return lines;
@@ -35,12 +38,15 @@ std::optional<std::vector<std::string>> ask_python(std::string_view module, cons
 
 std::vector<std::string> python_command(std::string_view module) {
   const char* chosen = std::getenv("HEADROOM_PYTHON");
-  return {chosen != nullptr && *chosen != '\0' ? chosen : "python3", "-m", fmt::format("headroom_gpu.{}", module)};
+  return {chosen != nullptr && *chosen != '\0' ? chosen : "python3", "-m",
+          fmt::format("headroom_gpu.{}", module)};
 }
 
 std::map<std::string, std::string> python_environment() {
-  const std::filesystem::path ours = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/python";
-  if (!std::filesystem::exists(ours / "headroom_gpu")) return {};  // In a wheel, the package is around the command.
+  const std::filesystem::path ours =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/python";
+  if (!std::filesystem::exists(ours / "headroom_gpu"))
+    return {};  // In a wheel, the package is around the command.
   const char* theirs = std::getenv("PYTHONPATH");
   return {{"PYTHONPATH", ours.string() + (theirs != nullptr ? std::string(":") + theirs : "")}};
 }
@@ -48,11 +54,13 @@ std::map<std::string, std::string> python_environment() {
 std::map<std::string, Availability, std::less<>> backend_availability() {
   const std::string version = base_context(Mode::measured, {}).versions.at("headroom");
   std::map<std::string, Availability, std::less<>> known;
-  for (const BackendInfo& info : kBackends) known[std::string(info.name)] = {.how_to_install = kInstallPackage};
+  for (const BackendInfo& info : kBackends)
+    known[std::string(info.name)] = {.how_to_install = kInstallPackage};
   known["headroom"] = {version};
   known["cudnn"] = {HEADROOM_CUDNN_VERSION, "build with -DHEADROOM_CUDNN_FRONTEND=FOLDER, or use sdpa-cudnn"};
   for (const std::string& line : ask_python("peers", {}).value_or(std::vector<std::string>())) {
-    if (const std::vector<std::string> fields = split(line, '\t'); fields.size() == 3) known[fields[0]] = {fields[1], fields[2]};
+    if (const std::vector<std::string> fields = split(line, '\t'); fields.size() == 3)
+      known[fields[0]] = {fields[1], fields[2]};
   }
   return known;
 }
@@ -61,7 +69,8 @@ void settle_backends(Selection& selection) {
   std::vector<Case>& cases = selection.cases;
   if (std::ranges::any_of(cases, &Case::if_installed)) {
     const auto known = backend_availability();
-    std::erase_if(cases, [&](const Case& c) { return c.if_installed && known.at(c.backend).version.empty(); });
+    std::erase_if(cases,
+                  [&](const Case& c) { return c.if_installed && known.at(c.backend).version.empty(); });
   }
   if (std::ranges::none_of(cases, runs_in_python)) return;
   std::set<std::string> files;
@@ -70,8 +79,9 @@ void settle_backends(Selection& selection) {
   }
   const auto faults = ask_python("backend_file", {files.begin(), files.end()});
   if (!faults) {
-    throw UnavailableError(fmt::format("a Python backend needs the headroom_gpu package, which {} cannot import; {}",
-                                       in_quotes(python_command("").front()), kInstallPackage));
+    throw UnavailableError(
+        fmt::format("a Python backend needs the headroom_gpu package, which {} cannot import; {}",
+                    in_quotes(python_command("").front()), kInstallPackage));
   }
   if (!faults->empty()) throw InputError(printable(faults->front()));
 }

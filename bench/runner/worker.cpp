@@ -27,7 +27,8 @@ std::string program_of(const Case& c) {
 
 /// The benchmark binary is beside this program, if it was built.
 std::string binary_of(const Case& c) {
-  const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(program_of(c));
+  const std::filesystem::path path =
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename(program_of(c));
   if (!std::filesystem::exists(path)) {
     throw UnavailableError(
         fmt::format("there is no {}, which takes a build with CUDA; `headroom plan --gpu NAME` needs no GPU",
@@ -53,8 +54,9 @@ Worker::Worker(const Selection& settings, std::vector<Case> cases, Seconds case_
     : program_(program_of(cases.front())),
       cases_(std::move(cases)),
       case_timeout_(case_timeout),
-      process_(command_of(settings, cases_.front()),
-               {.input = to_suite_text(cases_), .piped = kWorkerDescriptor, .environment = python_environment()}) {
+      process_(
+          command_of(settings, cases_.front()),
+          {.input = to_suite_text(cases_), .piped = kWorkerDescriptor, .environment = python_environment()}) {
   for (const Case& c : cases_) unanswered_.insert(name_of(c));
   if (const auto line = process_.read_line(kStartPatience)) {
     context_ = read_native_context(JsonDocument(*line, program_).root().at("context"));

@@ -37,6 +37,10 @@ extern "C" const headroom_plugin* headroom_get_plugin() {
   const char* version = std::getenv("FAULTY_PLUGIN_VERSION");
   const char* features = std::getenv("FAULTY_PLUGIN_FEATURES");
   static const headroom_plugin plugin{version != nullptr ? std::atoi(version) : HEADROOM_PLUGIN_VERSION,
-                                      simple::plan, run_badly, nullptr, nullptr, features != nullptr ? std::strtoull(features, nullptr, 10) : 0};
+                                      simple::plan,
+                                      run_badly,
+                                      nullptr,
+                                      nullptr,
+                                      features != nullptr ? std::strtoull(features, nullptr, 10) : 0};
   return &plugin;
 }

@@ -106,15 +106,19 @@ TEST_F(Plugin, ABenchmarkBinaryWritesOurFormatToBenchmarkOut) {
 TEST_F(Plugin, IsNeverOfferedAFeatureThatItHasNotDeclared) {
   const Scratch scratch;
   const auto outcomes = [&](const char* settings) {
-    in_scratch(scratch, fmt::format("{} headroom run --backend ./libfaulty.so --context 300 --batch 2 --lengths equal,ragged --softcap 0,5 -o r.json", settings));
+    in_scratch(scratch, fmt::format("{} headroom run --backend ./libfaulty.so --context 300 --batch 2 "
+                                    "--lengths equal,ragged --softcap 0,5 -o r.json",
+                                    settings));
     std::string statuses;
-    for (const Row& row : read_result(scratch / "r.json").rows) statuses += fmt::format("{} ", to_string(row.status));
+    for (const Row& row : read_result(scratch / "r.json").rows)
+      statuses += fmt::format("{} ", to_string(row.status));
     return statuses;
   };
   const std::string softcap = fmt::format("FAULTY_PLUGIN_FEATURES={}", 1 << 14);
   EXPECT_EQ(outcomes(""), "ok skipped ok skipped ");
   EXPECT_EQ(outcomes(("FAULTY_PLUGIN_VERSION=1 " + softcap).c_str()), "ok skipped ok skipped ");
-  EXPECT_EQ(outcomes(softcap.c_str()), "ok wrong_result skipped skipped ");  // It declares the cap, and ignores it.
+  EXPECT_EQ(outcomes(softcap.c_str()),
+            "ok wrong_result skipped skipped ");  // It declares the cap, and ignores it.
 }
 
 }  // namespace

@@ -130,7 +130,9 @@ const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
 Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::span<const FmhaEntry> table) {
   if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
   const bool skips = problem.skip > 0;
-  if (auto refusal = missing_features(skips ? "fmha with skip-softmax" : "fmha", FmhaConfig::features(skips), problem)) return *refusal;
+  if (auto refusal =
+          missing_features(skips ? "fmha with skip-softmax" : "fmha", FmhaConfig::features(skips), problem))
+    return *refusal;
   if (problem.sum_over_requests(
           [&](int64_t length) { return std::max(length, problem.query_tokens(length)); }) > kMaxIndex) {
     return Refusal{fmt::format("the batch has over {} tokens; split it", with_commas(kMaxIndex))};

@@ -18,7 +18,7 @@ inline constexpr std::array kDTypes{DType::bf16, DType::fp16};
 inline constexpr int kMmaRows = 16;
 
 /// What every kernel here supports.
-inline constexpr Features kCommonFeatures{Feature::ragged,        Feature::growing, Feature::cached_tokens,
+inline constexpr Features kCommonFeatures{Feature::ragged, Feature::growing, Feature::cached_tokens,
                                           Feature::kernel_choice, Feature::scale};
 /// What device/score_options.cuh does. The kernels that skip tiles have no registers left for it.
 inline constexpr Features kScoreOptions{Feature::softcap};

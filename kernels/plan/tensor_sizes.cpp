@@ -92,7 +92,8 @@ int64_t activation_bytes(const Problem& problem, Phase phase) {
 }
 
 int64_t score_matrix_bytes(const Problem& problem) {
-  const double scores = static_cast<double>(problem.sequences() * problem.heads.q) * static_cast<double>(problem.q_len * problem.context);
+  const double scores = static_cast<double>(problem.sequences() * problem.heads.q) *
+                        static_cast<double>(problem.q_len * problem.context);
   return static_cast<int64_t>(std::min(scores * kElementBytes, 0x1p62));
 }
 

@@ -218,9 +218,11 @@ TEST_F(DecodeLarge, OffsetsPast2To31) {
 
 TEST_F(Decode, ASoftCapAndAModelsOwnScale) {
   for (const KvFormat kv : {KvFormat{}, {KvFormat::Kind::fp8}, {KvFormat::Kind::kvarn, 4, 4}}) {
-    for (const Scores& scores : {Scores{.softcap = 50}, {.softcap = 2}, {.scale = 0.05F}, {.scale = 0.1F, .softcap = 7}}) {
+    for (const Scores& scores :
+         {Scores{.softcap = 50}, {.softcap = 2}, {.scale = 0.05F}, {.scale = 0.1F, .softcap = 7}}) {
       for (const DType dtype : kDTypes)
-        expect_decodes(with_lengths({.heads = {8, 2, 128}, .dtype = dtype, .q_len = 2, .kv = kv, .scores = scores}, {2, 300, 5000}));
+        expect_decodes(with_lengths(
+            {.heads = {8, 2, 128}, .dtype = dtype, .q_len = 2, .kv = kv, .scores = scores}, {2, 300, 5000}));
     }
   }
 }

@@ -101,8 +101,10 @@ TEST_F(FmhaLarge, OffsetsPast2To31) {
 
 TEST_F(Fmha, ASoftCapAndAModelsOwnScale) {
   for (const DType dtype : kDTypes) {
-    for (const Scores& scores : {Scores{.softcap = 50}, {.softcap = 2}, {.scale = 0.05F}, {.scale = 0.1F, .softcap = 7}})
-      expect_every_path_prefills(whole_prompts({.heads = {4, 2}, .dtype = dtype, .window = 150, .scores = scores}, {1, 200, 385}));
+    for (const Scores& scores :
+         {Scores{.softcap = 50}, {.softcap = 2}, {.scale = 0.05F}, {.scale = 0.1F, .softcap = 7}})
+      expect_every_path_prefills(
+          whole_prompts({.heads = {4, 2}, .dtype = dtype, .window = 150, .scores = scores}, {1, 200, 385}));
   }
 }
 

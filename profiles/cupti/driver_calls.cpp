@@ -15,7 +15,8 @@ using Clock = std::chrono::steady_clock;
 /// Null for a call whose parameters are not read.
 const WatchedCall* find_watched(CUpti_CallbackId id) {
   static const auto& by_id = *[] {
-    auto* table = new std::array<const WatchedCall*, CUPTI_DRIVER_TRACE_CBID_SIZE>{};  // Outlives static destructors.
+    auto* table =
+        new std::array<const WatchedCall*, CUPTI_DRIVER_TRACE_CBID_SIZE>{};  // Outlives static destructors.
     for (const WatchedCall& call : watched_calls()) table->at(call.id) = &call;
     return table;
   }();
@@ -25,7 +26,8 @@ const WatchedCall* find_watched(CUpti_CallbackId id) {
 /// Libraries ask questions to which an error is an ordinary answer, and repeat set-up that is already done.
 bool is_probe(std::string_view function, CUresult result) {
   constexpr std::array kHarmless{CUDA_ERROR_DEINITIALIZED, CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE,
-                                 CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED};
+                                 CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED,
+                                 CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED};
   const bool asks = function.find("Get") != std::string_view::npos || function.starts_with("cuOccupancy");
   return asks || std::find(kHarmless.begin(), kHarmless.end(), result) != kHarmless.end();
 }
@@ -72,9 +74,10 @@ bool is_fault(CUresult result) {
   constexpr int kTensorMemoryLeak = 721;
   constexpr auto kFaults = std::to_array<int>(
       {CUDA_ERROR_ECC_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, kContained, CUDA_ERROR_ILLEGAL_ADDRESS,
-       CUDA_ERROR_LAUNCH_TIMEOUT, CUDA_ERROR_ASSERT, CUDA_ERROR_HARDWARE_STACK_ERROR, CUDA_ERROR_ILLEGAL_INSTRUCTION,
-       CUDA_ERROR_MISALIGNED_ADDRESS, CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC, CUDA_ERROR_LAUNCH_FAILED,
-       kTensorMemoryLeak, CUDA_ERROR_MPS_CLIENT_TERMINATED, CUDA_ERROR_EXTERNAL_DEVICE});
+       CUDA_ERROR_LAUNCH_TIMEOUT, CUDA_ERROR_ASSERT, CUDA_ERROR_HARDWARE_STACK_ERROR,
+       CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS, CUDA_ERROR_INVALID_ADDRESS_SPACE,
+       CUDA_ERROR_INVALID_PC, CUDA_ERROR_LAUNCH_FAILED, kTensorMemoryLeak, CUDA_ERROR_MPS_CLIENT_TERMINATED,
+       CUDA_ERROR_EXTERNAL_DEVICE});
   return std::find(kFaults.begin(), kFaults.end(), result) != kFaults.end();
 }
 

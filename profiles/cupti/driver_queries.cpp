@@ -57,14 +57,17 @@ KernelAttributes query_kernel(CUfunction function) {
                                value(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
   }
   const bool opted_in = value(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) != 0;
-  kernel.max_cluster_blocks = device_attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 ? 1 : opted_in ? 16 : 8;
+  kernel.max_cluster_blocks = device_attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 ? 1
+                              : opted_in                                                ? 16
+                                                                                        : 8;
   return kernel;
 }
 
 std::optional<int64_t> query_resident_blocks(CUfunction function, const LaunchShape& shape) {
   int per_sm = 0;
   if (!call_driver("cuOccupancyMaxActiveBlocksPerMultiprocessor", &per_sm, function,
-                   static_cast<int>(shape.block.volume()), static_cast<std::size_t>(shape.dynamic_shared_bytes))) {
+                   static_cast<int>(shape.block.volume()),
+                   static_cast<std::size_t>(shape.dynamic_shared_bytes))) {
     return std::nullopt;
   }
   return int64_t{per_sm} * device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);

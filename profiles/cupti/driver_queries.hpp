@@ -1,8 +1,8 @@
 #pragma once
 
 // Questions to the driver from inside a hook. NVIDIA does not support calls there, so they are rare: after
-// a failure or a slow call, for a graph, or once. The driver is found at run time, which lets the programs start on a
-// machine without one.
+// a failure or a slow call, for a graph, or once. The driver is found at run time, which lets the programs
+// start on a machine without one.
 
 #include <cstdint>
 #include <optional>

@@ -1,7 +1,8 @@
 #pragma once
 
-// Measures what the process holds, through NVML. One reading costs tens of microseconds, which is too much for
-// every call. But the driver cannot map or unmap device memory quickly, so only slow calls are followed by one.
+// Measures what the process holds, through NVML. One reading costs tens of microseconds, which is too much
+// for every call. But the driver cannot map or unmap device memory quickly, so only slow calls are followed
+// by one.
 
 #include <atomic>
 #include <chrono>
@@ -22,7 +23,8 @@ class HeldMemoryProbe {
   void watch(CUdevice device);
 
   /// Takes a reading if `function` may have changed the total, and reports it if it did.
-  void after_call(std::string_view function, std::chrono::nanoseconds duration, bool capturing, CudaObserver& observer);
+  void after_call(std::string_view function, std::chrono::nanoseconds duration, bool capturing,
+                  CudaObserver& observer);
   /// The first reading, in a process whose context is older than the hooks.
   void start(CudaObserver& observer);
 

@@ -82,15 +82,17 @@ void on_context(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
   const bool ended = id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
   relay().calls.held_memory.note_context(ended);
   if (!ended) return;
-  relay().on_event(
-      MemoryEvent{.kind = MemoryEvent::Kind::end_context, .context = reinterpret_cast<uint64_t>(resource.context)});
+  relay().on_event(MemoryEvent{.kind = MemoryEvent::Kind::end_context,
+                               .context = reinterpret_cast<uint64_t>(resource.context)});
 }
 
-void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) {
   if (in_hook) return;
   shielded([&] {
     CallState& calls = relay().calls;
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_context(id, *static_cast<const CUpti_ResourceData*>(data));
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+      return on_context(id, *static_cast<const CUpti_ResourceData*>(data));
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) return read_runtime_launch(id, call, calls);
     read_call(id, call, calls);
@@ -128,7 +130,8 @@ void CUPTIAPI on_buffer_full(CUcontext context, uint32_t stream, uint8_t* buffer
                              std::size_t used_bytes) {
   CUpti_Activity* record = nullptr;
   while (used_bytes > 0 && cuptiActivityGetNextRecord(buffer, used_bytes, &record) == CUPTI_SUCCESS) {
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) shielded([&] { relay().on_event(to_run(*record)); });
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+      shielded([&] { relay().on_event(to_run(*record)); });
   }
   delete[] buffer;
   std::size_t dropped = 0;

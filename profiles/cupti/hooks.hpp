@@ -31,7 +31,8 @@ class CuptiUnavailable : public std::runtime_error {
 /// its callback; a graph's kernels have no callbacks and show only in activity records. So the first gives
 /// the refusals and the second everything that ran.
 ///
-/// No exception leaves a hook, the observer's included. The event is lost, and is reported as a dropped record.
+/// No exception leaves a hook, the observer's included. The event is lost, and is reported as a dropped
+/// record.
 class CuptiHooks {
  public:
   /// Throws CuptiUnavailable.

@@ -10,8 +10,8 @@ namespace {
 
 using LaunchAttributes = std::span<const CUlaunchAttribute>;
 
-/// `geometry` is a launch's parameters, its CUlaunchConfig or a graph's kernel node: they name their fields alike.
-/// `refusal` has whatever else the caller knows.
+/// `geometry` is a launch's parameters, its CUlaunchConfig or a graph's kernel node: they name their fields
+/// alike. `refusal` has whatever else the caller knows.
 template <typename Geometry>
 void report_refusal(RefusedLaunch refusal, CUresult result, CUfunction function, const Geometry& geometry,
                     LaunchAttributes attributes, CallState& state) {
@@ -40,7 +40,8 @@ void report_refusal(RefusedLaunch refusal, CUresult result, CUfunction function,
     const auto& [x, y, z] = attribute.value.clusterDim;
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) facts.cluster = {x, y, z};
   }
-  if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) facts.resident_blocks = query_resident_blocks(function, shape);
+  if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
+    facts.resident_blocks = query_resident_blocks(function, shape);
   state.observer.on_event(refusal);
 }
 
@@ -53,7 +54,8 @@ void read_launch(const CUpti_CallbackData& call, CUresult result, CallState& sta
   if constexpr (requires { params.config; }) {
     if (params.config == nullptr) return;
     const CUlaunchConfig& config = *params.config;
-    report_refusal(known, result, params.f, config, {config.attrs, config.attrs != nullptr ? config.numAttrs : 0}, state);
+    report_refusal(known, result, params.f, config,
+                   {config.attrs, config.attrs != nullptr ? config.numAttrs : 0}, state);
   } else {
     report_refusal(known, result, params.f, params, {}, state);
   }
@@ -72,18 +74,22 @@ template <typename Params>
 void read_node(const CUpti_CallbackData& call, CUresult result, CallState& state) {
   const auto* node = params_of<Params>(call).nodeParams;
   if (result == CUDA_SUCCESS || node == nullptr) return;
-  const RefusedLaunch known{.was_awaited = false, .is_graph_update = requires(Params params) { params.hGraphExec; }};
-  if constexpr (requires { node->type; }) {
-    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
-      report_refusal(known, result, function_of(node->kernel), node->kernel, {}, state);
-  } else {
-    report_refusal(known, result, function_of(*node), *node, {}, state);
-  }
+  const RefusedLaunch known{.was_awaited = false,
+                            .is_graph_update = requires(Params params){params.hGraphExec;
 }
+};  // namespace
+if constexpr (requires { node->type; }) {
+  if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
+    report_refusal(known, result, function_of(node->kernel), node->kernel, {}, state);
+} else {
+  report_refusal(known, result, function_of(*node), *node, {}, state);
+}
+}  // namespace headroom
 
 void read_node_attribute(const CUpti_CallbackData& call, CUresult result, CallState& state) {
   const auto& [node, id, value] = params_of<cuGraphKernelNodeSetAttribute_params>(call);
-  const bool shapes_launch = id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+  const bool shapes_launch =
+      id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
   if (result == CUDA_SUCCESS || !shapes_launch || value == nullptr) return;
   const CUlaunchAttribute attribute{.id = id, .value = *value};
   if (const auto kernel = query_kernel_node(node))
@@ -105,13 +111,15 @@ void report_opt_in(CUresult result, CUfunction function, CUfunction_attribute at
   }
   const KernelAttributes kernel = query_kernel(function);
   const std::string error = error_name(result);
-  state.observer.on_event(RefusedLaunch{.symbol = kernel.symbol,
-                                        .shape = {.static_shared_bytes = kernel.static_shared_bytes,
-                                                  .dynamic_shared_bytes = bytes,
-                                                  .opted_in = true},
-                                        .facts = {.registers = kernel.registers, .lacks_image = is_missing_image(result)},
-                                        .error = error,
-                                        .is_opt_in = true, .was_awaited = false});
+  state.observer.on_event(
+      RefusedLaunch{.symbol = kernel.symbol,
+                    .shape = {.static_shared_bytes = kernel.static_shared_bytes,
+                              .dynamic_shared_bytes = bytes,
+                              .opted_in = true},
+                    .facts = {.registers = kernel.registers, .lacks_image = is_missing_image(result)},
+                    .error = error,
+                    .is_opt_in = true,
+                    .was_awaited = false});
 }
 
 void read_function_attribute(const CUpti_CallbackData& call, CUresult result, CallState& state) {
@@ -131,10 +139,11 @@ void read_tensor_map(const CUpti_CallbackData& call, CUresult result, CallState&
   const auto& params = params_of<Params>(call);
   const std::size_t type = params.tensorDataType;
   const uint32_t swizzle = std::min<uint32_t>(params.swizzle, CU_TENSOR_MAP_SWIZZLE_128B);
-  TensorMapRequest request{.address = reinterpret_cast<uint64_t>(params.globalAddress),
-                           .rank = params.tensorRank,
-                           .element_bytes = type < kElementBytesByType.size() ? kElementBytesByType.at(type) : 0,
-                           .swizzle_bytes = swizzle == CU_TENSOR_MAP_SWIZZLE_NONE ? 0 : 16U << swizzle};
+  TensorMapRequest request{
+      .address = reinterpret_cast<uint64_t>(params.globalAddress),
+      .rank = params.tensorRank,
+      .element_bytes = type < kElementBytesByType.size() ? kElementBytesByType.at(type) : 0,
+      .swizzle_bytes = swizzle == CU_TENSOR_MAP_SWIZZLE_NONE ? 0 : 16U << swizzle};
   const auto copy = [](const auto* source, uint32_t count, auto& target) {
     if (source != nullptr && count <= target.size()) std::copy_n(source, count, target.begin());
   };
@@ -152,31 +161,28 @@ void read_tensor_map(const CUpti_CallbackData& call, CUresult result, CallState&
 std::vector<WatchedCall> launch_calls() {
   constexpr auto kKernel = WatchedCall::Launches::kernel;
   return {
-      HEADROOM_WATCH(cuLaunchKernel, read_launch, kKernel),
-      HEADROOM_WATCH(cuLaunchKernel_ptsz, read_launch, kKernel),
-      HEADROOM_WATCH(cuLaunchKernelEx, read_launch, kKernel),
-      HEADROOM_WATCH(cuLaunchKernelEx_ptsz, read_launch, kKernel),
-      HEADROOM_WATCH(cuLaunchCooperativeKernel, read_launch, kKernel),
-      HEADROOM_WATCH(cuLaunchCooperativeKernel_ptsz, read_launch, kKernel),
-      {CUPTI_DRIVER_TRACE_CBID_cuFuncSetAttribute, read_function_attribute},
-      {CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute, read_kernel_attribute},
+    HEADROOM_WATCH(cuLaunchKernel, read_launch, kKernel),
+        HEADROOM_WATCH(cuLaunchKernel_ptsz, read_launch, kKernel),
+        HEADROOM_WATCH(cuLaunchKernelEx, read_launch, kKernel),
+        HEADROOM_WATCH(cuLaunchKernelEx_ptsz, read_launch, kKernel),
+        HEADROOM_WATCH(cuLaunchCooperativeKernel, read_launch, kKernel),
+        HEADROOM_WATCH(cuLaunchCooperativeKernel_ptsz, read_launch, kKernel),
+        {CUPTI_DRIVER_TRACE_CBID_cuFuncSetAttribute, read_function_attribute},
+        {CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute, read_kernel_attribute},
 
-      HEADROOM_WATCH(cuGraphAddKernelNode, read_node),
-      HEADROOM_WATCH(cuGraphAddKernelNode_v2, read_node),
-      HEADROOM_WATCH(cuGraphKernelNodeSetParams, read_node),
-      HEADROOM_WATCH(cuGraphKernelNodeSetParams_v2, read_node),
-      HEADROOM_WATCH(cuGraphExecKernelNodeSetParams, read_node),
-      HEADROOM_WATCH(cuGraphExecKernelNodeSetParams_v2, read_node),
-      HEADROOM_WATCH(cuGraphAddNode, read_node),
-      HEADROOM_WATCH(cuGraphAddNode_v2, read_node),
-      HEADROOM_WATCH(cuGraphNodeSetParams, read_node),
-      HEADROOM_WATCH(cuGraphExecNodeSetParams, read_node),
-      {CUPTI_DRIVER_TRACE_CBID_cuGraphKernelNodeSetAttribute, read_node_attribute},
+        HEADROOM_WATCH(cuGraphAddKernelNode, read_node), HEADROOM_WATCH(cuGraphAddKernelNode_v2, read_node),
+        HEADROOM_WATCH(cuGraphKernelNodeSetParams, read_node),
+        HEADROOM_WATCH(cuGraphKernelNodeSetParams_v2, read_node),
+        HEADROOM_WATCH(cuGraphExecKernelNodeSetParams, read_node),
+        HEADROOM_WATCH(cuGraphExecKernelNodeSetParams_v2, read_node),
+        HEADROOM_WATCH(cuGraphAddNode, read_node), HEADROOM_WATCH(cuGraphAddNode_v2, read_node),
+        HEADROOM_WATCH(cuGraphNodeSetParams, read_node), HEADROOM_WATCH(cuGraphExecNodeSetParams, read_node),
+        {CUPTI_DRIVER_TRACE_CBID_cuGraphKernelNodeSetAttribute, read_node_attribute},
 
-      HEADROOM_WATCH(cuTensorMapEncodeTiled, read_tensor_map),
-      HEADROOM_WATCH(cuTensorMapEncodeIm2col, read_tensor_map),
+        HEADROOM_WATCH(cuTensorMapEncodeTiled, read_tensor_map),
+        HEADROOM_WATCH(cuTensorMapEncodeIm2col, read_tensor_map),
 #if CUDA_VERSION >= 12080
-      HEADROOM_WATCH(cuTensorMapEncodeIm2colWide, read_tensor_map),
+        HEADROOM_WATCH(cuTensorMapEncodeIm2colWide, read_tensor_map),
 #endif
   };
 }

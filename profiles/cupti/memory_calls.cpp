@@ -32,8 +32,11 @@ void read_allocation(const CUpti_CallbackData& call, CUresult result, CallState&
   const auto& params = params_of<Params>(call);
   constexpr bool kPooled = requires { params.hStream; };
   if (result == CUDA_SUCCESS && !was_captured<Params>(call, state)) {
-    report(state, {.kind = Kind::allocate, .address = *params.dptr, .bytes = to_bytes(params.bytesize),
-                   .context = kPooled ? 0 : as_number(call.context), .pooled = kPooled});
+    report(state, {.kind = Kind::allocate,
+                   .address = *params.dptr,
+                   .bytes = to_bytes(params.bytesize),
+                   .context = kPooled ? 0 : as_number(call.context),
+                   .pooled = kPooled});
   }
   if (result == CUDA_ERROR_OUT_OF_MEMORY) report(state, {Kind::fail, 0, to_bytes(params.bytesize)});
 }
@@ -41,7 +44,8 @@ void read_allocation(const CUpti_CallbackData& call, CUresult result, CallState&
 void read_pitched_allocation(const CUpti_CallbackData& call, CUresult result, CallState& state) {
   const auto& params = params_of<cuMemAllocPitch_v2_params>(call);
   if (result == CUDA_SUCCESS)
-    report(state, {Kind::allocate, *params.dptr, to_bytes(*params.pPitch * params.Height), 0, as_number(call.context)});
+    report(state, {Kind::allocate, *params.dptr, to_bytes(*params.pPitch * params.Height), 0,
+                   as_number(call.context)});
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
     report(state, {Kind::fail, 0, to_bytes(params.WidthInBytes * params.Height)});
 }
@@ -75,7 +79,8 @@ int64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned levels) {
   std::size_t elements = 0;
   for (unsigned level = 0; level < std::max(levels, 1U) && longest >> level > 0; ++level) {
     const auto at_level = [&](std::size_t extent) { return std::max<std::size_t>(extent >> level, 1); };
-    elements += at_level(array.Width) * at_level(array.Height) * (has_layers ? array.Depth : at_level(array.Depth));
+    elements +=
+        at_level(array.Width) * at_level(array.Height) * (has_layers ? array.Depth : at_level(array.Depth));
   }
   return to_bytes(elements * array.NumChannels * channel_bytes(array.Format));
 }
@@ -162,7 +167,8 @@ void read_graph_launch(const CUpti_CallbackData& call, CUresult result, CallStat
       report(state, {Kind::fail, 0, event.bytes});
   }
   if (result != CUDA_SUCCESS)
-    state.observer.on_event(RefusedLaunch{.symbol = "a graph", .error = error_name(result), .was_awaited = false});
+    state.observer.on_event(
+        RefusedLaunch{.symbol = "a graph", .error = error_name(result), .was_awaited = false});
 }
 
 }  // namespace
@@ -176,12 +182,15 @@ std::vector<WatchedCall> memory_calls() {
       HEADROOM_WATCH(cuArrayDestroy, read_array_destruction),
       HEADROOM_WATCH(cuMipmappedArrayDestroy, read_array_destruction),
 
-      HEADROOM_WATCH(cuMemAlloc_v2, read_allocation), HEADROOM_WATCH(cuMemAllocManaged, read_allocation),
-      HEADROOM_WATCH(cuMemAllocAsync, read_allocation), HEADROOM_WATCH(cuMemAllocAsync_ptsz, read_allocation),
+      HEADROOM_WATCH(cuMemAlloc_v2, read_allocation),
+      HEADROOM_WATCH(cuMemAllocManaged, read_allocation),
+      HEADROOM_WATCH(cuMemAllocAsync, read_allocation),
+      HEADROOM_WATCH(cuMemAllocAsync_ptsz, read_allocation),
       HEADROOM_WATCH(cuMemAllocFromPoolAsync, read_allocation),
       HEADROOM_WATCH(cuMemAllocFromPoolAsync_ptsz, read_allocation),
       {CUPTI_DRIVER_TRACE_CBID_cuMemAllocPitch_v2, read_pitched_allocation},
-      HEADROOM_WATCH(cuMemFree_v2, read_free), HEADROOM_WATCH(cuMemFreeAsync, read_free),
+      HEADROOM_WATCH(cuMemFree_v2, read_free),
+      HEADROOM_WATCH(cuMemFreeAsync, read_free),
       HEADROOM_WATCH(cuMemFreeAsync_ptsz, read_free),
       {CUPTI_DRIVER_TRACE_CBID_cuMemCreate, read_create},
       {CUPTI_DRIVER_TRACE_CBID_cuMemRetainAllocationHandle, read_retain},

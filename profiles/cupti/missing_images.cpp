@@ -8,7 +8,8 @@
 namespace headroom {
 namespace {
 
-/// What this thread's latest failures were. The runtime's call and the driver calls inside it share a correlation.
+/// What this thread's latest failures were. The runtime's call and the driver calls inside it share a
+/// correlation.
 struct LatestFailures {
   uint32_t reported_correlation = 0;
   uint32_t look_up_correlation = 0;
@@ -29,7 +30,8 @@ template <typename Params>
 LaunchShape runtime_shape(const CUpti_CallbackData& call) {
   const auto& params = params_of<Params>(call);
   if constexpr (requires { params.config; }) {
-    return params.config != nullptr ? shape_of(*params.config, params.config->dynamicSmemBytes) : LaunchShape{};
+    return params.config != nullptr ? shape_of(*params.config, params.config->dynamicSmemBytes)
+                                    : LaunchShape{};
   } else if constexpr (requires { params.pNodeParams; }) {
     return params.pNodeParams != nullptr ? shape_of(*params.pNodeParams, params.pNodeParams->sharedMemBytes)
                                          : LaunchShape{};
@@ -59,17 +61,20 @@ constexpr std::array kRuntimeLaunches{HEADROOM_RUNTIME(cudaLaunchKernel_v7000, l
 
 }  // namespace
 
-void note_failure_for_images(CUpti_CallbackId id, const CUpti_CallbackData& call, CUresult result, bool was_read,
-                             CallState& state) {
+void note_failure_for_images(CUpti_CallbackId id, const CUpti_CallbackData& call, CUresult result,
+                             bool was_read, CallState& state) {
   LatestFailures& latest = latest_failures;
   if (was_read) latest.reported_correlation = call.correlationId;
   if (!is_missing_image(result)) return;
   state.image_was_missing = true;
   const char* symbol = nullptr;
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel) symbol = params_of<cuLibraryGetKernel_params>(call).name;
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction) symbol = params_of<cuModuleGetFunction_params>(call).name;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel)
+    symbol = params_of<cuLibraryGetKernel_params>(call).name;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction)
+    symbol = params_of<cuModuleGetFunction_params>(call).name;
   latest = {latest.reported_correlation, call.correlationId, result};
-  if (symbol != nullptr) std::string_view(symbol).copy(latest.look_up_symbol.data(), latest.look_up_symbol.size() - 1);
+  if (symbol != nullptr)
+    std::string_view(symbol).copy(latest.look_up_symbol.data(), latest.look_up_symbol.size() - 1);
 }
 
 std::vector<CUpti_CallbackId> runtime_calls(RuntimeCalls kind) {

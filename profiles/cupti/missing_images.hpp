@@ -12,11 +12,11 @@
 namespace headroom {
 
 /// Tell it of each failed driver call. `was_read` means that any refusal in it has been reported.
-void note_failure_for_images(CUpti_CallbackId id, const CUpti_CallbackData& call, CUresult result, bool was_read,
-                             CallState& state);
+void note_failure_for_images(CUpti_CallbackId id, const CUpti_CallbackData& call, CUresult result,
+                             bool was_read, CallState& state);
 
-/// The runtime's calls that take a kernel. Those that make a graph's node must be hooked from the start, since
-/// the look-up happens inside them.
+/// The runtime's calls that take a kernel. Those that make a graph's node must be hooked from the start,
+/// since the look-up happens inside them.
 enum class RuntimeCalls { launches, graph_nodes };
 std::vector<CUpti_CallbackId> runtime_calls(RuntimeCalls kind);
 

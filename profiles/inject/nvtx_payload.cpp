@@ -1,6 +1,6 @@
 // NVTX's payload extension, through which NCCL closes its ranges and Python's `nvtx` asks whether anyone is
-// listening. Its header is newer than the oldest toolkit that builds this, so the few types that are needed are
-// declared here. NVTX keeps their layout fixed.
+// listening. Its header is newer than the oldest toolkit that builds this, so the few types that are needed
+// are declared here. NVTX keeps their layout fixed.
 
 #include <array>
 #include <cstring>
@@ -51,8 +51,20 @@ namespace {
 
 constexpr uint16_t kModuleId = 2;
 enum Slot { kRegisterSchema = 0, kPush = 3, kPop, kStart, kEnd, kIsDomainEnabled };
-enum Field : uint64_t { kHasName = 1 << 1, kHasEntries = 1 << 4, kHasEntryCount = 1 << 5, kHasAlignment = 1 << 7, kHasId = 1 << 8 };
-enum Flag : uint64_t { kPointer = 1 << 1, kIsOffset = 3 << 2, kArray = 7 << 4, kRole = 3 << 10, kMessage = 1 << 10 };
+enum Field : uint64_t {
+  kHasName = 1 << 1,
+  kHasEntries = 1 << 4,
+  kHasEntryCount = 1 << 5,
+  kHasAlignment = 1 << 7,
+  kHasId = 1 << 8
+};
+enum Flag : uint64_t {
+  kPointer = 1 << 1,
+  kIsOffset = 3 << 2,
+  kArray = 7 << 4,
+  kRole = 3 << 10,
+  kMessage = 1 << 10
+};
 enum Type : uint64_t { kString = 75, kUtf8String = 76, kRegisteredString = 80 };
 
 /// Where a schema's payloads have the range's name.
@@ -66,7 +78,8 @@ struct Naming {
 /// The size of an entry that holds one number or pointer. 0 for any other.
 std::size_t scalar_bytes(const Entry& entry) {
   // NVTX's types 1 to 23, from char to an address.
-  constexpr std::array<std::size_t, 24> kSizes{0, 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8, 16, 8, 8};
+  constexpr std::array<std::size_t, 24> kSizes{0, 1, 1, 2, 2, 4, 4, 8, 8, 8,  8, 1,
+                                               1, 2, 2, 4, 4, 8, 8, 4, 8, 16, 8, 8};
   if ((entry.flags & kPointer) != 0 || entry.type == kRegisteredString) return sizeof(void*);
   if ((entry.flags & (kArray | kIsOffset)) != 0) return 0;
   if (entry.type >= 68 && entry.type <= 69) return sizeof(uint32_t);  // A category and a colour.
@@ -87,10 +100,12 @@ Naming naming_of(const Schema& schema) {
     const std::size_t bytes = scalar_bytes(entry);
     std::optional<std::size_t> offset = entry.offset;
     if (entry.offset == 0 && i > 0)
-      offset = next && !is_packed ? std::optional(round_up(*next, std::max<std::size_t>(bytes, 1))) : std::nullopt;
+      offset =
+          next && !is_packed ? std::optional(round_up(*next, std::max<std::size_t>(bytes, 1))) : std::nullopt;
     next = offset && bytes > 0 ? std::optional(*offset + bytes) : std::nullopt;
 
-    const bool is_text = entry.type == kString || entry.type == kUtf8String || entry.type == kRegisteredString;
+    const bool is_text =
+        entry.type == kString || entry.type == kUtf8String || entry.type == kRegisteredString;
     const bool is_embedded = entry.array_length > 0 || (entry.flags & kArray) != 0;
     if ((entry.flags & kRole) != kMessage || !is_text || (entry.flags & kIsOffset) != 0) continue;
     if (bytes > 0 || is_embedded) naming.offset = offset;
@@ -119,7 +134,8 @@ class Schemas {
       if (known == namings_.end()) continue;
       const auto& [otherwise, offset, by_pointer, most_bytes] = known->second;
       name = otherwise;
-      if (!offset || data.bytes == nullptr || *offset + (by_pointer ? sizeof(void*) : 1) > data.size) continue;
+      if (!offset || data.bytes == nullptr || *offset + (by_pointer ? sizeof(void*) : 1) > data.size)
+        continue;
       const char* text = data.bytes + *offset;
       if (!by_pointer) return {text, strnlen(text, std::min(most_bytes, data.size - *offset))};
       std::memcpy(static_cast<void*>(&text), text, sizeof text);
@@ -148,7 +164,9 @@ int push(nvtxDomainHandle_t domain, const Data* payloads, std::size_t count) {
   return push_range(domain, schemas().message_of(domain, payloads, count));
 }
 
-int pop(nvtxDomainHandle_t domain, const Data* /*payloads*/, std::size_t /*count*/) { return pop_range(domain); }
+int pop(nvtxDomainHandle_t domain, const Data* /*payloads*/, std::size_t /*count*/) {
+  return pop_range(domain);
+}
 
 nvtxRangeId_t start(nvtxDomainHandle_t domain, const Data* payloads, std::size_t count) {
   return start_range(domain, schemas().message_of(domain, payloads, count));

@@ -25,10 +25,13 @@ void* handle_for(std::string text) {
   return const_cast<char*>(texts->insert(std::move(text)).first->c_str());
 }
 
-std::string text_behind(const void* handle) { return handle != nullptr ? static_cast<const char*>(handle) : ""; }
+std::string text_behind(const void* handle) {
+  return handle != nullptr ? static_cast<const char*>(handle) : "";
+}
 
 int push_range(nvtxDomainHandle_t domain, const std::string& message) {
-  send_event(RangeEvent{RangeEvent::Kind::push, reinterpret_cast<uint64_t>(domain), range_name(domain, message)});
+  send_event(
+      RangeEvent{RangeEvent::Kind::push, reinterpret_cast<uint64_t>(domain), range_name(domain, message)});
   return depth++;
 }
 

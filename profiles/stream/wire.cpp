@@ -53,7 +53,8 @@ void put(std::string& bytes, const Values&... values) {
 
 void require_sound(bool sound) {
   if (!sound)
-    throw UnavailableError("the injection library is from another build of headroom than the command; reinstall both");
+    throw UnavailableError(
+        "the injection library is from another build of headroom than the command; reinstall both");
 }
 
 template <typename Value>

@@ -1,8 +1,8 @@
 #pragma once
 
-// Events as bytes, between a recorded process and `headroom`. Both ends run on one machine, so an event travels
-// as it lies in memory. A stream starts with its version, and the decoder refuses any version but its own.
-// Each text is sent once, and by its number from then on.
+// Events as bytes, between a recorded process and `headroom`. Both ends run on one machine, so an event
+// travels as it lies in memory. A stream starts with its version, and the decoder refuses any version but its
+// own. Each text is sent once, and by its number from then on.
 
 #include <functional>
 #include <string>

@@ -26,8 +26,11 @@ class Call {
   /// How a call that skips tiles walks them. One that has no walker is held to exact attention.
   [[nodiscard]] virtual SkipWalker skip_walker(const BatchTables& /*tables*/) const { return {}; }
 
-  /// For a call that compiles or tunes itself on first use: does that now, and returns how many seconds it took.
-  virtual std::optional<double> warm_up(const AttentionTensors& /*tensors*/, cudaStream_t /*stream*/) { return std::nullopt; }
+  /// For a call that compiles or tunes itself on first use: does that now, and returns how many seconds it
+  /// took.
+  virtual std::optional<double> warm_up(const AttentionTensors& /*tensors*/, cudaStream_t /*stream*/) {
+    return std::nullopt;
+  }
 
   // A call may work on copies of Q and the output, in a layout of its own. Copying is never timed.
 
@@ -56,7 +59,9 @@ class Backend {
   virtual Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) = 0;
 
   /// What `enqueue` puts on the stream, which includes the backend's calls, in the form in which it is timed.
-  virtual Replay capture(cudaStream_t stream, const std::function<void()>& enqueue) { return Replay::of_graph(stream, enqueue); }
+  virtual Replay capture(cudaStream_t stream, const std::function<void()>& enqueue) {
+    return Replay::of_graph(stream, enqueue);
+  }
   /// What a reader of the current case's row should know about how the backend ran.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
 

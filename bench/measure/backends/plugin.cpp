@@ -16,10 +16,13 @@ constexpr const char* kPluginRegion = "plugin";
 /// handle.
 constexpr Features kVersion1Features{Feature::window,        Feature::ragged, Feature::growing,
                                      Feature::cached_tokens, Feature::beams,  Feature::cross_beams};
-constexpr Features kVersion2Features = kVersion1Features | Features{Feature::scale, Feature::value_size, Feature::latent, Feature::softcap};
+constexpr Features kVersion2Features =
+    kVersion1Features | Features{Feature::scale, Feature::value_size, Feature::latent, Feature::softcap};
 
-static_assert(kVersion2Features.bits == (HEADROOM_WINDOW | HEADROOM_RAGGED | HEADROOM_GROWING | HEADROOM_CACHED_TOKENS | HEADROOM_BEAMS |
-    HEADROOM_CROSS_BEAMS | HEADROOM_SCALE | HEADROOM_VALUE_SIZE | HEADROOM_LATENT | HEADROOM_SOFTCAP));
+static_assert(kVersion2Features.bits ==
+              (HEADROOM_WINDOW | HEADROOM_RAGGED | HEADROOM_GROWING | HEADROOM_CACHED_TOKENS |
+               HEADROOM_BEAMS | HEADROOM_CROSS_BEAMS | HEADROOM_SCALE | HEADROOM_VALUE_SIZE |
+               HEADROOM_LATENT | HEADROOM_SOFTCAP));
 static_assert(static_cast<int>(DType::fp16) == HEADROOM_FP16 &&
               static_cast<int>(Layout::packed) == HEADROOM_PACKED &&
               static_cast<int>(Layout::contiguous) == HEADROOM_CONTIGUOUS);
@@ -45,7 +48,10 @@ class PluginCall final : public Call {
                 .context = narrow(p.context),
                 .lengths = lengths_.data(),
                 .lengths_vary = p.lengths_vary ? 1 : 0,
- .value_size = narrow(p.value_size()), .features = features_of(p).bits, .scale = static_cast<float>(p.scale()), .softcap = p.scores.softcap};
+                .value_size = narrow(p.value_size()),
+                .features = features_of(p).bits,
+                .scale = static_cast<float>(p.scale()),
+                .softcap = p.scores.softcap};
   }
 
   /// Why the plug-in will not run it, if it will not.

@@ -179,8 +179,9 @@ int64_t ServingFixture::capture() {
       brief_median([&] { return timer.seconds(attention_alone, Cache::cold, card().stream); });
   if (workload().prefills()) {
     shorten();
-    first_token_seconds_ = brief_median(
-        [&] { return timer.seconds({[&] { enqueue_prefill(); }, Launch::eager}, Cache::cold, card().stream); });
+    first_token_seconds_ = brief_median([&] {
+      return timer.seconds({[&] { enqueue_prefill(); }, Launch::eager}, Cache::cold, card().stream);
+    });
   }
   return TpotFixture::capture();
 }

@@ -11,7 +11,8 @@ namespace {
 constexpr std::array<std::string_view, 3> kPythonLayouts{"paged", "packed", "dense"};
 
 /// Calls `visit(key, member)` for each member that Python sees as a plain number.
-void for_each_number(auto& p, auto visit) requires requires { p.heads; } {
+void for_each_number(auto& p, auto visit) requires requires { p.heads; }
+{
   visit("q_heads", p.heads.q);
   visit("kv_heads", p.heads.kv);
   visit("key_size", p.heads.size);
@@ -25,7 +26,8 @@ void for_each_number(auto& p, auto visit) requires requires { p.heads; } {
   visit("softcap", p.scores.softcap);
 }
 
-void for_each_number(auto& t, auto visit) requires requires { t.q_token_stride; } {
+void for_each_number(auto& t, auto visit) requires requires { t.q_token_stride; }
+{
   visit("q", t.q);
   visit("out", t.out);
   visit("k", t.kv.k);
@@ -70,7 +72,9 @@ Described from_numbers(const nb::dict& numbers) {
 
 }  // namespace
 
-Layout layout_named(const std::string& name) { return static_cast<Layout>(require_name("layout", name, kPythonLayouts)); }
+Layout layout_named(const std::string& name) {
+  return static_cast<Layout>(require_name("layout", name, kPythonLayouts));
+}
 
 nb::dict describe(Op op, const Problem& problem) {
   nb::dict description = numbers_of(problem);
@@ -99,6 +103,8 @@ Problem problem_from(const nb::dict& description) {
   return problem;
 }
 
-AttentionTensors tensors_from(const nb::dict& description) { return from_numbers<AttentionTensors>(description); }
+AttentionTensors tensors_from(const nb::dict& description) {
+  return from_numbers<AttentionTensors>(description);
+}
 
 }  // namespace headroom

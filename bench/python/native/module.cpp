@@ -25,12 +25,14 @@ int serve(std::vector<std::string> words, const nb::callable& make_adapter) {
 }
 
 /// Device memory that somebody else owns, as a PyTorch tensor. It goes through DLPack.
-nb::ndarray<nb::pytorch> view(uintptr_t address, const std::vector<std::size_t>& shape, const std::vector<int64_t>& strides,
-                              const std::string& dtype, int device) {
+nb::ndarray<nb::pytorch> view(uintptr_t address, const std::vector<std::size_t>& shape,
+                              const std::vector<int64_t>& strides, const std::string& dtype, int device) {
   using Code = nb::dlpack::dtype_code;
   const Code code = dtype == "int32" ? Code::Int : dtype == "bf16" ? Code::Bfloat : Code::Float;
-  const nb::dlpack::dtype type{static_cast<uint8_t>(code), static_cast<uint8_t>(dtype.ends_with("32") ? 32 : 16), 1};
-  return {reinterpret_cast<void*>(address), shape.size(), shape.data(), nb::handle(), strides.data(), type, nb::device::cuda::value, device};
+  const nb::dlpack::dtype type{static_cast<uint8_t>(code),
+                               static_cast<uint8_t>(dtype.ends_with("32") ? 32 : 16), 1};
+  return {reinterpret_cast<void*>(address), shape.size(), shape.data(), nb::handle(), strides.data(), type,
+          nb::device::cuda::value,          device};
 }
 
 /// Never destroyed, since the driver may be gone by the time that Python is.
@@ -55,13 +57,17 @@ class Kernel {
   [[nodiscard]] int64_t workspace_bytes() const { return call_->workspace().total_bytes(); }
   [[nodiscard]] std::string fallback() const { return call_->fallback().value_or(""); }
 
-  void prepare(uintptr_t workspace, uintptr_t stream) { call_->prepare({}, at(workspace), reinterpret_cast<cudaStream_t>(stream)); }
+  void prepare(uintptr_t workspace, uintptr_t stream) {
+    call_->prepare({}, at(workspace), reinterpret_cast<cudaStream_t>(stream));
+  }
   void run(const nb::dict& tensors, uintptr_t workspace, uintptr_t stream) const {
     call_->run(tensors_from(tensors), at(workspace), reinterpret_cast<cudaStream_t>(stream));
   }
 
  private:
-  [[nodiscard]] Workspace at(uintptr_t address) const { return {reinterpret_cast<std::byte*>(address), call_->workspace()}; }
+  [[nodiscard]] Workspace at(uintptr_t address) const {
+    return {reinterpret_cast<std::byte*>(address), call_->workspace()};
+  }
 
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Call> call_;
@@ -73,7 +79,8 @@ class Kernel {
 NB_MODULE(_native, module) {
   using namespace headroom;
   nb::set_leak_warnings(false);
-  nb::exception<InputError>(module, "InputError", PyExc_ValueError);  // NOLINT(bugprone-throw-keyword-missing,bugprone-unused-raii)
+  nb::exception<InputError>(module, "InputError",
+                            PyExc_ValueError);  // NOLINT(bugprone-throw-keyword-missing,bugprone-unused-raii)
   module.def("serve", serve);
   module.def("view", view, nb::rv_policy::reference);
   nb::class_<Kernel>(module, "Kernel")

@@ -24,16 +24,21 @@ nb::object call_method(nb::handle object, const char* method, Arguments&&... arg
   } catch (const nb::python_error& error) {
     const nb::object failure = nb::module_::import_("headroom_gpu.failures").attr("classify")(error.value());
     const auto message = nb::cast<std::string>(failure.attr("message"));
-    const auto status = static_cast<Status>(require_name("status", nb::cast<std::string>(failure.attr("status")), kStatusNames));
+    const auto status = static_cast<Status>(
+        require_name("status", nb::cast<std::string>(failure.attr("status")), kStatusNames));
     const nb::object limit = failure.attr("limit");
     if (limit.is_none()) throw CaseEnded(status, message);
 
-    LaunchRecord launch{.kernel = nb::cast<std::string>(failure.attr("kernel")), .count = 1, .error = "OutOfResources"};
-    launch.diagnosis = {.broken_limit = static_cast<Limit>(require_name("limit", nb::cast<std::string>(limit), kLimitNames)), .reason = message};
+    LaunchRecord launch{
+        .kernel = nb::cast<std::string>(failure.attr("kernel")), .count = 1, .error = "OutOfResources"};
+    launch.diagnosis = {
+        .broken_limit = static_cast<Limit>(require_name("limit", nb::cast<std::string>(limit), kLimitNames)),
+        .reason = message};
     if (launch.diagnosis.broken_limit == Limit::shared_memory) {
       launch.shape = {.dynamic_shared_bytes = nb::cast<int64_t>(failure.attr("asked")), .opted_in = true};
       launch.diagnosis.shared_limit_bytes = nb::cast<int64_t>(failure.attr("allowed"));
-      launch.diagnosis.margins.shared_bytes = launch.diagnosis.shared_limit_bytes - launch.shape.shared_bytes();
+      launch.diagnosis.margins.shared_bytes =
+          launch.diagnosis.shared_limit_bytes - launch.shape.shared_bytes();
     }
     throw RefusedOnHost(std::move(launch));
   }
@@ -76,15 +81,19 @@ class PythonCall final : public Call {
   void unload(const AttentionTensors& tensors, cudaStream_t /*stream*/) const override {
     call_method(binding_, "unload", key_of(tensors));
   }
-  void run(const AttentionTensors& tensors, const Workspace& /*workspace*/, cudaStream_t /*stream*/) const override {
+  void run(const AttentionTensors& tensors, const Workspace& /*workspace*/,
+           cudaStream_t /*stream*/) const override {
     call_method(binding_, "run", key_of(tensors));
   }
 
  private:
-  static uintptr_t key_of(const AttentionTensors& tensors) { return reinterpret_cast<uintptr_t>(tensors.out); }
+  static uintptr_t key_of(const AttentionTensors& tensors) {
+    return reinterpret_cast<uintptr_t>(tensors.out);
+  }
 
   /// The trial is not made through PyTorch, whose state a failed capture would spoil. Its graph is never run.
-  [[nodiscard]] std::optional<std::string> why_not_capturable(const AttentionTensors& tensors, cudaStream_t stream) const {
+  [[nodiscard]] std::optional<std::string> why_not_capturable(const AttentionTensors& tensors,
+                                                              cudaStream_t stream) const {
     try {
       const Graph trial(stream, [&] { run(tensors, {}, stream); });
       return std::nullopt;
@@ -108,7 +117,8 @@ class PythonBackend final : public Backend {
   [[nodiscard]] Features features() const override {
     Features features;
     for (const std::string& name : nb::cast<std::vector<std::string>>(call_method(adapter_, "features")))
-      features.add(static_cast<Feature>(std::ranges::find(kFeatures, name, &FeatureInfo::name) - kFeatures.begin()));
+      features.add(
+          static_cast<Feature>(std::ranges::find(kFeatures, name, &FeatureInfo::name) - kFeatures.begin()));
     return features;
   }
 
@@ -147,7 +157,9 @@ class PythonBackend final : public Backend {
   [[nodiscard]] std::vector<std::string> notes() const override {
     auto notes = nb::cast<std::vector<std::string>>(call_method(adapter_, "notes"));
     if (const auto why = std::exchange(state_.why_eager, std::nullopt))
-      notes.push_back("timed eagerly, so the time includes the host's: the function cannot be captured in a graph (" + *why + ")");
+      notes.push_back(
+          "timed eagerly, so the time includes the host's: the function cannot be captured in a graph (" +
+          *why + ")");
     return notes;
   }
 
