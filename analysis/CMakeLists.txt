@@ -12,7 +12,7 @@ headroom_library(headroom_compare
     read/google_benchmark.cpp read/mend.cpp read/native.cpp read/nvbench.cpp read/read.cpp read/scan.cpp
     compare/budget.cpp compare/by_axis.cpp compare/caveats.cpp compare/compare.cpp compare/drift.cpp
     compare/judge.cpp compare/judge_edges.cpp compare/ratios.cpp compare/side.cpp compare/statistics.cpp compare/steps.cpp
-    compare/time_caveats.cpp compare/winners.cpp statistics/distributions.cpp
+    compare/symptom.cpp compare/time_caveats.cpp compare/winners.cpp statistics/distributions.cpp
     present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
     present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
     merge/merge.cpp report/report.cpp

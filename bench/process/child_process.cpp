@@ -99,7 +99,8 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const ChildS
     if (streams.errors_to_output) dup2(output.get(), STDERR_FILENO);
     for (const auto& [theirs, ours] : streams.descriptors) dup2(ours, theirs);
     if (streams.piped) dup2(piped.get(), *streams.piped);
-    if (getppid() == parent) execvp(argv[0], argv.data());
+    if (getppid() == parent && (streams.folder.empty() || chdir(streams.folder.c_str()) == 0))
+      execvp(argv[0], argv.data());
     const int cause = errno;
     _exit(write(failure_report->get(), &cause, sizeof cause) < 0 ? 126 : 127);
   }

@@ -49,6 +49,7 @@ struct ChildStreams {
   bool shares_ours = false;        ///< Instead of all the above, it has our three streams.
   bool own_group = false;          ///< What it starts is killed with it, and Ctrl-C does not reach it.
   std::map<std::string, std::string> environment;  ///< Set on top of ours.
+  std::filesystem::path folder;                    ///< Where it runs, if not in our own folder.
 };
 
 /// A program run without a shell. It is killed when its owner goes, even if that is by SIGKILL.

@@ -9,7 +9,7 @@ set_target_properties(mock_worker mock_program mock_driver PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 headroom_test(command_tests
-  SOURCES cases_test.cpp cluster_test.cpp command_test.cpp edges_test.cpp files_test.cpp find_test.cpp
+  SOURCES bisect_test.cpp cases_test.cpp cluster_test.cpp command_test.cpp edges_test.cpp files_test.cpp find_test.cpp
           record_test.cpp
           manual_test.cpp released_test.cpp setup_test.cpp
   LIBRARIES headroom_cli headroom_schema_check)
