@@ -1,5 +1,6 @@
-# Copy this to .github/workflows/headroom.yml. The first job gates launch limits and memory from plans, on a
-# hosted runner. The second gates time as well, and needs a runner of your own with a GPU.
+# Copy this to .github/workflows/headroom.yml. The first job gates any project's own benchmark. The others are
+# for Headroom's kernels: `plans` gates launch limits and memory on a hosted runner, and `measurements` gates time
+# as well, on a runner of your own with a GPU.
 name: Headroom
 on: pull_request
 permissions:
@@ -8,6 +9,17 @@ permissions:
 # HEAD is the pull request merged into its target, and HEAD^1 is the commit of the target that it was merged
 # into. The two differ by this pull request alone, however far the target has moved since it was opened.
 jobs:
+  benchmark:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 2}
+      - uses: OWNER/headroom@main  # The copy of Headroom that you use.
+        with:
+          build: cmake -B build && cmake --build build
+          command: build/bench --benchmark_out={out}
+          options: --threshold=5%
+
   plans:
     runs-on: ubuntu-24.04
     steps:

@@ -89,5 +89,21 @@ TEST_F(MadeUpRepository, AbRecordsACommandThatHasNoOut) {
   EXPECT_TRUE(holds(out, "workspace_peak_bytes 2 MB -> 64 MB"));
 }
 
+TEST_F(MadeUpRepository, TheActionFailsARegressionAndWritesItsSummary) {
+  const std::string action =
+      "export RUNS=$PWD/runs RUNNER_TEMP=$PWD GITHUB_STEP_SUMMARY=$PWD/summary GITHUB_OUTPUT=$PWD/output; cd "
+      "repo; "
+      "SLOW=64 INPUT_COMMAND='sh bench.sh {out}' INPUT_BUILD='cp number built' INPUT_BASE=HEAD^1 "
+      "INPUT_NEW=HEAD "
+      "INPUT_HEADROOM=headroom INPUT_OPTIONS=$options bash " +
+      shell_word(SOURCE_ROOT "/scripts/action.sh");
+  EXPECT_EQ(shell(action), 1) << err;
+  EXPECT_TRUE(holds(scratch.read("summary"), "attend"));
+  EXPECT_EQ(shell(". ./output; test -s $results/report.html"), 0);
+  EXPECT_EQ(shell("options=--threshold=20%; " + action), 0) << err;
+  EXPECT_EQ(shell("options='$(touch pwned)'; " + action), 2);
+  EXPECT_FALSE(std::filesystem::exists(scratch / "repo/pwned"));
+}
+
 }  // namespace
 }  // namespace headroom
