@@ -137,12 +137,9 @@ void judge_kernels(const CaseSummary& base, const CaseSummary& next, Findings& f
   if (!come.empty()) findings.add(Change::kernels_changed, false, "new only: " + joined(come));
 }
 
-/// CUPTI's time for one kernel moves by about half a microsecond between runs, however short the kernel is.
-/// Twice that is allowed, and the errors of several launches add up as independent ones do.
 bool is_within_launch_jitter(const CaseSummary& base, const CaseSummary& next) {
-  constexpr double kSecondsPerLaunch = 1e-6;
   return std::abs(mean_seconds(next.runs) - mean_seconds(base.runs)) <
-         kSecondsPerLaunch * std::sqrt(std::max(base.recorded_launches, next.recorded_launches));
+         std::max(base.launch_jitter_seconds(), next.launch_jitter_seconds());
 }
 
 /// A change must be both large enough to matter and clear of the noise.
@@ -183,11 +180,7 @@ void judge_searches(const CaseSummary& base, const CaseSummary& next, bool allow
                     Findings& findings) {
   if (base.edges.empty()) return;
   if (next.edges.empty()) return findings.add(Change::missing, !allow_missing, "its edges are gone");
-  const auto standing = [](const Edges& edges) {
-    int64_t cliffs = 0;
-    for (const auto& places : edges.cliffs) cliffs += std::ssize(places);
-    return std::pair(edges.safe_up_to, -cliffs);
-  };
+  const auto standing = [](const Edges& edges) { return std::pair(edges.safe_up_to, -edges.cliff_count()); };
   for (const auto& [change, is_regression, detail] :
        judge_edges(std::ranges::min(base.edges, {}, standing), std::ranges::min(next.edges, {}, standing),
                    allow_missing))

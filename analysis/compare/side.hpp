@@ -2,6 +2,7 @@
 
 // One side of a comparison: the rows of its files, reduced to what the verdict needs.
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <set>
@@ -74,6 +75,9 @@ struct CaseSummary {
   bool throttled = false;
 
   [[nodiscard]] bool was_tried() const { return status != Status::skipped; }
+  /// CUPTI's time for one kernel moves by about half a microsecond between runs, however short the kernel is.
+  /// Twice that is allowed, and the errors of several launches add up as independent ones do.
+  [[nodiscard]] double launch_jitter_seconds() const { return 1e-6 * std::sqrt(recorded_launches); }
 };
 
 class Side {

@@ -8,15 +8,14 @@
 #include "analysis/collect.hpp"
 #include "analysis/compare/caveats.hpp"
 #include "analysis/present/digest.hpp"
+#include "analysis/report/page.hpp"
 #include "analysis/result/write.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
-#include "profiles/embedded_file.hpp"
 
 namespace headroom {
 
-std::span<const EmbeddedFile> page_files();
 std::span<const EmbeddedFile> page_scripts();
 
 namespace {
@@ -103,21 +102,6 @@ Json::Member metric_json(const Metric& known) {
   return {known.key, {{"label", known.label}, {"unit", known.unit}, {"better", known.better}}};
 }
 
-/// No `<` is left, so nothing in the data can end its script element. JSON has one only inside a string.
-std::string safe_in_script(std::string_view json) {
-  std::string safe;
-  safe.reserve(json.size());
-  for (const char& c : json) safe += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
-  return safe;
-}
-
-std::string page_with(const std::string& data) {
-  std::string script;
-  for (const EmbeddedFile& file : page_scripts()) script += file.text;
-  return fmt::format(fmt::runtime(page_files()[0].text), fmt::arg("style", page_files()[1].text),
-                     fmt::arg("script", script), fmt::arg("data", safe_in_script(data)));
-}
-
 }  // namespace
 
 std::string report_page(const std::vector<std::string>& inputs, const CompareOptions& options) {
@@ -138,8 +122,8 @@ std::string report_page(const std::vector<std::string>& inputs, const CompareOpt
       comparisons.push_back(comparison_json(compare(read.front().side, input.side, options)));
   }
   return page_with(
-      Json{{"inputs", series}, {"comparisons", comparisons}, {"metrics", collect(kMetrics, metric_json)}}
-          .text());
+      page_scripts(),
+      Json{{"inputs", series}, {"comparisons", comparisons}, {"metrics", collect(kMetrics, metric_json)}});
 }
 
 }  // namespace headroom

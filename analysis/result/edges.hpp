@@ -22,6 +22,12 @@ struct Edges {
   std::string limit;  ///< What happens past it.
   bool judged_speed = false;
   std::array<std::vector<Place>, kKinds.size()> cliffs;  ///< Of each kind, in rising order.
+
+  [[nodiscard]] int64_t cliff_count() const {
+    int64_t count = 0;
+    for (const std::vector<Place>& places : cliffs) count += std::ssize(places);
+    return count;
+  }
 };
 
 /// Starts the name of each row that a search makes.

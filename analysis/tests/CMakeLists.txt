@@ -12,13 +12,14 @@ target_compile_definitions(headroom_schema_check PRIVATE
 target_compile_options(headroom_schema_check PRIVATE -O0)
 
 headroom_test(analysis_tests
-  SOURCES compare_test.cpp evidence_test.cpp present_test.cpp read_test.cpp recorded_gate_test.cpp
+  SOURCES compare_test.cpp evidence_test.cpp history_test.cpp present_test.cpp read_test.cpp recorded_gate_test.cpp
           recording_test.cpp report_test.cpp search_test.cpp speed_test.cpp statistics_test.cpp text_test.cpp fuzz_reader.cpp
   LIBRARIES headroom_compare headroom_schema_check headroom_search)
 target_compile_definitions(analysis_tests PRIVATE PUBLISHED_RESULTS="${PROJECT_SOURCE_DIR}/results")
 
-# Measures the rates of false alarms and of catches that docs/compare.md gives.
-headroom_program(gate_simulation SOURCES gate_simulation.cpp LIBRARIES headroom_compare)
+# Measures the rates of false alarms and of catches that the docs give.
+headroom_program(gate_simulation SOURCES gate_simulation.cpp search_simulation.cpp
+                 LIBRARIES headroom_compare headroom_search)
 set_target_properties(gate_simulation PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # `cmake --preset fuzz` builds everything for libFuzzer.

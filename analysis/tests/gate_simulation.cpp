@@ -2,11 +2,13 @@
 // of a real result file. It prints the table in docs/compare.md.
 //
 //   gate_simulation RESULT.json [TRIALS]
+//   gate_simulation --searches [TRIALS]     the same for `find --speed` and `history`
 
 #include <iostream>
 
 #include <fmt/core.h>
 
+#include "analysis/tests/search_simulation.hpp"
 #include "analysis/tests/simulated_runs.hpp"
 #include "analysis/text/quantity.hpp"
 #include "kernels/plan/errors.hpp"
@@ -64,8 +66,15 @@ void print_rates(const std::filesystem::path& file, int64_t trials) {
 }  // namespace headroom
 
 int main(int argc, char** argv) try {
-  if (argc < 2 || argc > 3) throw headroom::InputError("usage: gate_simulation RESULT.json [TRIALS]");
-  headroom::print_rates(argv[1], argc == 3 ? headroom::parse_size(argv[2]) : 100);
+  if (argc < 2 || argc > 3)
+    throw headroom::InputError("usage: gate_simulation RESULT.json|--searches [TRIALS]");
+  const int64_t trials =
+      argc == 3 ? headroom::require_within(headroom::parse_size(argv[2]), 1, 1'000'000) : 100;
+  if (std::string_view(argv[1]) == "--searches") {
+    headroom::print_search_rates(trials);
+  } else {
+    headroom::print_rates(argv[1], trials);
+  }
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

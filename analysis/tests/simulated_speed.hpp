@@ -1,6 +1,6 @@
 #pragma once
 
-// Programs whose time has a known shape, searched under noise. The tests and `search_simulation` share them.
+// Programs whose time has a known shape, searched under noise. The tests and `gate_simulation` share them.
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 headroom_library(headroom_cli
   SOURCES ab_command.cpp bisect_command.cpp compare_command.cpp compare_flags.cpp experiment_flags.cpp
           find_command.cpp find_output.cpp
-          find_settings.cpp list_command.cpp merge_command.cpp
+          find_settings.cpp history_command.cpp list_command.cpp merge_command.cpp
           plan_command.cpp record_command.cpp report_command.cpp result_output.cpp run_command.cpp
   PUBLIC headroom_runner)
 

@@ -18,6 +18,7 @@ int record_command(Arguments arguments);
 int compare_command(Arguments arguments);
 int ab_command(Arguments arguments);
 int bisect_command(Arguments arguments);
+int history_command(Arguments arguments);
 int report_command(Arguments arguments);
 int merge_command(Arguments arguments);
 int list_command(Arguments arguments);

@@ -42,9 +42,17 @@ Side read_side(const Paths& files, const CompareOptions& options) {
 
 }  // namespace
 
-void declare_gates(CommandLine& line, CompareOptions& options) {
+void declare_thresholds(CommandLine& line, CompareOptions& options) {
   line.section("What counts as a regression");
   percent_option(line, "--threshold", "the smallest change of time that counts", options.time.threshold);
+  percent_option(line, "--memory-threshold", "the smallest change of memory that counts",
+                 options.memory_threshold);
+  line.option("--memory-floor", "BYTES", "ignore a change of the workspace up to this size (1MiB)",
+              [&](const std::string& text) { options.memory_floor_bytes = parse_bytes(text); });
+}
+
+void declare_gates(CommandLine& line, CompareOptions& options) {
+  declare_thresholds(line, options);
   line.option("--drift", "PERCENT",
               fmt::format("how much times move between processes (estimated, and at least {:g}%)",
                           100 * kDefaultDrift),
@@ -52,10 +60,6 @@ void declare_gates(CommandLine& line, CompareOptions& options) {
                 options.time.drift = parse_plain_percent(text);
                 options.time.infers_drift = false;
               });
-  percent_option(line, "--memory-threshold", "the smallest change of memory that counts",
-                 options.memory_threshold);
-  line.option("--memory-floor", "BYTES", "ignore a change of the workspace up to this size (1MiB)",
-              [&](const std::string& text) { options.memory_floor_bytes = parse_bytes(text); });
   line.option("--counter", "NAME", "also fail if this counter grows by more than --memory-threshold",
               [&](const std::string& name) { options.counters.push_back(name); });
   line.option("--budgets", "FILE", "a JSON file of fixed limits for the new side",

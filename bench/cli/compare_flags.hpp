@@ -10,7 +10,10 @@ namespace headroom {
 
 using Paths = std::vector<std::filesystem::path>;
 
-/// Declares the options that decide a verdict, for `compare`, `ab` and `report`.
+/// Declares how large a change of time or memory must be.
+void declare_thresholds(CommandLine& line, CompareOptions& options);
+
+/// Declares those and the other options that decide a verdict, for `compare`, `ab`, `bisect` and `report`.
 void declare_gates(CommandLine& line, CompareOptions& options);
 
 /// Compares files as the command line says, prints the outcome, and returns the exit code.

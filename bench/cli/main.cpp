@@ -26,6 +26,7 @@ constexpr std::array kCommands{
     Command{"compare", "say what broke, grew or slowed between two results", compare_command},
     Command{"ab", "build two git revisions, run them in turn and compare them", ab_command},
     Command{"bisect", "find the commit that caused a regression", bisect_command},
+    Command{"history", "find the steps and the slow creep across many results", history_command},
     Command{"report", "draw results as one HTML page", report_command},
     Command{"merge", "join the parts of a split run", merge_command},
     Command{"list", "list the built-in suites, models, GPUs, defects, backends or kernels", list_command},

@@ -1,13 +1,8 @@
-#include <iostream>
-
-#include <fmt/core.h>
-
 #include "analysis/report/report.hpp"
 #include "analysis/result/output_file.hpp"
-#include "analysis/text/escape.hpp"
-#include "analysis/text/names.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/compare_flags.hpp"
+#include "bench/cli/result_output.hpp"
 
 namespace headroom {
 
@@ -25,18 +20,9 @@ int report_command(Arguments arguments) {
   declare_gates(line, options);
   if (!line.parse(arguments)) return kExitOk;
   if (inputs.empty()) throw InputError("report needs at least one result file");
-  // One name too few after -o, and a result would be overwritten.
-  if (lower_case(output).ends_with(".json")) {
-    throw InputError(
-        fmt::format("-o names the HTML page to write, and {} looks like a result", in_quotes(output)));
-  }
-
-  require_not_an_input(output, inputs);
   require_not_an_input(output, options.budget_files);
-  require_writable(output);
-  const std::string page = report_page(inputs, options);
-  save_file(output, [&](std::ostream& out) { out << page; });
-  if (!is_standard_output(output)) std::cerr << "Wrote " << printable(output) << '\n';
+  require_page_path(output, inputs);
+  save_page(output, report_page(inputs, options));
   return kExitOk;
 }
 

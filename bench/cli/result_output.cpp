@@ -36,6 +36,20 @@ void declare_recording(CommandLine& line, RecordSettings& settings) {
             settings.no_torch_cache);
 }
 
+void require_page_path(const std::string& path, std::span<const std::string> inputs) {
+  // One name too few after -o, and a result would be overwritten.
+  if (lower_case(path).ends_with(".json"))
+    throw InputError(
+        fmt::format("-o names the HTML page to write, and {} looks like a result", in_quotes(path)));
+  require_not_an_input(path, inputs);
+  require_writable(path);
+}
+
+void save_page(const std::string& path, const std::string& page) {
+  save_file(path, [&](std::ostream& out) { out << page; });
+  if (!is_standard_output(path)) std::cerr << "Wrote " << printable(path) << '\n';
+}
+
 int exit_code_of(const Result& result) { return any_failed(result) ? kExitFinding : kExitOk; }
 
 int exit_code_after(const std::string& speaker, const std::function<int()>& action) {

@@ -12,6 +12,10 @@ void declare_format(CommandLine& line, const std::string& help, bool& as_json);
 void declare_timeout(CommandLine& line, const std::string& help, const std::function<void(Seconds)>& handler);
 void declare_recording(CommandLine& line, RecordSettings& settings);
 
+/// Throws InputError if an HTML page cannot be written to `path`, or would replace a result.
+void require_page_path(const std::string& path, std::span<const std::string> inputs);
+void save_page(const std::string& path, const std::string& page);
+
 /// 1 if any case failed, and otherwise 0.
 int exit_code_of(const Result& result);
 

@@ -64,8 +64,8 @@ INSTANTIATE_TEST_SUITE_P(Pages, Manual,
                          testing::Values("README.md", "docs/tutorial.md", "docs/cases.md", "docs/clusters.md",
                                          "docs/compare.md", "docs/find.md", "docs/install.md",
                                          "docs/kernels.md", "docs/results.md", "docs/tpot.md",
-                                         "docs/upstream-cases.md", "docs/architecture.md",
-                                         "docs/plugins.md"));
+                                         "docs/upstream-cases.md", "docs/architecture.md", "docs/plugins.md",
+                                         "docs/bisect.md", "docs/history.md"));
 
 }  // namespace
 }  // namespace headroom

@@ -3,7 +3,7 @@
 const DASHES = ['', '6 4', '2 3', '9 3 2 3'];
 
 /** A scale over `values`: `place` maps a value to [0, 1]. */
-function scaleOf(values, {log, ticks}) {
+function scaleOf(values, {log, ticks, leastMargin = 1.5}) {
   let low = values.reduce((a, b) => Math.min(a, b));
   let high = values.reduce((a, b) => Math.max(a, b));
   if (!log || low <= 0) {
@@ -13,7 +13,7 @@ function scaleOf(values, {log, ticks}) {
     const top = Math.max(high * 1.1, step);
     return {place: value => value / top, ticks: ticks ?? Array.from({length: 1 + Math.floor(top / step)}, (_, i) => i * step)};
   }
-  const margin = Math.max((high / low) ** 0.06, high / low < 1.5 ? 1.5 : 1);
+  const margin = Math.max((high / low) ** 0.06, high / low < 1.5 ? leastMargin : 1);
   low /= margin;
   high *= margin;
   const multiples = high / low > 300 ? [1] : high / low > 8 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
