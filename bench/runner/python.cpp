@@ -43,12 +43,15 @@ std::vector<std::string> python_command(std::string_view module) {
 }
 
 std::map<std::string, std::string> python_environment() {
+  // A select.py in the current folder must not stand in for Python's own.
+  std::map<std::string, std::string> environment{{"PYTHONSAFEPATH", "1"}};
   const std::filesystem::path ours =
       std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/python";
-  if (!std::filesystem::exists(ours / "headroom_gpu"))
-    return {};  // In a wheel, the package is around the command.
-  const char* theirs = std::getenv("PYTHONPATH");
-  return {{"PYTHONPATH", ours.string() + (theirs != nullptr ? std::string(":") + theirs : "")}};
+  if (std::filesystem::exists(ours / "headroom_gpu")) {  // In a wheel, the package is around the command.
+    const char* theirs = std::getenv("PYTHONPATH");
+    environment["PYTHONPATH"] = ours.string() + (theirs != nullptr ? std::string(":") + theirs : "");
+  }
+  return environment;
 }
 
 std::map<std::string, Availability, std::less<>> backend_availability() {

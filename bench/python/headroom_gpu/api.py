@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from headroom_gpu.command import output_of
+from headroom_gpu.command import BadInput, output_of
 from headroom_gpu.export import export
 from headroom_gpu.results import Comparison, Findings, Result
 
@@ -24,7 +24,10 @@ def _flags(options: Mapping[str, object], scratch: Path) -> list[str]:
     words: list[str] = []
     for key, given in options.items():
         flag = "--" + key.replace("_", "-")
-        for value in given if isinstance(given, list | tuple | range) else [given]:
+        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        if not values:
+            raise BadInput(f"{key} is empty")
+        for value in values:
             if value is True:
                 words.append(flag)
             elif callable(value):
@@ -60,11 +63,18 @@ def find(axis: str, command: Sequence[str] = (), **options: object) -> Findings:
         return Findings(output_of(["find", "--format=json", *flags, *(["--", *command] if command else [])]))
 
 
-def compare(base: Side, new: Side, **options: object) -> Comparison:
-    """Says what broke, grew or slowed. Each side is a result, a file, a folder, or a list of those."""
+def compare(base: Side, new: Side | None = None, **options: object) -> Comparison:
+    """Says what broke, grew or slowed. Each side is a result, a file, a folder, or a list of those.
+
+    >>> compare(result, by="backend").winners
+    """
     with _scratch() as scratch:
-        sides = {"base": _paths(base, scratch / "base"), "new": _paths(new, scratch / "new")}
-        return Comparison(output_of(["compare", "--format=json", *_flags({**sides, **options}, scratch)]))
+        paths = _paths(base, scratch / "base")
+        if new is None:
+            sides = [os.path.abspath(path) for path in paths]
+        else:
+            sides = _flags({"base": paths, "new": _paths(new, scratch / "new")}, scratch)
+        return Comparison(output_of(["compare", "--format=json", *sides, *_flags(options, scratch)]))
 
 
 def load(*paths: StrPath) -> Result:

@@ -38,11 +38,12 @@ def fault_of(value: str) -> str | None:
 
 
 def import_file(path: Path) -> ModuleType:
-    """As when the file is run, it can import the files beside it."""
+    """It can import the files beside it, and, after all installed packages, those in the current folder."""
     spec = importlib.util.spec_from_file_location(f"headroom_backend_{path.stem.replace('.', '_')}", path.absolute())
     if spec is None or spec.loader is None:
         raise ImportError(f"{path} is not a Python file")
     sys.path.insert(0, str(path.absolute().parent))
+    sys.path.append(str(Path.cwd()))
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

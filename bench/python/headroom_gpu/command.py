@@ -39,7 +39,7 @@ def main() -> NoReturn:
 
 
 def output_of(arguments: Sequence[str]) -> str:
-    """What a command prints. A finding, such as a failed case or a regression, is a result and raises nothing."""
+    """What a command prints. A failed case, a regression or a verdict of "incomparable" raises nothing."""
     if IN_WORKER in os.environ:
         raise HeadroomError(
             "this file starts Headroom when it is imported, and Headroom imports it to find the backend; "
@@ -48,8 +48,8 @@ def output_of(arguments: Sequence[str]) -> str:
     done = subprocess.run(
         [program(), *arguments], capture_output=True, text=True, errors="replace", env=_environment(), check=False
     )
-    if done.returncode in (0, 1) and done.stdout:
-        return done.stdout
     messages = [line.removeprefix("headroom: ") for line in done.stderr.splitlines() if line.startswith("headroom: ")]
+    if done.stdout and (done.returncode in (0, 1) or (done.returncode == 3 and arguments[0] in ("compare", "find"))):
+        return done.stdout
     error = {2: BadInput, 3: Unavailable}.get(done.returncode, HeadroomError)
     raise error("; ".join(messages) or done.stderr.strip() or done.stdout.strip())

@@ -4,6 +4,8 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 DECLARATIONS = ("LAYOUT", "FEATURES", "CAPTURE", "supports", "prepare")
@@ -11,8 +13,9 @@ DECLARATIONS = ("LAYOUT", "FEATURES", "CAPTURE", "supports", "prepare")
 
 def export(function: Callable[..., object], folder: Path, name: str | None = None, **declared: object) -> str:
     """Returns the value for `--backend`. What is not `declared` is taken from the function's own module."""
-    module = inspect.getmodule(function)
-    own_name = getattr(function, "__name__", "function")
+    inner = function.func if isinstance(function, partial) else function
+    module = inspect.getmodule(inner)
+    own_name = getattr(inner, "__name__", "function")
     is_top_level = getattr(module, own_name, None) is function
     file = getattr(module, "__file__", None)
     # A script's Triton kernels cannot be pickled, so the worker imports the script again.
@@ -22,9 +25,13 @@ def export(function: Callable[..., object], folder: Path, name: str | None = Non
     import cloudpickle
 
     members = {key: getattr(module, key) for key in DECLARATIONS if hasattr(module, key)} | declared
-    path = folder / (re.sub(r"[^\w.]+", "-", name or own_name).strip("-") + ".py")
-    path.write_text(
+    source = (
         f"import pickle, sys\nsys.path[:0] = {[str(Path(entry).absolute()) for entry in sys.path]!r}\n"
         f"run, declared = pickle.loads({cloudpickle.dumps((function, members))!r})\nglobals().update(declared)\n"
     )
+    stem = re.sub(r"[^\w.]+", "-", name or own_name).strip("-")
+    # Different functions may share a name, as lambdas do. The later ones are numbered.
+    paths = (folder / (f"{stem}-{number}.py" if number > 1 else f"{stem}.py") for number in count(1))
+    path = next(path for path in paths if not path.exists() or path.read_text(encoding="utf-8") == source)
+    path.write_text(source, encoding="utf-8")
     return str(path)

@@ -101,6 +101,8 @@ def _passes(base: Path, result: Result, summary: list[str]) -> bool:
     summary += [
         f"{case.name}: {change}: {words}" for case in comparison.cases for change, words in case.details.items()
     ]
+    if added := sum("added" in case.changes for case in comparison.cases):
+        summary.append(f"{base} lacks {added} of these cases, so they were not compared.")
     summary += [*comparison.objections, f"Compared with {base}: {comparison.verdict}"]
     return comparison.passed
 

@@ -109,8 +109,10 @@ class Comparison:
         self.objections: list[str] = self.json["objections"]
         self.cases = [
             ComparedCase(case["name"], case["changes"], case["time_ratio"], case.get("details", {}))
-            for case in self.json["cases"]
+            for part in self.json.get("variants", [self.json])
+            for case in part["cases"]
         ]
+        self.winners = [Winner(row["name"], row["winner"], row["tied"]) for row in self.json.get("winners", [])]
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}, {len(self.cases)} cases>"
@@ -121,6 +123,15 @@ class Comparison:
 
     def to_pandas(self) -> pandas.DataFrame:
         return _table(asdict(case) for case in self.cases)
+
+
+@dataclass(frozen=True)
+class Winner:
+    """The fastest backend at one shape."""
+
+    name: str
+    winner: str
+    tied: list[str]
 
 
 @dataclass(frozen=True)
@@ -142,8 +153,9 @@ class Findings:
         self.json: Json = json.loads(text)
         self.cliffs = [
             Cliff(c["subject"], c["below"], c["above"], c["to"], c.get("broken_limit"), c["reason"])
-            for c in self.json["cliffs"]
+            for c in self.json.get("cliffs", [])
         ]
+        self.is_settled: bool = not any(search.get("unsettled") for search in self.json["searches"])
 
     def __repr__(self) -> str:
         return f"<Findings: {len(self.cliffs)} cliffs, safe up to {self.safe_up_to}>"
@@ -152,7 +164,7 @@ class Findings:
     def safe_up_to(self) -> int | None:
         """The largest value up to which every search passed. None if any has no such value."""
         limits = [search.get("safe_up_to") for search in self.json["searches"]]
-        return None if None in limits else min(limits)
+        return None if None in limits else min(limits, default=None)
 
     def to_pandas(self) -> pandas.DataFrame:
         """A line for each value that was tried."""

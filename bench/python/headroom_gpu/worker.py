@@ -13,6 +13,8 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C stops the run, and is not a failure of the backend.
     os.environ[IN_WORKER] = "1"
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # A kernel's own child processes get Python's usual path. Python 3.10 ignores this variable.
+    os.environ.pop("PYTHONSAFEPATH", None)
     if sys.path[0] == os.getcwd():
         del sys.path[0]  # A folder there called triton must not stand in for the package.
     try:

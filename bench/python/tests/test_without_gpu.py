@@ -1,8 +1,11 @@
 """The API, the checks on a backend file, and the plug-in, on a machine with no GPU."""
 
+import functools
 import os
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import headroom_gpu
 import pytest
@@ -80,6 +83,45 @@ def test_a_closure_reaches_another_process_with_its_modules_declarations(tmp_pat
     path = export(lambda call: call + offset, tmp_path, "test[a/b]", FEATURES={"window"})
     script = f"import runpy; m = runpy.run_path({path!r}); print(m['run'](2), m['LAYOUT'], m['FEATURES'])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "7 paged {'window'}\n"
+
+
+def test_functions_that_share_a_name_stay_apart():
+    def make(block):
+        return lambda call: block
+
+    first = make(64)
+    result = headroom_gpu.plan("h100", context="1K", backend=[first, make(128), first])
+    assert [row.params["backend"] for row in result] == ["lambda", "lambda-2"]
+
+
+def test_a_partial_keeps_its_modules_declarations(tmp_path):
+    assert runpy.run_path(export(functools.partial(test_a_plan_has_typed_rows), tmp_path))["LAYOUT"] == "paged"
+
+
+def test_any_iterable_gives_values_and_an_empty_one_is_refused():
+    assert len(headroom_gpu.plan("h100", context=(1 << n for n in (10, 11)))) == 2
+    with pytest.raises(headroom_gpu.BadInput, match="context is empty"):
+        headroom_gpu.plan("h100", context=[])
+
+
+def test_an_incomparable_pair_is_a_verdict_that_does_not_pass():
+    comparison = headroom_gpu.compare(*(headroom_gpu.plan(gpu, context="1K") for gpu in ("h100", "a100")))
+    assert (comparison.verdict, comparison.passed) == ("incomparable", False)
+
+
+def test_one_result_is_compared_by_backend():
+    comparison = headroom_gpu.compare(Path(__file__).parents[3] / "results/h100/reference.json", by="backend")
+    assert len(comparison.winners) == 21
+    assert comparison.winners[0].winner == "headroom"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python 3.10 has no safe path")
+def test_a_file_in_the_current_folder_does_not_replace_a_standard_module(tmp_path, monkeypatch):
+    (tmp_path / "select.py").write_text("raise SystemExit(9)")
+    (tmp_path / "mine.py").write_text("def walk(call): pass")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(headroom_gpu.BadInput, match="no function called 'run'"):
+        headroom_gpu.run(backend="mine.py")
 
 
 def test_an_exception_is_given_its_place():
