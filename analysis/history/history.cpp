@@ -11,7 +11,7 @@
 namespace headroom {
 namespace {
 
-constexpr double kFalseAlarms = 0.02;  ///< The chance of any step in a whole history of flat times.
+constexpr double kFalseAlarms = 0.002;  ///< Shared among all the series of times in a history.
 constexpr Metric kFailed{"failed", MetricUnit::count, Better::lower, "Failed"};
 constexpr Metric kSafeUpTo{"safe_up_to", MetricUnit::count, Better::higher, "Largest safe size"};
 constexpr Metric kCliffs{"cliffs", MetricUnit::count, Better::lower, "Cliffs"};

@@ -25,8 +25,8 @@ void require_same_setting(const std::filesystem::path& log, const Context& saved
 
 }  // namespace
 
-TrialLog::TrialLog(std::filesystem::path path, const Context& context, bool resume)
-    : path_(std::move(path)), context_(context) {
+TrialLog::TrialLog(std::filesystem::path path, Context context, bool resume)
+    : path_(std::move(path)), context_(std::move(context)) {
   if (resume) load();
   file_.open(path_, resume ? std::ios::app : std::ios::trunc);
   file_ << '\n';  // A kill may have cut the last line short.

@@ -16,7 +16,7 @@ class TrialLog {
  public:
   /// Without `resume` it starts afresh. Throws InputError if the saved trials are from another build, GPU,
   /// command, set of defects, config or plug-in.
-  TrialLog(std::filesystem::path path, const Context& context, bool resume);
+  TrialLog(std::filesystem::path path, Context context, bool resume);
 
   /// `probe`, but answered from the log where possible, and logged otherwise. `search` tells probes apart.
   /// The log must outlive the result.

@@ -67,7 +67,7 @@ TEST_F(EdgeSearch, AnEdgeThatMovedCloserIsARegression) {
   for (const char* second : {"", " --axis batch=1..2"}) {
     const std::string find =
         "headroom find --gpu h100 --op combine --reduce shared --axis context=1..8M" + std::string(second);
-    shell(find + " -o base.json; " + find + " --defect combine-no-opt-in -o new.json");
+    shell(fmt::format("{0} -o base.json; {0} --defect combine-no-opt-in -o new.json", find));
     EXPECT_EQ(shell("headroom compare base.json new.json"), 1);
     EXPECT_TRUE(matches("*edge_closer*the largest safe context fell from 3,702,784 to 770,048*", out)) << out;
     EXPECT_EQ(shell("headroom compare new.json base.json"), 0) << out;
