@@ -24,7 +24,7 @@ constexpr auto kThreadPatience =
 constexpr uint64_t kTimestampSlackNs = 2000;
 
 constexpr uint64_t kFirstFreshSeed = 1'000'000;
-constexpr int kFreshRounds = 3;
+constexpr int kFreshRounds = 8;
 constexpr double kFreshSlowdown = 1.5;
 constexpr double kFreshSlackSeconds = 5e-6;
 
@@ -165,9 +165,13 @@ void audit_fresh_inputs(Card& card, const Fixture& fixture) {
   }
 
   // A backend that recognises its inputs gives the right output for new ones, but only then does the work.
+  // The same values are written again before the second sample, so that both follow the same work. On a
+  // shared GPU that decides whether a sample is interrupted.
   for (int round = 1;; ++round) {
+    uint64_t same_seed = seed;
     reseed_all(fixture, seed, card.stream);
     const double fresh = replay_seconds();
+    reseed_all(fixture, same_seed, card.stream);
     const double repeated = replay_seconds();
     if (fresh < kFreshSlowdown * repeated + kFreshSlackSeconds) return;
     if (round == kFreshRounds) {

@@ -67,8 +67,11 @@ void Session::run_case(const Case& c, benchmark::State& state) {
   } else {
     rows.push_back(
         measure(*card_, card_->backend(c), c, [&](int64_t count, const std::function<double()>& sample) {
-          while (state.KeepRunningBatch(count)) {
-            for (int64_t i = 0; i < count; ++i) state.SetIterationTime(sample());
+          // Google Benchmark requires as many iterations of every repetition, but each has its own pilot.
+          const int64_t iterations = iterations_.try_emplace(name, count).first->second;
+          const double weight = static_cast<double>(iterations) / static_cast<double>(count);
+          while (state.KeepRunningBatch(iterations)) {
+            for (int64_t i = 0; i < count; ++i) state.SetIterationTime(weight * sample());
           }
         }));
   }

@@ -47,6 +47,7 @@ class Session final : public benchmark::BenchmarkReporter {
   std::optional<benchmark::ConsoleReporter> table_;
   std::optional<Card> card_;
   std::map<std::string, std::vector<Row>> unreported_;
+  std::map<std::string, int64_t> iterations_;  ///< Of each case's first repetition.
   Result result_;
 };
 

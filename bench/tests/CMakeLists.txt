@@ -27,6 +27,7 @@ if(HEADROOM_CUDA)
   headroom_program(speed_shapes SOURCES speed_shapes.cu LIBRARIES toolkit::cudart)
   set(programs cuda_program cuda_mistakes cuda_mistakes_without_image speed_shapes)
   set_target_properties(${programs} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
+                        LINKER_LANGUAGE CXX  # with any sanitizer that the injected library has
                         CUDA_ARCHITECTURES 80-virtual)  # PTX, for whichever GPU runs the tests
   set_target_properties(cuda_mistakes_without_image PROPERTIES CUDA_ARCHITECTURES 75-real)  # for none of them
   headroom_test(injection_gpu_test GPU SOURCES injection_test.cpp LIBRARIES headroom_cli headroom_kernels)
