@@ -17,16 +17,20 @@ if [[ -z $headroom ]]; then
   headroom=$work/build/bin/headroom
 fi
 
+# A step that goes to the workspace must find its own revision there, or both sides would measure the same code.
+# shellcheck disable=SC2016 # The step's shell expands it.
+in_worktree='export GITHUB_WORKSPACE="$PWD"; '
+
 options=()
 while read -r option; do
   [[ -z $option ]] || options+=("$option")
 done <<< "$INPUT_OPTIONS"
-[[ -z $INPUT_BUILD ]] || options+=(--build "$INPUT_BUILD")
+[[ -z $INPUT_BUILD ]] || options+=(--build "$in_worktree$INPUT_BUILD")
 
 results=$work/results
 code=0
 "$headroom" ab "$INPUT_BASE" "$INPUT_NEW" --build-cache "$work/cache" -o "$results" --format markdown "${options[@]}" \
-  -- bash -eo pipefail -c "$INPUT_COMMAND" > "$work/summary.md" || code=$?
+  -- bash -eo pipefail -c "$in_worktree$INPUT_COMMAND" > "$work/summary.md" || code=$?
 
 mkdir -p "$results"
 if [[ -s $work/summary.md ]]; then

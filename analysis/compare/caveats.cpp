@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "analysis/compare/time_caveats.hpp"
+#include "analysis/result/edges.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 
@@ -68,6 +69,24 @@ void note_unmeasured_driver_memory(Comparison& comparison) {
   comparison.notes.push_back(
       fmt::format("Only one side measured the memory that the driver holds in {}, so that was not compared.",
                   counted(cases, "case")));
+}
+
+/// A search that fails at its lowest value has no edge. Over two axes, that is to be expected of some rows.
+void object_to_searches_without_edges(Comparison& comparison) {
+  std::size_t alone = 0;
+  std::size_t on_frontier = 0;
+  bool any_edge = false;
+  for (const auto& [base, next, time, findings] : comparison.cases) {
+    if (base == nullptr || next == nullptr || !base->name.starts_with(kSearchRowPrefix)) continue;
+    any_edge |= !base->edges.empty();
+    if (is_failure(base->status) && is_failure(next->status))
+      ++(matches("*/at:*", base->name) ? on_frontier : alone);
+  }
+  if (alone == 0 && (on_frontier == 0 || any_edge)) return;
+  comparison.objections.emplace_back(
+      "A search fails at its lowest value on both sides, so it has no edge to compare. Start its range at a "
+      "value "
+      "that passes.");
 }
 
 void require_counter(const Comparison& comparison, const std::string& name) {
@@ -201,6 +220,7 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
     return c.counters.contains(name) && c.counters.at(name).rows >= c.passed_rows;
   };
   object_to_loss("time", [](const CaseSummary& c) { return c.timed_rows == c.passed_rows; });
+  object_to_searches_without_edges(comparison);
   object_to_loss("workspace peak", [](const CaseSummary& c) { return c.workspace_bytes.has_value(); });
   object_to_loss("time per step", [](const CaseSummary& c) { return c.steps.size() == c.passed_rows; });
   for (const std::string& name : options.counters) {

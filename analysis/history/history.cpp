@@ -118,6 +118,26 @@ void find_steps(History& history, const CompareOptions& options) {
   }
 }
 
+/// What has no step to show, because it never changes or has stopped being measured.
+void note_blind_spots(History& history) {
+  const auto note = [&](std::string_view figure, const auto& applies, std::string_view what) {
+    std::vector<std::string> names;
+    for (const Series& series : history.series) {
+      if (series.metric.key == figure && applies(series)) names.push_back(series.name);
+    }
+    if (!names.empty())
+      history.notes.push_back(
+          fmt::format("{}: {}, such as {}.", what, counted(names.size(), "case"), names.front()));
+  };
+  const auto has_ended = [&](const Series& series) { return series.files.back() + 1 < history.files.size(); };
+  note(kFailed.key, has_ended, "Not in the latest file");
+  note(
+      kFailed.key, [](const Series& series) { return std::ranges::count(series.values, 0) == 0; },
+      "Never passed");
+  note(kSafeUpTo.key, has_ended,
+       "Edges are followed only within one range, and the latest file has not searched this one");
+}
+
 }  // namespace
 
 Side read_history_file(const std::filesystem::path& path) {
@@ -136,6 +156,7 @@ History history_of(std::span<const Side> files, const CompareOptions& options) {
   if (std::ranges::none_of(history.series, [](const Series& series) { return series.values.size() > 1; }))
     history.objections.emplace_back("No case is in two of the files, on the same GPU.");
   find_steps(history, options);
+  note_blind_spots(history);
   std::ranges::stable_sort(history.steps, {}, [](const HistoryStep& step) {
     return std::pair(!(step.is_worse && step.stands), step.file);
   });

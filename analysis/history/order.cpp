@@ -24,10 +24,11 @@ int64_t seconds_since_1970(const std::string& date) {
 
 void order_history(std::vector<Side>& files, std::span<const std::string> commits) {
   // Of files with one date, 9.json comes before 10.json.
-  std::ranges::stable_sort(files, {}, [](const Side& side) {
-    const FileInfo& file = side.files().front();
-    return std::tuple(seconds_since_1970(file.context.date), file.path.size(), std::string_view(file.path));
+  std::ranges::stable_sort(files, [](const Side& a, const Side& b) {
+    return strverscmp(a.files().front().path.c_str(), b.files().front().path.c_str()) < 0;
   });
+  std::ranges::stable_sort(
+      files, {}, [](const Side& side) { return seconds_since_1970(side.files().front().context.date); });
   std::unordered_map<std::string_view, std::size_t> ranks;
   for (const std::string& commit : commits) ranks.emplace(commit, ranks.size());
   std::vector<std::size_t> places;

@@ -64,6 +64,23 @@ TEST(Histories, FollowWorkspacesEdgesAndFailuresAndKeepNamesAsText) {
   EXPECT_FALSE(holds(history_page(history), "<img"));
 }
 
+TEST(Histories, NameCasesThatVanishedOrNeverPassed) {
+  const History history = history_of_results(
+      std::vector{result_of({Row{.name = "stays"}, Row{.name = "goes"}}),
+                  result_of({Row{.name = "stays"},
+                             Row{.name = "fails", .status = Status::crashed, .message = "planted"}})});
+  EXPECT_TRUE(holds(joined(history.notes), "Not in the latest file: 1 case, such as goes."));
+  EXPECT_TRUE(holds(joined(history.notes), "Never passed: 1 case, such as fails."));
+}
+
+TEST(Histories, WithoutDatesAreOrderedByTheNumbersInTheirNames) {
+  std::vector<Side> files;
+  for (const char* path : {"10-a", "9-nightly", "2-a"}) files.emplace_back().end_file({.path = path});
+  order_history(files, {});
+  EXPECT_EQ(joined(collect(files, [](const Side& side) { return side.files().front().path; })),
+            "2-a, 9-nightly, 10-a");
+}
+
 TEST(Histories, AreOrderedByKnownCommitsAndOtherwiseByDate) {
   std::vector<Side> files;
   for (const auto& [date, commit] : {std::pair{"2025-01-02T01:00:00+09:00", "x"},

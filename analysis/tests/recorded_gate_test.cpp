@@ -80,7 +80,7 @@ TEST(Steps, OneFastRecordingDoesNotHideTwoSlowOnes) {
 }
 
 TEST(RecordedGate, OneStillSlowerRunDoesNotHideASlowdown) {
-  const auto runs = [](std::vector<double> times) {
+  const auto runs = [](const std::vector<double>& times) {
     return collect(times, [](double time) { return timed_row("run", 1000 * time); });
   };
   EXPECT_TRUE(holds(judged(runs({1, 1, 1}), runs({2, 8, 2})), "regression; slower"));

@@ -57,6 +57,11 @@ bool Repository::has_uncommitted_edits() const {
 // The files are staged in a copy of the index, and committed on no branch. The author and the date are fixed,
 // so the same files give the same commit, whose build is then found in the cache.
 std::string Repository::snapshot() const {
+  if (!output_of({"git", "submodule", "--quiet", "foreach", "--recursive", "git status --porcelain"})
+           .value_or("")
+           .empty())
+    throw InputError(
+        "a submodule has uncommitted work, which git cannot take a copy of; commit it there first");
   const fs::path index = output_of({"git", "rev-parse", "--git-path", "index"}).value_or("");
   const fs::path copy = fs::path(git_folder_) / fmt::format("headroom-index-{}", getpid());
   if (fs::exists(index)) {
@@ -72,6 +77,8 @@ std::string Repository::snapshot() const {
     words.insert(words.begin(), {"env", "GIT_INDEX_FILE=" + copy.string()});
     return output_of(words);
   };
+  with_copy(
+      {"update-index", "-q", "--really-refresh"});  // Notices edits to files that are assumed unchanged.
   const auto tree = with_copy({"add", "--all", ":/"}) ? with_copy({"write-tree"}) : std::nullopt;
   fs::remove(copy);
   const auto commit =

@@ -88,6 +88,7 @@ class Bisector {
       const RunEnding ending = duel.add_rounds();
       if (ending.kind == RunEnding::Kind::failed) {
         found_.findings = {"the command " + ending.message};
+        failure_ = ending.code_and_signal;
         return true;
       }
       if (ending.kind != RunEnding::Kind::measured)
@@ -118,7 +119,7 @@ class Bisector {
     for (Duel duel(settings_, good_, candidate, commit);;) {
       const RunEnding ending = duel.add_rounds();
       if (ending.kind != RunEnding::Kind::measured) {
-        const bool is_bad = ending.kind == RunEnding::Kind::failed && !symptom_;
+        const bool is_bad = ending.kind == RunEnding::Kind::failed && ending.code_and_signal == failure_;
         return {commit, is_bad ? "bad" : "skip", duel.rounds(), {"the command " + ending.message}};
       }
       if (!symptom_) return {commit, "good", duel.rounds()};
@@ -137,6 +138,7 @@ class Bisector {
   const BisectSettings& settings_;
   Checkout good_;
   std::optional<Symptom> symptom_;  ///< Empty if the symptom is that the command fails and leaves no result.
+  std::optional<std::pair<int, int>> failure_;  ///< In that case, its exit code and signal.
   Bisection found_;
 };
 

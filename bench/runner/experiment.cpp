@@ -77,6 +77,9 @@ Checkout Checkout::cached(const Experiment& experiment, const Repository& reposi
   if (!fs::exists(folder / "checked-out")) {
     repository.add_worktree(checkout.worktree(), commit);
     std::ofstream(folder / "checked-out").flush();
+  } else if (!is_ours && !git_in(checkout.worktree(), {"checkout", "--force", "--detach", commit, "--"})) {
+    repository.add_worktree(checkout.worktree(),
+                            commit);  // The last build may have edited the sources, or worse.
   }
   if (const auto failure = checkout.build())
     throw UnavailableError(fmt::format("cannot build {}: {}", in_quotes(label), *failure));
@@ -125,6 +128,13 @@ RunEnding Checkout::run_command(const fs::path& result) const {
   if (experiment_.has_out()) {
     const std::string path = result.string();
     for (std::string& word : command) {
+      const bool is_in_script =
+          word.find(kOutPlace) != std::string::npos && word.find(' ') != std::string::npos;
+      if (is_in_script && shell_word(path) != path) {
+        throw InputError(
+            fmt::format("a shell would misread {} where {{out}} is inside a script; give -o a plainer path",
+                        in_quotes(path)));
+      }
       for (std::size_t at = 0; (at = word.find(kOutPlace, at)) != std::string::npos; at += path.size())
         word.replace(at, kOutPlace.size(), path);
     }
@@ -149,7 +159,8 @@ RunEnding Checkout::run_command(const fs::path& result) const {
                                                 : " while recording";
   const bool failed = experiment_.has_out() && !status.succeeded() && status.code != kCannotTestCode;
   return {failed ? RunEnding::Kind::failed : RunEnding::Kind::unmeasured,
-          fmt::format("{}{}; see {}", status.describe(), problem, log.string())};
+          fmt::format("{}{}; see {}", status.describe(), problem, log.string()),
+          {status.code, status.signal}};
 }
 
 fs::path default_cache_folder() {

@@ -27,6 +27,7 @@ struct RunEnding {
   };
   Kind kind = Kind::measured;
   std::string message;
+  std::pair<int, int> code_and_signal;  ///< Of a command that failed.
 };
 
 /// A folder with a worktree in it, and beside that the worktree's builds and its build log.

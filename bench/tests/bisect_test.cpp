@@ -62,6 +62,15 @@ TEST_F(MadeUpRepository, BisectNamesAFailedCaseAndACrash) {
   EXPECT_EQ(culprit_with("CRASH=64"), "Change 64\n");
 }
 
+TEST_F(MadeUpRepository, BisectSkipsACommitThatFailsInAnotherWay) {
+  EXPECT_EQ(
+      shell("export RUNS=$PWD/runs CRASH=63; cd repo; headroom bisect HEAD~8 HEAD --build-cache ../cache "
+            "--build 'cp number built' -- sh -c '! grep -qx 60 number && sh bench.sh {out}'"),
+      1)
+      << err;
+  EXPECT_TRUE(matches("*first bad commit is:*Change 63*", out)) << out;
+}
+
 TEST_F(MadeUpRepository, BisectSaysWhenItCannotTell) {
   EXPECT_EQ(headroom("BROKEN=33", "bisect HEAD~34 HEAD~29"), 3) << err;
   EXPECT_TRUE(matches("*one of these*Change 33*Change 32*", out)) << out;
@@ -79,6 +88,28 @@ TEST_F(MadeUpRepository, AbTakesUncommittedWorkAsASide) {
   EXPECT_EQ(headroom("", "ab HEAD~32 HEAD"), 3);
   shell("git -C repo status --short");
   EXPECT_EQ(out, " M number\n");
+}
+
+TEST_F(MadeUpRepository, AbSeesEditsToAFileThatIsAssumedUnchanged) {
+  shell("git -C repo update-index --assume-unchanged number");
+  scratch.write("repo/number", "700\n");
+  EXPECT_EQ(headroom("SLOW=70 BROKEN=999 CRASH=999", "ab HEAD ."), 1) << err;
+  EXPECT_TRUE(holds(out, "slower: 1 case")) << out;
+}
+
+TEST_F(MadeUpRepository, AbUndoesWhatTheLastBuildDidToTheSources) {
+  const std::string ab =
+      "export RUNS=$PWD/runs; cd repo; headroom ab HEAD~ HEAD --build-cache ../cache "
+      "--build 'test -s number && cp number built && : > number' -- sh bench.sh {out}";
+  EXPECT_EQ(shell(ab + " && " + ab.substr(ab.find("headroom"))), 0) << err;
+}
+
+TEST_F(MadeUpRepository, AbRefusesAPathThatAScriptWouldSplit) {
+  scratch.write("my", "keep");
+  EXPECT_EQ(shell("cd repo; headroom ab HEAD~ HEAD --build-cache ../cache -o '../my results' -- "
+                  "sh -c 'echo lost > {out}'"),
+            2);
+  EXPECT_EQ(scratch.read("my"), "keep");
 }
 
 TEST_F(MadeUpRepository, AbRecordsACommandThatHasNoOut) {

@@ -63,6 +63,12 @@ TEST_F(EdgeSearch, ACommandHasAnEdgeOverTwoAxes) {
   expect_refused("headroom find --gpu h100 --axis context=1..4 --axis batch=1..4 --axis beams=1..4");
 }
 
+TEST_F(EdgeSearch, SearchesThatFailAtTheirLowestValueDoNotPass) {
+  shell("headroom find --axis n=1..4 -o a.json -- sh -c '[ {n} -ge 2 ]'");
+  EXPECT_EQ(shell("headroom compare a.json a.json"), 1);
+  EXPECT_TRUE(holds(out, "has no edge to compare")) << out;
+}
+
 TEST_F(EdgeSearch, AnEdgeThatMovedCloserIsARegression) {
   for (const char* second : {"", " --axis batch=1..2"}) {
     const std::string find =

@@ -68,8 +68,11 @@ int serve(const Selection& selection) {
 }  // namespace
 }  // namespace headroom
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace headroom;
   const auto op = static_cast<Op>(require_name("op", split(argv[0], '-').back(), kOpNames));
   return serve(*parse_benchmark_arguments(op, argc, argv));
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "headroom: %s\n", error.what());
+  return headroom::kWorkerBadInput;
 }

@@ -79,8 +79,8 @@ class Kernel {
 NB_MODULE(_native, module) {
   using namespace headroom;
   nb::set_leak_warnings(false);
-  nb::exception<InputError>(module, "InputError",
-                            PyExc_ValueError);  // NOLINT(bugprone-throw-keyword-missing,bugprone-unused-raii)
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing,bugprone-unused-raii): this registers the type
+  nb::exception<InputError>(module, "InputError", PyExc_ValueError);
   module.def("serve", serve);
   module.def("view", view, nb::rv_policy::reference);
   nb::class_<Kernel>(module, "Kernel")
