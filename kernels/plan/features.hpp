@@ -30,6 +30,11 @@ enum class Feature {
   latent,
   mixed,
   softcap,
+  sinks,
+  chunked,
+  lse,
+  reused_pages,
+  sparse,
 };
 
 struct FeatureInfo {
@@ -62,6 +67,14 @@ inline constexpr auto kFeatures = std::to_array<FeatureInfo>({
     {"mixed", "requests that each have their own number of new tokens",
      [](const Problem& p) { return !p.requests.empty(); }},
     {"softcap", "a soft cap on the scores", [](const Problem& p) { return p.scores.softcap > 0; }},
+    {"sinks", "a learned logit for each head in the softmax",
+     [](const Problem& p) { return p.scores.sinks; }},
+    {"chunked", "attention within chunks", [](const Problem& p) { return p.chunked > 0; }},
+    {"lse", "the log-sum-exp as a second output", [](const Problem& p) { return p.lse; }},
+    {"reused_pages",
+     "a page table that names one page for several positions, of which only the last is visible",
+     [](const Problem& p) { return p.kept_tokens > 0 && p.layout == Layout::paged; }},
+    {"sparse", "a list of keys for each query", [](const Problem& p) { return p.top_k > 0; }},
 });
 
 /// A set of features.

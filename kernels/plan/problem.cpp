@@ -63,7 +63,15 @@ int64_t Problem::query_tokens(int64_t tokens) const {
 }
 
 int64_t Problem::visible_tokens(int64_t tokens) const {
-  return window > 0 ? std::min(tokens, window + q_len - 1) : tokens;
+  const int64_t first_query = std::max<int64_t>(tokens - q_len, 0);
+  const int64_t window_start = window > 0 ? first_query - window + 1 : 0;
+  const int64_t chunk_start = chunked > 0 ? first_query / chunked * chunked : 0;
+  return tokens - std::max(window_start, chunk_start);
+}
+
+int64_t Problem::most_visible_tokens() const {
+  const int64_t reach = std::min(window > 0 ? window : context, chunked > 0 ? chunked : context);
+  return std::min(context, reach + q_len - 1);
 }
 
 void validate(const Problem& problem) {
@@ -87,6 +95,11 @@ void validate(const Problem& problem) {
                 problem.attention == Attention::cross ? kMaxCount : problem.context);
   require_range("generated", problem.generated, 0, kMaxCount);
   require_range("window", problem.window, 0, kMaxCount);
+  require_range("chunked", problem.chunked, 0, kMaxCount);
+  require_range("top_k", problem.top_k, 0, kMaxCount);
+  require_range("top_block", problem.top_block, 1, kMaxCount);
+  if (problem.kept_tokens != 0)
+    require_range("the number of tokens kept", problem.kept_tokens, problem.most_visible_tokens(), kMaxCount);
   require_range("skip", problem.skip, 0, kMaxCount);
   require_range("page", problem.page_tokens, kMinPageTokens, kMaxPageTokens);
   if (problem.page_tokens % kMinPageTokens != 0) {
@@ -99,9 +112,10 @@ void validate(const Problem& problem) {
       throw InputError(fmt::format("KVarN has no {}-bit form; use 2, 3, 4, 5, 6 or 8", bits));
     }
   }
-  if (problem.window > 0 && !problem.causal()) {
+  if ((problem.window > 0 || problem.chunked > 0) && !problem.causal()) {
     throw InputError(
-        "a window needs causal self-attention; drop the window, or use mask causal and attention self");
+        fmt::format("a {0} needs causal self-attention; drop the {0}, or use mask causal and attention self",
+                    problem.window > 0 ? "window" : "chunk"));
   }
   validate_requests(problem);
   // No tensor is larger than one value per query head for every token of every sequence, as floats.

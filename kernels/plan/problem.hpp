@@ -53,6 +53,8 @@ struct Heads {
 struct Scores {
   float scale = 0;    ///< 0 is one over the square root of the key size.
   float softcap = 0;  ///< A score s becomes softcap * tanh(s / softcap), before the mask. 0 is none.
+  /// Whether each query head has a logit of its own, which joins the softmax's denominator and has no value.
+  bool sinks = false;
 
   bool operator==(const Scores&) const = default;
 };
@@ -97,6 +99,13 @@ struct Problem {
   /// For a batch whose requests each have their own number of new tokens. `context` and `q_len` are then the
   /// largest of each, and `lengths` is empty.
   std::vector<RequestRun> requests;
+  int64_t chunked = 0;  ///< A query sees only the keys of its own chunk of this many tokens. 0 is one chunk.
+  /// A paged cache reuses a sequence's old pages, and holds at least this many of its last tokens. 0 keeps
+  /// all.
+  int64_t kept_tokens = 0;
+  bool lse = false;       ///< Whether the call also writes the log-sum-exp of each row's scores.
+  int64_t top_k = 0;      ///< Each query attends to a list of this many entries. 0 is every key.
+  int64_t top_block = 1;  ///< The tokens in one entry of that list.
 
   bool operator==(const Problem&) const = default;
 
@@ -114,8 +123,10 @@ struct Problem {
   /// Of a sequence of `tokens`: how many are a beam's own, and how many are queries.
   [[nodiscard]] int64_t own_tokens(int64_t tokens) const;
   [[nodiscard]] int64_t query_tokens(int64_t tokens) const;
-  /// How many of `tokens` keys lie inside the window of at least one query.
+  /// How many of `tokens` keys lie inside the window and the chunk of at least one query.
   [[nodiscard]] int64_t visible_tokens(int64_t tokens) const;
+  /// The most that `visible_tokens` is at any length up to `context`.
+  [[nodiscard]] int64_t most_visible_tokens() const;
 
   /// Calls `visit(RequestRun)` for the whole batch, in order. Equal requests make one run however many they
   /// are.

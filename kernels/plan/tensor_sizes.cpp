@@ -1,6 +1,7 @@
 #include "kernels/plan/tensor_sizes.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/kv/kvarn_layout.hpp"
 
@@ -22,7 +23,11 @@ double visible_pairs(const Problem& problem, const RequestRun& run) {
     const double ramp = std::min(position, window);
     return ramp * ramp / 2 + (position - ramp) * window;
   };
-  return pairs_before(keys) - pairs_before(keys - queries);
+  const double chunk = problem.chunked > 0 ? static_cast<double>(problem.chunked) : keys + 1;
+  const auto pairs_in_chunks = [&](double position) {
+    return std::floor(position / chunk) * pairs_before(chunk) + pairs_before(std::fmod(position, chunk));
+  };
+  return pairs_in_chunks(keys) - pairs_in_chunks(keys - queries);
 }
 
 }  // namespace
@@ -31,11 +36,21 @@ int64_t cached_sequences(const Problem& problem) {
   return problem.has_beam_tokens() ? problem.sequences() : problem.batch;
 }
 
+int64_t shared_pages(const Problem& problem, int64_t length) {
+  return problem.has_beam_tokens() ? (length - problem.own_tokens(length)) / problem.page_tokens
+                                   : ceil_div(length, problem.page_tokens);
+}
+
+int64_t ring_pages(const Problem& problem) {
+  // The tokens that are kept need not start where a page does.
+  return problem.kept_tokens > 0 ? ceil_div(problem.kept_tokens - 1, problem.page_tokens) + 1
+                                 : ceil_div(problem.context, problem.page_tokens);
+}
+
 int64_t request_pages(const Problem& problem, int64_t length) {
   const int64_t pages = ceil_div(length, problem.page_tokens);
-  if (!problem.has_beam_tokens()) return pages;
-  const int64_t prompt_pages = (length - problem.own_tokens(length)) / problem.page_tokens;
-  return prompt_pages + problem.beams * (pages - prompt_pages);
+  const int64_t shared = shared_pages(problem, length);
+  return std::min(shared, ring_pages(problem)) + problem.beams * (pages - shared);
 }
 
 int64_t cache_rows(const Problem& problem) {

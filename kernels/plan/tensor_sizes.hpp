@@ -10,7 +10,12 @@ namespace headroom {
 /// Sequences with a cache of their own: in cross-attention a request's beams share one.
 int64_t cached_sequences(const Problem& problem);
 
-/// Pages of a request of `length` tokens. Its beams share the pages that hold only the prompt.
+/// Of a request of `length` tokens: the entries of its page table that all its beams share, which are those
+/// that hold only the prompt. They name at most `ring_pages` pages, over and over.
+int64_t shared_pages(const Problem& problem, int64_t length);
+int64_t ring_pages(const Problem& problem);
+
+/// The pages that such a request takes up.
 int64_t request_pages(const Problem& problem, int64_t length);
 
 /// Slots of the K cache, and so of the V cache, over all heads. A slot holds one head of one token.
