@@ -20,6 +20,18 @@ namespace {
 bool is_cross(const Case& c) { return c.op != Op::tpot && c.problem.attention == Attention::cross; }
 bool is_self_call(const Case& c) { return c.op != Op::tpot && c.problem.attention == Attention::self; }
 
+Problem with_overrides(const LayerGroup& group, const Case& c) {
+  Problem call = group.call;
+  for (const auto& change : c.overrides) change(call);
+  return call;
+}
+
+bool has_key_lists(const Case& c) {
+  return c.problem.causal() && std::ranges::any_of(c.model.attention_layers, [&](const LayerGroup& group) {
+           return runs_layers(c, group) && with_overrides(group, c).top_k > 0;
+         });
+}
+
 constexpr Reach kDecode{"decode", [](const Case& c) { return c.op == Op::decode; }};
 constexpr Reach kDecodeAndFmha{"decode and fmha",
                                [](const Case& c) { return c.op == Op::decode || c.op == Op::fmha; }};
@@ -30,6 +42,14 @@ constexpr Reach kNotTpot{"decode, combine and fmha", [](const Case& c) { return 
 constexpr Reach kSelfCall{"self-attention in decode, combine and fmha", is_self_call};
 constexpr Reach kCausalCall{"causal self-attention in decode, combine and fmha",
                             [](const Case& c) { return is_self_call(c) && c.problem.mask == Mask::causal; }};
+constexpr Reach kCausal{"causal self-attention",
+                        [](const Case& c) { return c.op == Op::tpot || c.problem.causal(); }};
+constexpr Reach kKeyLists{"sparse attention, which has a top_k", has_key_lists};
+constexpr Reach kHasLayer{
+    "decode, combine and fmha, with a model that has that kind of layer (see `headroom describe`)",
+    [](const Case& c) {
+      return kCausalCall.includes(c) && (!c.layer || chosen_layers(c).kind() == c.layer);
+    }};
 constexpr Reach kGenerates{
     "self-attention with 2 or more beams, and scopes block and model",
     [](const Case& c) { return c.serves() || (c.op != Op::fmha && c.problem.beams > 1 && !is_cross(c)); }};
@@ -77,6 +97,16 @@ Notation<Enum> one_of(const std::vector<std::string_view>& names) {
   return {fmt::format("{}", fmt::join(names, "|")),
           [=](std::string_view text) { return static_cast<Enum>(require_name("value", text, names)); },
           [=](Enum value) { return std::string(names.at(static_cast<std::size_t>(value))); }};
+}
+
+/// Also takes JSON's and Python's words for the two.
+Notation<bool> off_or_on() {
+  Notation<bool> notation = one_of<bool>({"off", "on"});
+  notation.parse = [ours = notation.parse](std::string_view text) {
+    const std::string word = lower_case(text);
+    return word == "true" || (word != "false" && ours(text));
+  };
+  return notation;
 }
 
 /// A data type under PyTorch's name for it, or under ours.
@@ -130,12 +160,6 @@ Notation<Model> model_name() {
   return {"NAME|CONFIG", load_model, [](const Model& model) { return model.name; }};
 }
 
-Notation<Model> geometry() {
-  return {"Q/KV/SIZE", parse_geometry, [](const Model& model) {
-            return fmt::format("{}x{}x{}", model.heads().q, model.heads().kv, model.heads().size);
-          }};
-}
-
 template <typename Member>
 auto& member_of(auto& c, Member Case::*member) {
   return c.*member;
@@ -172,15 +196,14 @@ Axis axis(std::string_view key, auto member, const Notation<T>& notation, std::s
 /// `option` gives it in a Problem. Where the layers that a case runs differ, its default is shown as "model".
 template <typename T>
 Axis layer_axis(std::string_view key, auto option, const Notation<T>& notation, std::string_view help,
-                Reach reach) {
+                Reach reach = {}) {
   const auto shown = [=](const Case& c, bool overridden) {
     std::optional<ParamValue> common;
     for (const LayerGroup& group : c.model.attention_layers) {
-      Problem call = group.call;
-      for (std::size_t i = 0; overridden && i < c.overrides.size(); ++i) c.overrides[i](call);
+      if (!runs_layers(c, group)) continue;
+      Problem call = !reach.includes(c) ? Problem{} : overridden ? with_overrides(group, c) : group.call;
       const ParamValue value = notation.show(option(call));
       common = common.value_or(value) == value ? value : "model";
-      if (c.op != Op::tpot) break;
     }
     return *common;
   };
@@ -228,8 +251,23 @@ Axis with_data_types(Axis axis) {
   return axis;
 }
 
-// A name shows the heads only where it has no model to show.
-Model heads_of_named_model(const Case& c) { return c.model.name.empty() ? Model{} : c.model; }
+/// A bare geometry, in place of a model. A name shows the heads only where it has no model to show.
+Axis heads_axis() {
+  const auto shown = [](const Case& c) -> ParamValue { return geometry_text(chosen_layers(c).call, 'x'); };
+  return {.key = "heads",
+          .placeholder = "Q/KV/SIZE[/V]",
+          .help = "instead of a model: query heads, KV heads, head size and any other size of the values",
+          .parse =
+              [=](std::string_view text) {
+                const Case bare{.model = parse_geometry(text)};
+                return Setting{shown(bare), [model = bare.model](Case& c) { c.model = model; }};
+              },
+          .value = shown,
+          .default_value = [=](const Case& c) { return shown(c.model.name.empty() ? Case{} : c); }};
+}
+
+LayerKind default_layer(const Case& c) { return c.model.attention_layers.front().kind(); }
+
 Mask default_mask(const Case& c) { return is_cross(c) ? Mask::full : Mask::causal; }
 
 std::vector<Axis> make_axes() {
@@ -237,8 +275,13 @@ std::vector<Axis> make_axes() {
       always_named(axis("op", &Case::op, one_of<Op>({kOpNames.begin(), kOpNames.end()}), "the operation")),
       with_configs(axis("model", &Case::model, model_name(),
                         "a built-in model (llama-3.1-8b), a config.json or its folder")),
-      axis("heads", &Case::model, geometry(), "instead of a model: query heads, KV heads and head size", {},
-           heads_of_named_model),
+      heads_axis(),
+      axis("layer", &Case::layer, one_of<LayerKind>({kLayerKindNames.begin(), kLayerKindNames.end() - 1}),
+           "which of the model's layers (the kind that sees the most)", kHasLayer, default_layer),
+      axis("tp", &Case::tp, size(), "measure one of this many tensor-parallel ranks (1)"),
+      layer_axis(
+          "values", [](Problem& p) -> Values& { return p.values; }, one_of<Values>({"own", "latent"}),
+          "latent values are the first channels of the keys (the model's)"),
       always_named(axis("context", &Problem::context, size(), "tokens per sequence (4096)")),
       always_named(axis("batch", &Problem::batch, size(), "requests (1)")),
       always_named(axis("beams", &Problem::beams, size(), "beams per request (1)", kNotFmha)),
@@ -246,16 +289,36 @@ std::vector<Axis> make_axes() {
            kGenerates, default_generated),
       axis("q_len", &Case::q_len, size(), "new tokens per sequence (1; all for fmha)", kNotScopeKernels,
            default_q_len),
-      axis("lengths", &Case::lengths, one_of<Lengths>({"equal", "ragged"}),
-           "ragged lengths are seeded, from an eighth of the context to all of it"),
+      axis("lengths", &Case::lengths, one_of<Lengths>({"equal", "ragged", "gaps"}),
+           "ragged lengths are seeded, from an eighth of the context to all of it; gaps also empties every "
+           "third"),
       axis("attention", &Problem::attention, one_of<Attention>({"self", "cross"}),
            "in cross-attention a request's beams share one cache", kNotTpot),
       axis("mask", &Problem::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
            default_mask),
-      axis("window", &Problem::window, size(), "a sliding window in tokens (0, none)", kCausalCall),
+      layer_axis(
+          "window", [](Problem& p) -> int64_t& { return p.window; }, size(),
+          "a sliding window in tokens (the layer's; 0 is none)", kCausalCall),
+      layer_axis(
+          "chunked", [](Problem& p) -> int64_t& { return p.chunked; }, size(),
+          "attend only within chunks of this many tokens (the layer's; 0 is none)", kCausal),
+      layer_axis(
+          "top_k", [](Problem& p) -> int64_t& { return p.top_k; }, size(),
+          "attend to a list of this many entries (the layer's; 0 is every key)", kCausal),
+      layer_axis(
+          "top_block", [](Problem& p) -> int64_t& { return p.top_block; }, size(),
+          "the tokens in one entry of that list (the layer's, or 1)", kKeyLists),
+      layer_axis(
+          "scale", [](Problem& p) -> float& { return p.scores.scale; }, amount(),
+          "what multiplies the scores (the model's; 0 is 1 / sqrt(key size))", kNotCombine),
       layer_axis(
           "softcap", [](Problem& p) -> float& { return p.scores.softcap; }, amount(),
           "limit each score s to X * tanh(s / X) (the model's; 0 is none)", kNotCombine),
+      layer_axis(
+          "sinks", [](Problem& p) -> bool& { return p.scores.sinks; }, off_or_on(),
+          "a learned logit for each head joins the softmax (the model's)"),
+      axis("lse", &Problem::lse, off_or_on(), "also write and check the log-sum-exp of each row",
+           kDecodeAndFmha),
       axis("dtype", &Problem::dtype, data_type(), "the type of the inputs and the output"),
       with_data_types(axis("kv", &Problem::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot)),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),

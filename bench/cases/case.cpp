@@ -15,13 +15,20 @@ namespace {
 constexpr int64_t kDefaultGenerated = 64;
 constexpr int64_t kMaxRaggedBatch = int64_t{1} << 20;
 
-/// Takes the heads and the scores from a model's layers, unless a flag has set them.
+/// Takes the heads, the scores and the visible keys from a model's layers, unless a flag has set them.
 void take_from_model(const LayerGroup& group, const Case& c, Problem& problem) {
-  problem.heads = group.call.heads;
-  problem.value_channels = group.call.value_channels;
-  problem.values = group.call.values;
-  problem.scores = group.call.scores;
+  const Problem& own = group.call;
+  problem.heads = heads_of_rank(own.heads, c.tp);
+  problem.value_channels = own.value_channels;
+  problem.values = own.values;
+  problem.scores = own.scores;
+  problem.window = own.window;
+  problem.chunked = own.chunked;
+  problem.top_k = own.top_k;
+  problem.top_block = own.top_block;
   for (const auto& change : c.overrides) change(problem);
+  if (!problem.causal()) problem.window = problem.chunked = problem.top_k = 0;
+  if (problem.top_k == 0) problem.top_block = 1;
 }
 
 Problem with_equal_lengths(const Case& c) {
@@ -29,10 +36,7 @@ Problem with_equal_lengths(const Case& c) {
   problem.q_len = c.q_len.value_or(default_q_len(c));
   problem.generated = c.generated.value_or(default_generated(c));
   problem.layout = c.layout.value_or(default_layout(c));
-  const auto& groups = c.model.attention_layers;
-  take_from_model(
-      *std::find_if(groups.begin(), groups.end(), [&](const LayerGroup& g) { return g.runs_in(c.phase()); }),
-      c, problem);
+  take_from_model(chosen_layers(c), c, problem);
   return problem;
 }
 
@@ -64,13 +68,31 @@ int64_t default_q_len(const Case& c) { return c.op == Op::fmha ? c.problem.conte
 
 Layout default_layout(const Case& c) { return c.op == Op::fmha ? Layout::packed : Layout::paged; }
 
+const LayerGroup& chosen_layers(const Case& c) {
+  const auto& groups = c.model.attention_layers;
+  const auto in_phase = [&](const LayerGroup& group) { return group.runs_in(c.phase()); };
+  const auto asked = std::ranges::find_if(
+      groups, [&](const LayerGroup& group) { return in_phase(group) && group.kind() == c.layer; });
+  return asked != groups.end() ? *asked : *std::ranges::find_if(groups, in_phase);
+}
+
+bool runs_layers(const Case& c, const LayerGroup& group) {
+  return c.op == Op::tpot ? group.runs_in(Phase::decode) : &group == &chosen_layers(c);
+}
+
 void validate(const Case& c) {
-  validate(with_equal_lengths(c));
+  const Problem problem = with_equal_lengths(c);
+  validate(problem);
+  for (const LayerGroup& group : c.model.attention_layers) {
+    if (c.op == Op::tpot && runs_layers(c, group)) validate(in_layers(problem, group, c));
+  }
   require_at_most("generated", c.generated.value_or(0), "half the context", c.problem.context / 2);
   require_at_most("chunk", c.chunk, "a server's usual limit", kMostChunkTokens);
   if (c.chunk < 1) throw InputError("chunk is 0; it must be at least 1");
   require_at_most("needle", c.needle, "the context", c.problem.context);
-  if (c.lengths == Lengths::ragged)
+  if (c.lengths == Lengths::gaps && c.op != Op::decode && c.op != Op::fmha)
+    throw InputError("only decode and fmha take requests with no tokens; use lengths equal or ragged");
+  if (c.lengths != Lengths::equal)
     require_at_most("batch", c.problem.batch, "the ragged limit", kMaxRaggedBatch);
   if (c.layout == Layout::packed && c.op != Op::fmha) {
     throw InputError("only fmha has the packed layout; use paged or contiguous");
@@ -79,21 +101,24 @@ void validate(const Case& c) {
 
 Problem to_problem(const Case& c) {
   Problem problem = with_equal_lengths(c);
-  if (c.lengths == Lengths::ragged) {
+  if (c.lengths != Lengths::equal) {
     validate(c);  // The draw needs a sane batch and context.
     problem.lengths = ragged_lengths(c.problem.batch, c.problem.context);
+  }
+  if (c.lengths == Lengths::gaps) {
+    for (std::size_t request = 1; request < problem.lengths.size(); request += 3)
+      problem.lengths[request] = 0;
   }
   return problem;
 }
 
 Problem in_layers(Problem problem, const LayerGroup& group, const Case& c) {
-  take_from_model(group, c, problem);
-  if (problem.causal()) problem.window = group.call.window;
   if (group.is_cross()) {
     problem.attention = Attention::cross;
     problem.context = group.call.context;
     problem.lengths.clear();
   }
+  take_from_model(group, c, problem);
   return problem;
 }
 

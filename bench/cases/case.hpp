@@ -16,7 +16,12 @@ enum class Op { decode, combine, fmha, tpot };
 inline constexpr std::array<std::string_view, 4> kOpNames{"decode", "combine", "fmha", "tpot"};
 inline const char* to_string(Op op) { return kOpNames.at(static_cast<std::size_t>(op)).data(); }
 
-enum class Lengths { equal, ragged };
+enum class Lengths {
+  equal,
+  ragged,
+  gaps,  ///< As `ragged`, but every third request has no tokens.
+};
+
 enum class Inputs { random, sparse };
 enum class Scope { kernels, block, model };
 enum class Prompt { prefilled, filled };
@@ -44,6 +49,8 @@ struct Case {
   std::optional<Layout> layout;      ///< Packed for `fmha`, otherwise paged.
   /// What flags have changed in the model's own description of its layers.
   std::vector<std::function<void(Problem&)>> overrides;
+  std::optional<LayerKind> layer;  ///< The kind that sees the most.
+  int64_t tp = 1;                  ///< The ranks of tensor parallelism, of which the case is one.
   Lengths lengths = Lengths::equal;
   Inputs inputs = Inputs::random;
   Scope scope = Scope::kernels;
@@ -68,6 +75,12 @@ struct Case {
 int64_t default_generated(const Case& c);
 int64_t default_q_len(const Case& c);
 Layout default_layout(const Case& c);
+
+/// The group of the model's layers that `decode`, `combine` or `fmha` makes one call of.
+const LayerGroup& chosen_layers(const Case& c);
+
+/// Whether a case runs this group of its model's layers. `tpot` runs every group that decodes.
+bool runs_layers(const Case& c, const LayerGroup& group);
 
 /// Throws InputError for a case that makes no sense on any GPU.
 void validate(const Case& c);

@@ -46,6 +46,13 @@ Model load_config(fs::path path) {
 
 }  // namespace
 
+LayerKind LayerGroup::kind() const {
+  if (is_cross()) return LayerKind::cross;
+  if (call.top_k > 0) return LayerKind::sparse;
+  if (call.window > 0) return LayerKind::window;
+  return call.chunked > 0 ? LayerKind::chunked : LayerKind::full;
+}
+
 std::string name_part(std::string text) {
   const auto is_special = [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '_'; };
   std::replace_if(text.begin(), text.end(), is_special, '-');
@@ -70,12 +77,35 @@ Model load_model(std::string_view name_or_path) {
 Model parse_geometry(std::string_view text) {
   const std::vector<std::string> parts =
       split(lower_case(text), text.find('/') == std::string_view::npos ? 'x' : '/');
-  if (parts.size() != 3) {
+  if (parts.size() != 3 && parts.size() != 4) {
     throw InputError(
-        fmt::format("{} is not query heads, KV heads and head size, such as 32/8/128", in_quotes(text)));
+        fmt::format("{} is not query heads, KV heads and head size, such as 32/8/128, or those and a value "
+                    "size, such as 64/4/192/128",
+                    in_quotes(text)));
   }
-  return {.attention_layers = {
-              {.call = {.heads = {parse_size(parts[0]), parse_size(parts[1]), parse_size(parts[2])}}}}};
+  Problem call{.heads = {parse_size(parts[0]), parse_size(parts[1]), parse_size(parts[2])}};
+  if (const int64_t value_size = parse_size(parts.back()); value_size != call.key_size()) {
+    if (value_size == 0) throw InputError("the value size is 0; it must be at least 1");
+    call.value_channels = value_size;
+  }
+  return {.attention_layers = {{.call = call}}};
+}
+
+std::string geometry_text(const Problem& call, char separator) {
+  std::string text = fmt::format("{1}{0}{2}{0}{3}", separator, call.heads.q, call.heads.kv, call.key_size());
+  if (call.value_size() != call.key_size()) text += fmt::format("{}{}", separator, call.value_size());
+  return text;
+}
+
+Heads heads_of_rank(const Heads& heads, int64_t ranks) {
+  if (ranks < 1) throw InputError("tp is 0; it must be at least 1");
+  if (heads.q % ranks != 0 || (heads.kv % ranks != 0 && ranks % heads.kv != 0)) {
+    throw InputError(
+        fmt::format("tp {} cannot share out {} query heads and {} KV heads; it must divide the first, and "
+                    "divide or be a multiple of the second",
+                    ranks, heads.q, heads.kv));
+  }
+  return {heads.q / ranks, ceil_div(heads.kv, ranks), heads.size};
 }
 
 }  // namespace headroom

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,14 @@
 #include "kernels/plan/problem.hpp"
 
 namespace headroom {
+
+/// Which keys a layer's queries see. All but the last are the values of the `layer` axis.
+enum class LayerKind { full, window, chunked, sparse, cross };
+inline constexpr std::array<std::string_view, 5> kLayerKindNames{"full", "window", "chunked", "sparse",
+                                                                 "cross"};
+inline const char* to_string(LayerKind kind) {
+  return kLayerKindNames.at(static_cast<std::size_t>(kind)).data();
+}
 
 /// A model's attention layers that are alike.
 struct LayerGroup {
@@ -18,6 +27,7 @@ struct LayerGroup {
   std::optional<Phase>
       phase;  ///< Set where the layers make one kind of call in prefill and another in decode.
 
+  [[nodiscard]] LayerKind kind() const;
   [[nodiscard]] bool is_cross() const { return call.attention == Attention::cross; }
   [[nodiscard]] bool runs_in(Phase asked) const { return phase.value_or(asked) == asked; }
   bool operator==(const LayerGroup&) const = default;
@@ -26,8 +36,8 @@ struct LayerGroup {
 /// As much of a model as the fixtures need. A bare geometry is a nameless model of one layer.
 struct Model {
   std::string name;
-  int64_t layers = 1;  ///< All of them, with or without attention.
-  std::vector<LayerGroup> attention_layers{LayerGroup{}};
+  int64_t layers = 1;                                      ///< All of them, with or without attention.
+  std::vector<LayerGroup> attention_layers{LayerGroup{}};  ///< Those that see the most come first.
   int64_t hidden = 0;  ///< 0 for each of these that the config leaves out.
   int64_t mlp = 0;
   int64_t vocabulary = 0;
@@ -48,7 +58,15 @@ std::vector<std::string_view> built_in_model_names();
 /// A built-in model, or a Hugging Face `config.json` or its folder. Throws InputError.
 Model load_model(std::string_view name_or_path);
 
-/// A bare geometry: "32/8/128" or "32x8x128". Throws InputError.
+/// A bare geometry: "32/8/128" or "32x8x128", and with values of their own size "64/4/192/128". Throws
+/// InputError.
 Model parse_geometry(std::string_view text);
+
+/// What `parse_geometry` reads, with the value size only where it differs.
+std::string geometry_text(const Problem& call, char separator);
+
+/// One rank's heads among `ranks` of tensor parallelism. A KV head is repeated if there are too few to share
+/// out. Throws InputError if they do not divide.
+Heads heads_of_rank(const Heads& heads, int64_t ranks);
 
 }  // namespace headroom

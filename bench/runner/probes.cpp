@@ -51,7 +51,7 @@ Trial planned_trial(const OpenCase& open, int64_t value, const GpuLimits& gpu, c
   try {
     Case c = open.at(value);
     Trial drawn = trial_of_plan(c, gpu, defects, input_share);
-    if (c.lengths != Lengths::ragged || open.axis != axis_index("context")) return drawn;
+    if (c.lengths == Lengths::equal || open.axis != axis_index("context")) return drawn;
     if (drawn.is_real() && is_failure(drawn.row.status) && drawn.row.status != Status::out_of_memory)
       return drawn;
     c.lengths = Lengths::equal;

@@ -71,6 +71,42 @@ TEST(Axes, ParamsHoldEveryAxisWithDefaultsFilledIn) {
   EXPECT_EQ(to_problem(cases_for("--beams 2 --context 100")[0]).generated, 50);
 }
 
+TEST(Axes, OptionsOfAttentionReachTheCall) {
+  const Case c = cases_for(
+      "--heads 128/1/576/512 --values latent --chunked 256 --top-k 16 --top-block 8 --scale 0.125 --sinks "
+      "true --lse on")[0];
+  EXPECT_EQ(name_of(c),
+            "decode/heads:128x1x576x512/values:latent/context:4096/batch:1/beams:1/chunked:256/top_k:16/"
+            "top_block:8/scale:0.125/sinks:on/lse:on");
+  const Problem expected{.heads = {128, 1, 576},
+                         .context = 4096,
+                         .value_channels = 512,
+                         .values = Values::latent,
+                         .scores = {.scale = 0.125, .sinks = true},
+                         .chunked = 256,
+                         .lse = true,
+                         .top_k = 16,
+                         .top_block = 8};
+  EXPECT_EQ(to_problem(c), expected);
+  EXPECT_EQ(to_problem(expand(parse_suite(to_suite_text({&c, 1}), "").sweeps).at(0)), expected);
+  EXPECT_EQ(names_for("--heads 8/2/64/64 --sinks off --scale 0 --tp 1 --layer full"),
+            names_for("--heads 8/2/64"));
+}
+
+TEST(Axes, LayerChoosesAGroupAndAFlagOverridesIt) {
+  EXPECT_EQ(to_problem(cases_for("--model gemma-3-27b")[0]).window, 0);
+  EXPECT_EQ(to_problem(cases_for("--model gemma-3-27b --layer window")[0]).window, 1024);
+  EXPECT_EQ(to_problem(cases_for("--model gemma-3-27b --layer window --window 7")[0]).window, 7);
+  EXPECT_EQ(names_for("--model gemma-3-27b,qwen3-8b --layer full,window").size(), 3U);
+}
+
+TEST(Axes, ARankHasItsShareOfTheHeads) {
+  const std::vector<Case> cases = cases_for("--heads 32/4/128 --tp 2,16");
+  EXPECT_EQ(to_problem(cases[0]).heads, (Heads{16, 2, 128}));
+  EXPECT_EQ(to_problem(cases[1]).heads, (Heads{2, 1, 128}));
+  EXPECT_EQ(name_of(cases[1]), "decode/heads:32x4x128/tp:16/context:4096/batch:1/beams:1");
+}
+
 TEST(Sweeps, AnAxisWithNoEffectMultipliesNothing) {
   EXPECT_EQ(names_for("--op decode,fmha --beams 1,2 --reduce shared,counter").size(), 5U);
   EXPECT_EQ(names_for("--layout paged,contiguous --page 16,32").size(), 3U);
@@ -86,6 +122,12 @@ TEST(Sweeps, BadInputNamesItsCause) {
       {"--mask full --window 128", "window would change nothing here"},
       {"--batch 0 --lengths ragged", "batch is 0"},
       {"--heads 32/5/128", "do not divide"},
+      {"--heads 32/8/128/0", "the value size is 0"},
+      {"--layer window", "a model that has that kind of layer"},
+      {"--top-block 64", "top_block would change nothing here"},
+      {"--tp 3", "tp 3 cannot share out 32 query heads and 8 KV heads"},
+      {"--tp 0", "tp is 0"},
+      {"--op tpot --lengths gaps", "only decode and fmha"},
       {"--heads 32/8", "such as 32/8/128"},
       {"--heads 65536/1/65536 --context 1G --batch 1G", "overflows"},
       {"--context 1,048,576", "digits in groups"},
@@ -117,6 +159,8 @@ TEST(Sweeps, OnePastTheLimitIsRefusedUnexpanded) {
 TEST(Sweeps, RaggedLengthsAreFixedAndInRange) {
   EXPECT_EQ(to_problem(cases_for("--lengths ragged --batch 4")[0]).lengths,
             (std::vector<int32_t>{4096, 1512, 3995, 1912}));
+  EXPECT_EQ(to_problem(cases_for("--lengths gaps --batch 5")[0]).lengths,
+            (std::vector<int32_t>{4096, 0, 3995, 1912, 0}));
   for (const Case& c : cases_for("--lengths ragged --batch 500 --context 1,7,64")) {
     const std::vector<int32_t> lengths = to_problem(c).lengths;
     EXPECT_EQ(*std::min_element(lengths.begin(), lengths.end()), std::max<int64_t>(c.problem.context / 8, 1));

@@ -42,8 +42,8 @@ TEST_F(Cudnn, IsRightWithAndWithoutAWindow) {
   for (const auto& [op, q_len, window] :
        {std::tuple{Op::decode, 1, 0}, {Op::decode, 1, 100}, {Op::decode, 3, 100}, {Op::fmha, 300, 100}}) {
     const Case c{.op = op,
-                 .model = parse_geometry("8/2/128"),
-                 .problem = {.batch = 2, .context = 700, .window = window},
+                 .model = {.attention_layers = {{.call = {.heads = {8, 2, 128}, .window = window}}}},
+                 .problem = {.batch = 2, .context = 700},
                  .q_len = q_len,
                  .backend = "cudnn"};
     const Row row =
