@@ -28,12 +28,13 @@ std::optional<std::string> path_to(const JsonNode& node, const JsonNode* target)
 
 }  // namespace
 
-JsonDocument::JsonDocument(std::string_view text, std::string source) : source_(std::move(source)) {
-  tree_ = root().blaming([&] { return parse_json(text); });
+JsonDocument::JsonDocument(std::string_view text, std::string source, std::size_t most_keys)
+    : source_(std::move(source)) {
+  tree_ = root().blaming([&] { return parse_json(text, most_keys); });
 }
 
-JsonDocument::JsonDocument(const std::filesystem::path& path)
-    : JsonDocument(read_text_file(path, kMaxWrittenFileBytes).text, path.string()) {}
+JsonDocument::JsonDocument(const std::filesystem::path& path, std::size_t most_keys)
+    : JsonDocument(read_text_file(path, kMaxWrittenFileBytes).text, path.string(), most_keys) {}
 
 void JsonValue::fail(std::string_view cause) const {
   std::string path = path_to(document_->tree_, node_).value_or("");

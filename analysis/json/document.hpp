@@ -101,9 +101,9 @@ class JsonValue {
 class JsonDocument {
  public:
   JsonDocument(JsonNode tree, std::string source) : source_(std::move(source)), tree_(std::move(tree)) {}
-  JsonDocument(std::string_view text, std::string source);
+  JsonDocument(std::string_view text, std::string source, std::size_t most_keys = kMaxJsonKeys);
   /// Reads a file that a person wrote: a suite, a budget or a model's config.
-  explicit JsonDocument(const std::filesystem::path& path);
+  explicit JsonDocument(const std::filesystem::path& path, std::size_t most_keys = kMaxJsonKeys);
 
   [[nodiscard]] JsonValue root() const { return {*this, tree_}; }
 

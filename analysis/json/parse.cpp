@@ -19,7 +19,7 @@ namespace {
 /// stack.
 class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeBuilder> {
  public:
-  explicit TreeBuilder(ParsedJson& parsed) : parsed_(parsed) {}
+  TreeBuilder(ParsedJson& parsed, std::size_t most_keys) : parsed_(parsed), most_keys_(most_keys) {}
 
   bool Null() { return add(JsonType::null, "null"); }
   bool Bool(bool value) { return add(JsonType::boolean, value ? "true" : "false"); }
@@ -41,8 +41,7 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
 
   bool Key(const char* text, std::size_t size, bool /*copy*/) {
     std::vector<JsonNode>& members = open_.back()->children;
-    if (members.size() == kMaxJsonKeys)
-      throw InputError(fmt::format("an object has over {} keys", kMaxJsonKeys));
+    if (members.size() == most_keys_) throw InputError(fmt::format("an object has over {} keys", most_keys_));
     members.emplace_back().key.assign(text, size);
     return true;
   }
@@ -74,16 +73,17 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
   }
 
   ParsedJson& parsed_;
+  std::size_t most_keys_;
   std::vector<JsonNode*> open_;
 };
 
 template <unsigned kMoreFlags>
-ParsedJson parse_with(std::string_view text) {
+ParsedJson parse_with(std::string_view text, std::size_t most_keys) {
   using namespace rapidjson;
   constexpr unsigned kFlags = kParseCommentsFlag | kParseTrailingCommasFlag | kParseNanAndInfFlag |
                               kParseNumbersAsStringsFlag | kParseValidateEncodingFlag | kMoreFlags;
   ParsedJson parsed;
-  TreeBuilder builder(parsed);
+  TreeBuilder builder(parsed, most_keys);
   MemoryStream stream(text.data(), text.size());
   const ParseResult result = Reader().Parse<kFlags>(stream, builder);
   parsed.length = stream.Tell();
@@ -109,11 +109,11 @@ void refuse_repeated_keys(const JsonNode& node) {
 }  // namespace
 
 ParsedJson parse_first_value(std::string_view text) {
-  return parse_with<rapidjson::kParseStopWhenDoneFlag>(text);
+  return parse_with<rapidjson::kParseStopWhenDoneFlag>(text, kMaxJsonKeys);
 }
 
-JsonNode parse_json(std::string_view text) {
-  ParsedJson parsed = parse_with<rapidjson::kParseNoFlags>(text);
+JsonNode parse_json(std::string_view text, std::size_t most_keys) {
+  ParsedJson parsed = parse_with<rapidjson::kParseNoFlags>(text, most_keys);
   if (const auto& error = parsed.error) {
     const std::string_view before = text.substr(0, error->offset);
     throw InputError(fmt::format("parse error at line {}, column {}: {}",

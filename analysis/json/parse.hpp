@@ -40,6 +40,6 @@ struct ParsedJson {
 ParsedJson parse_first_value(std::string_view text);
 
 /// Parses a whole text. Throws InputError for a syntax error too, and for a key that an object repeats.
-JsonNode parse_json(std::string_view text);
+JsonNode parse_json(std::string_view text, std::size_t most_keys = kMaxJsonKeys);
 
 }  // namespace headroom

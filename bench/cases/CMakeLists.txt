@@ -1,12 +1,16 @@
 headroom_library(headroom_cases
-  SOURCES axes.cpp backends.cpp build_info.cpp case.cpp command_line.cpp digests.cpp gpu_file.cpp model.cpp model_config.cpp
+  SOURCES axes.cpp backends.cpp build_info.cpp case.cpp command_line.cpp digests.cpp gpu_file.cpp model.cpp
           selection.cpp shard.cpp size_range.cpp suite.cpp sweep.cpp worker_protocol.cpp
+          config/config_keys.cpp config/config_path.cpp config/config_tables.cpp config/layer_calls.cpp
+          config/layer_pattern.cpp config/model_config.cpp config/unread_keys.cpp
   PUBLIC headroom_analysis
   PRIVATE CLI11::CLI11)
 
 file(GLOB models CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/models/*.json)
 file(GLOB suites CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/suites/*.json)
 headroom_embed(headroom_cases model_files ${models})
+headroom_embed(headroom_cases config_table_files
+  ${CMAKE_CURRENT_SOURCE_DIR}/config/model_types.json ${CMAKE_CURRENT_SOURCE_DIR}/config/other_keys.json)
 headroom_embed(headroom_cases suite_files ${suites})
 
 if(HEADROOM_CUDA)

@@ -273,8 +273,9 @@ Mask default_mask(const Case& c) { return is_cross(c) ? Mask::full : Mask::causa
 std::vector<Axis> make_axes() {
   return {
       always_named(axis("op", &Case::op, one_of<Op>({kOpNames.begin(), kOpNames.end()}), "the operation")),
-      with_configs(axis("model", &Case::model, model_name(),
-                        "a built-in model (llama-3.1-8b), a config.json or its folder")),
+      with_configs(
+          axis("model", &Case::model, model_name(),
+               "a built-in model (llama-3.1-8b), a config.json or its folder, or a cached org/name")),
       heads_axis(),
       axis("layer", &Case::layer, one_of<LayerKind>({kLayerKindNames.begin(), kLayerKindNames.end() - 1}),
            "which of the model's layers (the kind that sees the most)", kHasLayer, default_layer),

@@ -10,7 +10,8 @@
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
-#include "bench/cases/model_config.hpp"
+#include "bench/cases/config/config_path.hpp"
+#include "bench/cases/config/model_config.hpp"
 #include "profiles/embedded_file.hpp"
 
 namespace headroom {
@@ -19,27 +20,12 @@ std::span<const EmbeddedFile> model_files();
 
 namespace {
 
-namespace fs = std::filesystem;
+/// A quantised checkpoint's table may have a key for each of its matrices.
+constexpr std::size_t kMaxConfigKeys = std::size_t{1} << 20U;
 
-/// What a case's name calls the model of a config: its folder, its repository in the Hugging Face cache
-/// (models--org--name/snapshots/hash/config.json), or the file's own name.
-std::string short_name(const fs::path& config) {
-  const fs::path folder = fs::absolute(config).lexically_normal().parent_path();
-  std::string name = config.stem().string();
-  if (name == "config") {
-    const bool cached = folder.parent_path().filename() == "snapshots";
-    name = (cached ? folder.parent_path().parent_path() : folder).filename().string();
-  } else if (name.ends_with("_config") || name.ends_with("-config") || name.ends_with(".config")) {
-    name.resize(name.size() - std::string_view("_config").size());
-  }
-  if (const std::size_t dashes = name.rfind("--"); dashes != std::string::npos) name.erase(0, dashes + 2);
-  return name.empty() ? "config" : name_part(name);
-}
-
-Model load_config(fs::path path) {
-  if (std::error_code absent; fs::is_directory(path, absent)) path /= "config.json";
-  Model model = read_model_config(JsonDocument(path).root());
-  model.name = short_name(path);
+Model load_config(const std::filesystem::path& path) {
+  Model model = read_model_config(JsonDocument(path, kMaxConfigKeys).root());
+  model.name = model_name_of(path);
   model.config = path.string();
   return model;
 }
@@ -51,6 +37,21 @@ LayerKind LayerGroup::kind() const {
   if (call.top_k > 0) return LayerKind::sparse;
   if (call.window > 0) return LayerKind::window;
   return call.chunked > 0 ? LayerKind::chunked : LayerKind::full;
+}
+
+int64_t Model::self_attention_layers() const {
+  int64_t count = 0;
+  for (const LayerGroup& group : attention_layers)
+    count += !group.is_cross() && group.runs_in(Phase::decode) ? group.count : 0;
+  return count;
+}
+
+std::optional<std::string> other_layers_note(const Model& model) {
+  const int64_t others = model.layers - model.self_attention_layers();
+  if (others <= 0) return std::nullopt;
+  return fmt::format(
+      "{} of the {} layers have no softmax self-attention, and are left out with any state that they keep",
+      others, model.layers);
 }
 
 std::string name_part(std::string text) {
@@ -65,8 +66,8 @@ Model load_model(std::string_view name_or_path) {
   const std::vector<std::string_view> names = built_in_model_names();
   std::error_code absent;
   const bool is_path = name_or_path.find('/') != std::string_view::npos || name_or_path.ends_with(".json");
-  if (!find_name(name_or_path, names) && (is_path || fs::exists(name_or_path, absent))) {
-    return load_config(name_or_path);
+  if (!find_name(name_or_path, names) && (is_path || std::filesystem::exists(name_or_path, absent))) {
+    return load_config(find_model_config(name_or_path));
   }
   const EmbeddedFile& file = model_files()[require_name("model", name_or_path, names)];
   Model model = read_model_config(JsonDocument(file.text, std::string(file.stem)).root());

@@ -24,8 +24,9 @@ struct LayerGroup {
   /// What the model fixes about their calls: the heads, the scores and which keys are visible. For
   /// cross-attention its context is the encoder's length. A case supplies the requests and the storage.
   Problem call;
-  std::optional<Phase>
-      phase;  ///< Set where the layers make one kind of call in prefill and another in decode.
+  /// Set where the layers make one kind of call in decode and another in prefill, whose group is the next.
+  std::optional<Phase> phase;
+  int64_t borrowers = 0;  ///< How many of them have no cache of their own, and read the last one's that has.
 
   [[nodiscard]] LayerKind kind() const;
   [[nodiscard]] bool is_cross() const { return call.attention == Attention::cross; }
@@ -42,20 +43,26 @@ struct Model {
   int64_t mlp = 0;
   int64_t vocabulary = 0;
   int64_t experts = 0;
-  std::string config;  ///< The file that it was read from. Empty for a built-in model.
+  std::string config;              ///< The file that it was read from. Empty for a built-in model.
+  std::vector<std::string> notes;  ///< What its attention has that is knowingly left out.
 
+  [[nodiscard]] int64_t self_attention_layers() const;
   /// Those of its first group of layers.
   [[nodiscard]] const Heads& heads() const { return attention_layers.front().call.heads; }
 };
 
 inline constexpr std::string_view kDefaultModel = "llama-3.1-8b";
 
+/// For a hybrid model: the note that says how many of its layers are left out.
+std::optional<std::string> other_layers_note(const Model& model);
+
 /// A file's name, made fit to be part of a case's.
 std::string name_part(std::string text);
 
 std::vector<std::string_view> built_in_model_names();
 
-/// A built-in model, or a Hugging Face `config.json` or its folder. Throws InputError.
+/// A built-in model, a Hugging Face `config.json` or its folder, or "org/name" in the local cache. Throws
+/// InputError.
 Model load_model(std::string_view name_or_path);
 
 /// A bare geometry: "32/8/128" or "32x8x128", and with values of their own size "64/4/192/128". Throws

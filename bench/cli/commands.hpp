@@ -21,6 +21,7 @@ int bisect_command(Arguments arguments);
 int history_command(Arguments arguments);
 int report_command(Arguments arguments);
 int merge_command(Arguments arguments);
+int describe_command(Arguments arguments);
 int list_command(Arguments arguments);
 
 }  // namespace headroom

@@ -8,6 +8,7 @@
 #include "bench/cases/gpu_file.hpp"
 #include "bench/cases/suite.hpp"
 #include "bench/cli/commands.hpp"
+#include "bench/cli/model_output.hpp"
 #include "bench/planning/defects.hpp"
 #include "bench/planning/support_matrix.hpp"
 #include "bench/runner/python.hpp"
@@ -30,22 +31,12 @@ Table suites() {
   return table;
 }
 
-std::string describe(const LayerGroup& group) {
-  if (group.is_cross())
-    return fmt::format("{} cross over {} tokens", group.count, with_commas(group.call.context));
-  if (group.call.window > 0)
-    return fmt::format("{} with a window of {}", group.count, with_commas(group.call.window));
-  return fmt::format("{} full", group.count);
-}
-
 Table models() {
   Table table({{"Model"}, {"Heads"}, {"Layers", kRight}, {"Attention layers"}});
   for (const std::string_view name : built_in_model_names()) {
     const Model model = load_model(name);
-    std::vector<std::string> groups;
-    for (const LayerGroup& group : model.attention_layers) groups.push_back(describe(group));
-    table.add({model.name, fmt::format("{}/{}/{}", model.heads().q, model.heads().kv, model.heads().size),
-               std::to_string(model.layers), joined(groups)});
+    table.add({model.name, geometry_text(model.attention_layers.front().call, '/'),
+               std::to_string(model.layers), layers_in_brief(model)});
   }
   return table;
 }

@@ -29,6 +29,7 @@ constexpr std::array kCommands{
     Command{"history", "find the steps and the slow creep across many results", history_command},
     Command{"report", "draw results as one HTML page", report_command},
     Command{"merge", "join the parts of a split run", merge_command},
+    Command{"describe", "show how a model's config was read", describe_command},
     Command{"list", "list the built-in suites, models, GPUs, defects, backends or kernels", list_command},
 };
 

@@ -80,6 +80,7 @@ void run_phases(Card& card, Fixture& fixture, const Case& c, Profiler& profiler,
                 Row& row) {
   if (fixture.workload().groups.front().problem.layout != c.layout.value_or(default_layout(c)))
     row.notes.push_back(c.backend + " was given K and V in its own best layout");
+  row.notes.insert(row.notes.end(), fixture.workload().notes.begin(), fixture.workload().notes.end());
   const bool is_audited = c.backend != kBuiltInBackend;
   seed(card, fixture, row);
   profiler.profile(fixture, row);

@@ -103,7 +103,7 @@ void add_launches(Row& row, const Workload& workload, const Calls& calls, const 
   const int64_t passes =
       calls.is_prefill ? std::ssize(cut_into_chunks(workload.prompts, workload.network->chunk_rows)) : 1;
   fail(row, Status::workspace_too_small, calls.call.provided.shortfall(calls.call.plan().workspace));
-  for (const Step& step : calls.call.plan().steps) add_launch(row, step, layers.count * passes, gpu);
+  for (const Step& step : calls.call.plan().steps) add_launch(row, step, layers.calls() * passes, gpu);
 }
 
 bool fits_with_its_source(const Workload& workload, const GpuLimits& gpu) {
@@ -125,7 +125,12 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
   row.other_memory_bytes = workload.tensor_bytes();
 
   Planned<std::vector<Calls>> planned = plan_calls(workload, gpu, defects);
-  if (const auto* refusal = std::get_if<Refusal>(&planned)) return skipped(std::move(row), refusal->reason);
+  if (const auto* refusal = std::get_if<Refusal>(&planned)) {
+    row.status = Status::skipped;  // The sizes of its inputs hold, whoever could run it.
+    row.message = refusal->reason;
+    row.notes = workload.notes;
+    return row;
+  }
   auto& all_calls = std::get<std::vector<Calls>>(planned);
   add_workspace(row, workload, all_calls, gpu);
   std::stable_partition(all_calls.begin(), all_calls.end(),

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "bench/cases/backends.hpp"
 #include "kernels/plan/fmha_plan.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
@@ -15,11 +16,52 @@ namespace {
 constexpr int64_t kMostKernelSteps = 32;
 constexpr int64_t kMostChunks = 65'536;
 
-Layers model_layers(const LayerGroup& group, const Problem& requests, const Case& c) {
+/// A server reuses the pages that a window or a chunk has left behind. The ring must hold what a query sees,
+/// the steps that are wound back and replayed, and the prompt tokens that one pass appends before it attends.
+void keep_visible_pages(const Case& c, Problem& problem, Workload& workload) {
+  if (problem.layout != Layout::paged || (problem.window == 0 && problem.chunked == 0)) return;
+  const int64_t pass =
+      workload.network ? std::min(workload.network->chunk_rows, workload.prompts.context) : 0;
+  const int64_t kept = problem.most_visible_tokens() + workload.steps * problem.q_len + pass;
+  if (kept >= problem.context) return;
+  const bool is_kvarn = problem.kv.kind == KvFormat::Kind::kvarn;
+  if (c.backend == kBuiltInBackend && !is_kvarn) {
+    problem.kept_tokens = kept;
+    return;
+  }
+  const std::string note =
+      fmt::format("with {}, windowed and chunked layers keep the pages that they no longer see",
+                  is_kvarn ? "a KVarN cache" : "this backend");
+  if (std::ranges::count(workload.notes, note) == 0) workload.notes.push_back(note);
+}
+
+/// A group's regions are named after its kind, and numbered where a kind comes again.
+std::string region_prefix(LayerKind kind, const std::vector<Layers>& earlier) {
+  if (earlier.empty() && kind == LayerKind::full) return "";
+  std::string prefix = fmt::format("{}/", to_string(kind));
+  for (int number = 2; std::ranges::count(earlier, prefix, &Layers::prefix) > 0; ++number)
+    prefix = fmt::format("{}{}/", to_string(kind), number);
+  return prefix;
+}
+
+void add_layers(const LayerGroup& group, const Problem& requests, const Case& c, Workload& workload) {
   Problem problem = in_layers(requests, group, c);
   problem.lengths_vary = !group.is_cross();
-  const char* prefix = group.is_cross() ? "cross/" : problem.window > 0 ? "window/" : "";
-  return {prefix, group.count, std::move(problem), !group.is_cross()};
+  keep_visible_pages(c, problem, workload);
+  workload.groups.push_back({region_prefix(group.kind(), workload.groups), group.count - group.borrowers,
+                             std::move(problem), !group.is_cross(), group.borrowers});
+}
+
+/// What a row must say about the model, whatever the operation.
+std::vector<std::string> model_notes(const Case& c) {
+  std::vector<std::string> notes = c.model.notes;
+  // The note on what a larger scope covers has this already.
+  if (auto note = other_layers_note(c.model); note && c.op == Op::tpot && !c.serves())
+    notes.push_back(std::move(*note));
+  if (c.tp > 1)
+    notes.push_back(fmt::format(
+        "this is one of {} tensor-parallel ranks; communication between them is not measured", c.tp));
+  return notes;
 }
 
 int64_t shortest_length(const Problem& problem) {
@@ -60,8 +102,7 @@ int64_t step_weights(const Workload& workload) {
   int64_t weights = workload.network->head_weights();
   for (const Layers& layers : workload.groups)
     weights = checked_sum(
-        {weights,
-         checked_product({layers.count, workload.network->layer_weights(layers.problem.attention)})});
+        {weights, checked_product({layers.count, workload.network->layer_weights(layers.problem)})});
   return weights;
 }
 
@@ -76,12 +117,14 @@ void mention_phase(const Case& c, Row& row) {
 
 Workload workload_of(const Case& c) {
   Problem problem = to_problem(c);
-  if (c.op != Op::tpot) return {c.op, c.phase(), {{.problem = std::move(problem)}}};
-  Workload workload{c.op};
+  if (c.op != Op::tpot)
+    return {
+        .op = c.op, .phase = c.phase(), .groups = {{.problem = std::move(problem)}}, .notes = model_notes(c)};
+  Workload workload{.op = c.op, .notes = model_notes(c)};
   c.serves() ? grow_from_context(c, problem, workload) : grow_to_context(problem, workload);
   if (workload.steps == 0 && !workload.unsupported) workload.unsupported = kNoTokenToGenerate;
   for (const LayerGroup& group : c.model.attention_layers) {
-    if (group.runs_in(Phase::decode)) workload.groups.push_back(model_layers(group, problem, c));
+    if (runs_layers(c, group)) add_layers(group, problem, c, workload);
   }
   return workload;
 }
@@ -104,7 +147,8 @@ std::map<std::string, int64_t> Workload::tensor_bytes() const {
 WorkspaceLayout Workload::own_workspace() const {
   WorkspaceLayout layout;
   if (network) layout.add(unfused::kCublas, kCublasWorkspaceBytes);
-  if (prefills()) layout.add(kStagedQueriesRegion, network->chunk_rows * network->q_width() * kElementBytes);
+  if (prefills())
+    layout.add(kStagedQueriesRegion, network->chunk_rows * network->most_query_width * kElementBytes);
   return layout;
 }
 
@@ -126,7 +170,7 @@ std::optional<std::string> Workload::reason_to_skip(int64_t memory_bytes) const 
 double Workload::unique_bytes() const {
   auto bytes = static_cast<double>(step_weights(*this) * kElementBytes);
   for (const Layers& layers : groups)
-    bytes += static_cast<double>(layers.count) * headroom::unique_bytes(layers.problem, phase);
+    bytes += static_cast<double>(layers.calls()) * headroom::unique_bytes(layers.problem, phase);
   return bytes;
 }
 
@@ -134,7 +178,7 @@ double Workload::flops() const {
   double total =
       2 * static_cast<double>(network ? network->step_rows : 0) * static_cast<double>(step_weights(*this));
   for (const Layers& layers : groups)
-    total += static_cast<double>(layers.count) * headroom::flops(layers.problem);
+    total += static_cast<double>(layers.calls()) * headroom::flops(layers.problem);
   return total;
 }
 

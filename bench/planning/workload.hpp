@@ -14,10 +14,13 @@ namespace headroom {
 
 /// `count` attention calls that are alike, each with tensors of its own.
 struct Layers {
-  std::string prefix;  ///< Of the names of its prepared regions. Empty for a case's first group.
+  std::string prefix;  ///< Of the names of its prepared regions. Each of a case's groups has its own.
   int64_t count = 1;
   Problem problem;
-  bool appends = false;  ///< Each call first writes its new tokens to its cache.
+  bool appends = false;   ///< Each call first writes its new tokens to its cache.
+  int64_t borrowers = 0;  ///< Further calls, each over the tensors of the last of those.
+
+  [[nodiscard]] int64_t calls() const { return count + borrowers; }
 };
 
 /// One call, or for `tpot` every attention layer of the model.

@@ -10,7 +10,7 @@ set_target_properties(mock_worker mock_program mock_driver PROPERTIES
 
 headroom_test(command_tests
   SOURCES bisect_test.cpp cases_test.cpp cluster_test.cpp command_test.cpp edges_test.cpp files_test.cpp find_test.cpp
-          record_test.cpp
+          model_config_test.cpp record_test.cpp
           manual_test.cpp released_test.cpp setup_test.cpp
   LIBRARIES headroom_cli headroom_schema_check)
 add_dependencies(command_tests headroom mock_driver mock_program mock_worker)

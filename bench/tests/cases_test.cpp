@@ -5,7 +5,6 @@
 #include "analysis/tests/fixtures.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/cases/gpu_file.hpp"
-#include "bench/cases/model_config.hpp"
 #include "bench/cases/selection.hpp"
 #include "profiles/gpus.hpp"
 
@@ -32,7 +31,7 @@ Strings names_for(const std::string& flags) { return names_of(cases_for(flags));
 /// "32/8/128: 10 full, 52 window 1024".
 std::string attention_of(const Model& model) {
   Strings groups;
-  for (const auto& [count, call, phase] : model.attention_layers) {
+  for (const auto& [count, call, phase, borrowers] : model.attention_layers) {
     const int64_t window = call.window;
     const int64_t cross = call.context;
     groups.push_back(window > 0  ? fmt::format("{} window {}", count, window)
@@ -40,11 +39,6 @@ std::string attention_of(const Model& model) {
                                  : fmt::format("{} full", count));
   }
   return fmt::format("{}/{}/{}: {}", model.heads().q, model.heads().kv, model.heads().size, joined(groups));
-}
-
-std::string attention_in(const std::string& keys) {
-  const Scratch scratch;
-  return attention_of(load_model(scratch.write("config.json", "{" + keys + "}")));
 }
 
 TEST(Axes, ANameShowsOnlyWhatIsNotAtItsDefault) {
@@ -214,22 +208,6 @@ TEST(Models, BuiltInOnesHaveTheirLayers) {
   EXPECT_EQ(attention_of(load_model("whisper-tiny")), "6/6/64: 4 full, 4 cross 1500");
 }
 
-TEST(Models, ConfigsAreReadAsTransformersReadsThem) {
-  const std::string base = R"("num_attention_heads": 8, "hidden_size": 512, "num_hidden_layers": 2)";
-  EXPECT_EQ(attention_in(base + R"(, "head_dim": null, "sliding_window": null)"), "8/8/64: 2 full");
-  EXPECT_EQ(attention_in(base + R"(, "head_dim": 256, "num_key_value_heads": 2)"), "8/2/256: 2 full");
-  EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64)"), "8/8/64: 2 window 64");
-  EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64, "use_sliding_window": false)"), "8/8/64: 2 full");
-  EXPECT_EQ(attention_in(base + R"(, "sliding_window": 64, "model_type": "gemma2")"),
-            "8/8/256: 1 full, 1 window 64");
-  EXPECT_EQ(attention_in(base + R"(, "layer_types": ["linear_attention", "full_attention"])"),
-            "8/8/64: 1 full");
-  EXPECT_EQ(attention_in(R"("vision_config": {"head_dim": 1}, "text_config": {)" + base + "}"),
-            "8/8/64: 2 full");
-  EXPECT_TRUE(holds(refusal_of([&] { attention_in(base + R"(, "kv_lora_rank": 512)"); }),
-                    "kv_lora_rank: latent attention"));
-}
-
 TEST(Gpus, BuiltInOnesGoByEitherNameAndSurviveAFile) {
   EXPECT_EQ(built_in_gpu_names().size(), 10U);
   EXPECT_EQ(choose_gpu("RTX_5090").shared_opt_in_bytes, 101'376);
@@ -258,21 +236,6 @@ TEST(Gpus, AFileIsReadAsPeopleWriteIt) {
         {R"(, "sm": 90)", "g.json: sm: \"sm\" is given twice"},
         {"", "g.json: \"sm_count\" is missing"}})
     EXPECT_TRUE(holds(refusal_of([&, rest = rest] { with(rest); }), cause));
-}
-
-TEST(ModelConfig, FamiliesWithTheirOwnKeysAndDefaults) {
-  const auto heads = [](const std::string& keys) {
-    return read_model_config(JsonDocument(R"({"num_hidden_layers": 6, )" + keys + "}", "config.json").root())
-        .heads();
-  };
-  EXPECT_EQ(
-      heads(
-          R"("num_attention_heads": 32, "kv_channels": 128, "multi_query_attention": true, "multi_query_group_num": 2)"),
-      (Heads{32, 2, 128}));
-  EXPECT_EQ(
-      heads(
-          R"("model_type": "gemma3_text", "hidden_size": 3840, "num_attention_heads": 16, "num_key_value_heads": 8)"),
-      (Heads{16, 8, 256}));
 }
 
 }  // namespace

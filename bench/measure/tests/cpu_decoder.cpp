@@ -37,8 +37,8 @@ void add(Vector& x, const Vector& y) {
 
 }  // namespace
 
-CpuDecoder::CpuDecoder(const Network& network, std::vector<int64_t> windows, cudaStream_t stream)
-    : shape_(network.shape()), windows_(std::move(windows)) {
+CpuDecoder::CpuDecoder(const Network& network, std::vector<Problem> calls, cudaStream_t stream)
+    : shape_(network.shape()), calls_(std::move(calls)) {
   const auto copy = [&](const Buffer& buffer) {
     const std::vector<float> values =
         read_rows(buffer.data(), shape_.dtype, buffer.bytes() / kElementBytes, {0}, stream);
@@ -52,9 +52,9 @@ CpuDecoder::CpuDecoder(const Network& network, std::vector<int64_t> windows, cud
   head_ = copy(network.ends().head);
 }
 
-void CpuDecoder::rotate(Vector& qkv, int64_t position) const {
-  const int64_t half = shape_.heads.size / 2;
-  for (int64_t head = 0; head < shape_.heads.q + shape_.heads.kv; ++head) {
+void CpuDecoder::rotate(const Heads& heads, Vector& qkv, int64_t position) {
+  const int64_t half = heads.size / 2;
+  for (int64_t head = 0; head < heads.q + heads.kv; ++head) {
     for (int64_t i = 0; i < half; ++i) {
       const double angle = static_cast<double>(position) /
                            std::pow(kRotaryBase, static_cast<double>(i) / static_cast<double>(half));
@@ -66,22 +66,25 @@ void CpuDecoder::rotate(Vector& qkv, int64_t position) const {
   }
 }
 
-Vector CpuDecoder::attend(const std::vector<Vector>& qkv, int64_t position, int64_t window) const {
-  const auto [q_heads, kv_heads, size] = shape_.heads;
-  Vector output(q_heads * size);
+Vector CpuDecoder::attend(const Problem& call, const std::vector<Vector>& qkv, int64_t position) {
+  const auto [q_heads, kv_heads, size] = call.heads;
+  const int64_t value_size = call.value_size();
+  const int64_t first_token = call.window > 0 ? std::max<int64_t>(position + 1 - call.window, 0) : 0;
+  Vector output(q_heads * value_size);
   for (int64_t head = 0; head < q_heads; ++head) {
     const auto query = qkv[position].begin() + head * size;
-    const int64_t key = (q_heads + head / shape_.heads.group()) * size;
+    const int64_t kv_head = head / call.heads.group();
+    const int64_t key = (q_heads + kv_head) * size;
+    const int64_t value = (q_heads + kv_heads) * size + kv_head * value_size;
     double sum = 0;
-    for (int64_t token = window > 0 ? std::max<int64_t>(position + 1 - window, 0) : 0; token <= position;
-         ++token) {
+    for (int64_t token = first_token; token <= position; ++token) {
       const double weight =
-          std::exp(std::inner_product(query, query + size, qkv[token].begin() + key, 0.0) / std::sqrt(size));
+          std::exp(std::inner_product(query, query + size, qkv[token].begin() + key, 0.0) * call.scale());
       sum += weight;
-      for (int64_t i = 0; i < size; ++i)
-        output[head * size + i] += weight * qkv[token][key + kv_heads * size + i];
+      for (int64_t i = 0; i < value_size; ++i)
+        output[head * value_size + i] += weight * qkv[token][value + i];
     }
-    for (int64_t i = 0; i < size; ++i) output[head * size + i] /= sum;
+    for (int64_t i = 0; i < value_size; ++i) output[head * value_size + i] /= sum;
   }
   return output;
 }
@@ -92,8 +95,9 @@ void CpuDecoder::feed(Sequence& sequence, int token) const {
   Vector x(embedding_.begin() + token * shape_.hidden, embedding_.begin() + (token + 1) * shape_.hidden);
   for (std::size_t depth = 0; depth < layers_.size(); ++depth) {
     const Layer& w = layers_[depth];
-    rotate(sequence.qkv[depth].emplace_back(times(w.qkv, normed(x, w.attention_gain))), position);
-    add(x, times(w.out, attend(sequence.qkv[depth], position, windows_[depth])));
+    rotate(calls_[depth].heads, sequence.qkv[depth].emplace_back(times(w.qkv, normed(x, w.attention_gain))),
+           position);
+    add(x, times(w.out, attend(calls_[depth], sequence.qkv[depth], position)));
     add(x, times(w.down, activated(times(w.gate_up, normed(x, w.mlp_gain)))));
   }
   sequence.logits.push_back(times(head_, normed(x, gain_)));

@@ -11,8 +11,8 @@ class CpuDecoder {
  public:
   using Vector = std::vector<double>;
 
-  /// Copies the weights. `windows` has each layer's, 0 for full attention.
-  CpuDecoder(const Network& network, std::vector<int64_t> windows, cudaStream_t stream);
+  /// Copies the weights. `calls` has each layer's sizes and window.
+  CpuDecoder(const Network& network, std::vector<Problem> calls, cudaStream_t stream);
 
   struct Sequence {
     std::vector<std::vector<Vector>> qkv;  ///< [layer][token]
@@ -26,11 +26,11 @@ class CpuDecoder {
     Vector attention_gain, qkv, out, mlp_gain, gate_up, down;
   };
 
-  void rotate(Vector& qkv, int64_t position) const;
-  [[nodiscard]] Vector attend(const std::vector<Vector>& qkv, int64_t position, int64_t window) const;
+  static void rotate(const Heads& heads, Vector& qkv, int64_t position);
+  static Vector attend(const Problem& call, const std::vector<Vector>& qkv, int64_t position);
 
   NetworkShape shape_;
-  std::vector<int64_t> windows_;
+  std::vector<Problem> calls_;
   std::vector<Layer> layers_;
   Vector embedding_, gain_, head_;
 };

@@ -73,10 +73,10 @@ class Serving : public GpuTest {
   void expect_cpu_agrees(const Case& c, double tolerance = 0.02) {
     SCOPED_TRACE(name_of(c));
     const std::vector<Snapshot> snapshots = generate(c);
-    std::vector<int64_t> windows;
+    std::vector<Problem> calls;
     for (const LayerGroup& group : c.model.attention_layers)
-      windows.insert(windows.end(), group.count, group.call.window);
-    const CpuDecoder cpu(fixture_->network(), windows, card_->stream);
+      calls.insert(calls.end(), group.count, group.call);
+    const CpuDecoder cpu(fixture_->network(), calls, card_->stream);
     const Problem& prompts = fixture_->workload().prompts;
     const std::vector<int> all_tokens = fixture_->prompts().tokens().download<int>(card_->stream);
     auto next_token = all_tokens.begin();
@@ -152,6 +152,14 @@ class Serving : public GpuTest {
   std::optional<Card> card_;
   std::optional<ServingFixture> fixture_;
 };
+
+TEST_F(Serving, GroupsHaveTheirOwnSizesAndAWindowReusesItsPages) {
+  Case c = tiny();
+  c.problem.context = 300;
+  c.model.attention_layers.back().call = {.heads = {2, 1, 192}, .window = kWindow, .value_channels = 128};
+  ASSERT_GT(workload_of(c).groups.back().problem.kept_tokens, 0);
+  expect_cpu_agrees(c);
+}
 
 TEST_F(Serving, GreedyTokensMatchTheCpuOnEveryPath) {
   Case c = tiny();

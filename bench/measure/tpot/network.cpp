@@ -15,11 +15,11 @@ Network::Network(const Workload& workload, cudaStream_t stream) : shape_(*worklo
   const int64_t hidden = shape_.hidden;
   const auto gain = [&] { return seeded(shape_.whole ? 1 : 0, hidden, kGainDeviation); };
   for (const Layers& group : workload.groups) {
-    const Attention attention = group.problem.attention;
+    const int64_t projected = projected_width(group.problem);
+    const int64_t attended = attended_width(group.problem);
     for (int64_t i = 0; i < group.count; ++i) {
-      layers_.push_back({attention, gain(), weights(shape_.projected_width(attention), hidden),
-                         weights(hidden, shape_.q_width()), gain(), weights(2 * shape_.mlp, hidden),
-                         weights(hidden, shape_.mlp)});
+      layers_.push_back({projected, attended, gain(), weights(projected, hidden), weights(hidden, attended),
+                         gain(), weights(2 * shape_.mlp, hidden), weights(hidden, shape_.mlp)});
     }
   }
   ends_ = {seeded(shape_.vocabulary, hidden, 1), gain(), weights(shape_.vocabulary, hidden)};
@@ -27,8 +27,8 @@ Network::Network(const Workload& workload, cudaStream_t stream) : shape_(*worklo
   const auto activations = [&](int64_t width) { return Buffer(shape_.most_rows() * width * kElementBytes); };
   hidden_ = seeded(shape_.most_rows(), hidden, 1);
   normed_ = activations(hidden);
-  projected_ = activations(shape_.projected_width(Attention::self));
-  attended_ = activations(shape_.q_width());
+  projected_ = activations(shape_.most_projected_width);
+  attended_ = activations(shape_.most_attended_width);
   gates_ = activations(2 * shape_.mlp);
   activated_ = activations(shape_.mlp);
   if (!shape_.whole) return;
@@ -71,9 +71,8 @@ void Network::run_layer(std::size_t layer, int64_t rows,
     return normed_.data();
   };
 
-  project(whole ? normed(w.attention_gain) : hidden_.data(), hidden, w.qkv, projected_,
-          shape_.projected_width(w.attention));
-  project(attend(projected_.data()), shape_.q_width(), w.out, whole ? hidden_ : normed_, hidden);
+  project(whole ? normed(w.attention_gain) : hidden_.data(), hidden, w.qkv, projected_, w.projected_width);
+  project(attend(projected_.data()), w.attended_width, w.out, whole ? hidden_ : normed_, hidden);
   if (!whole) return;
   project(normed(w.mlp_gain), hidden, w.gate_up, gates_, 2 * shape_.mlp);
   gated_activation({rows, shape_.mlp, shape_.dtype}, gates_.data(), activated_.data(), stream_);

@@ -19,7 +19,8 @@ class Network {
  public:
   /// Matrices have a row for each output. Those that a scope has no use for are empty.
   struct Layer {
-    Attention attention;
+    int64_t projected_width;
+    int64_t attended_width;
     Buffer attention_gain, qkv, out, mlp_gain, gate_up, down;
   };
   struct Ends {

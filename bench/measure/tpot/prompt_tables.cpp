@@ -63,9 +63,9 @@ AttentionTensors ChunkTables::tensors(std::size_t chunk, KvCache cache, int64_t 
     cache.page_table += first_requests_[chunk] * cache.pages_per_sequence;
   } else {
     cache.page_stride *= caches_per_request;
-    const int64_t elements = first_requests_[chunk] * cache.page_stride * problem_.heads.size;
-    cache.k = static_cast<uint16_t*>(cache.k) + elements;
-    cache.v = static_cast<uint16_t*>(cache.v) + elements;
+    const int64_t rows = first_requests_[chunk] * cache.page_stride;
+    cache.k = static_cast<uint16_t*>(cache.k) + rows * problem_.key_size();
+    cache.v = static_cast<uint16_t*>(cache.v) + rows * problem_.value_size();
   }
   cache.lengths = tables_.data<int>() + chunk * (2 * problem_.batch + 1);
   return {.q_token_stride = problem_.heads.q, .first_query = cache.lengths + problem_.batch, .kv = cache};

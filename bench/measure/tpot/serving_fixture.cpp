@@ -97,7 +97,7 @@ void ServingFixture::verify(Row& row) {
 void ServingFixture::attend_checked(const Prefill& prefill, const AttentionTensors& tensors, int64_t tokens,
                                     Row& row) const {
   const Reference reference(prefill.problem, tensors, card().stream);
-  check(cudaMemsetAsync(tensors.out, kNanByte, tokens * network_->shape().q_width() * kElementBytes,
+  check(cudaMemsetAsync(tensors.out, kNanByte, tokens * attended_width(prefill.problem) * kElementBytes,
                         card().stream),
         "poisoning the output");
   prefill.call->run(tensors, prefill.workspaces.front(), card().stream);

@@ -21,7 +21,8 @@ void TpotFixture::seed_inputs() {
   seed_caches();
   for (const LayerRig& rig : rigs()) {
     const Problem& problem = rig.layers.problem;
-    const int64_t elements = problem.sequences() * 2 * problem.heads.kv * problem.heads.size;
+    const int64_t elements =
+        problem.sequences() * problem.heads.kv * (problem.key_size() + problem.value_size());
     for (int64_t layer = 0; layer < rig.layers.count; ++layer) {
       const RandomValues values{problem.dtype, ~new_kv_.size()};
       Buffer& new_kv = new_kv_.emplace_back();
@@ -69,6 +70,10 @@ void TpotFixture::enqueue_step() {
       const NvtxRange range("layer");
       enqueue_layer(rig, layer, depth++);
     }
+    for (int64_t borrower = 0; borrower < rig.layers.borrowers; ++borrower) {
+      const NvtxRange range("layer");
+      rig.call->run(rig.tensors.back().view(), rig.workspaces.front(), card().stream);
+    }
   }
 }
 
@@ -112,7 +117,6 @@ void TpotFixture::add_rates(Row& row) const {
     row.counters["floor_ms"] = 1e3 * work().bytes / ceilings->read_bytes_per_second / tokens;
   row.counters["tokens_per_second"] = static_cast<double>(problem.batch) * tokens / row.timing->seconds;
   row.notes.push_back(scope_note(measured_case()));
-  row.notes.insert(row.notes.end(), workload().notes.begin(), workload().notes.end());
   if (problem.q_len > 1) row.notes.emplace_back("TPOT counts all of a step's q_len tokens as accepted");
 }
 

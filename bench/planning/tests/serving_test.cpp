@@ -79,13 +79,12 @@ TEST(Serving, APlanSaysWhereARunWouldDiffer) {
   EXPECT_TRUE(plan(c).notes.at(0).starts_with("run would skip it"));
 }
 
-TEST(Serving, EveryModelHasABlockAndOnlyDenseOnesAModel) {
-  for (const std::string_view name : built_in_model_names()) {
-    const bool dense_and_fits = name == "llama-3.1-8b" || name == "qwen3-8b" || name == "gemma-3-27b";
-    EXPECT_EQ(plan(serving(std::string(name).c_str(), Scope::block)).status, Status::ok) << name;
-    EXPECT_EQ(plan(serving(std::string(name).c_str(), Scope::model)).status,
-              dense_and_fits ? Status::ok : Status::skipped)
-        << name;
+TEST(Serving, OnlyDenseDecodersHaveScopeModel) {
+  for (const char* name : {"llama-3.1-8b", "qwen3-8b", "gemma-3-27b", "granite-3.3-8b"})
+    EXPECT_EQ(plan(serving(name, Scope::model)).status, Status::ok) << name;
+  for (const char* name : {"qwen3.6-27b", "qwen3.6-35b-a3b", "nemotron-super-49b", "whisper-tiny"}) {
+    EXPECT_EQ(plan(serving(name, Scope::block)).status, Status::ok) << name;
+    EXPECT_TRUE(plan(serving(name, Scope::model)).message.ends_with("use scope block")) << name;
   }
 }
 

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "analysis/json/document.hpp"
+
+namespace headroom {
+
+/// The keys of a Hugging Face config, over the defaults of its model type. It remembers which keys were asked
+/// for, so that the others can be refused.
+class ConfigKeys {
+ public:
+  /// Model families spell one thing in several ways. The first that the config has counts.
+  using Spellings = std::initializer_list<std::string_view>;
+
+  static constexpr int64_t kMaxCount = int64_t{1} << 30;
+
+  ConfigKeys(const JsonValue& config, const std::optional<JsonValue>& defaults);
+
+  /// The same keys under those of an object inside the config, such as one layer's own settings.
+  [[nodiscard]] ConfigKeys under(const JsonValue& section) const;
+
+  /// A key that is null is absent, and hides its default.
+  [[nodiscard]] std::optional<JsonValue> find(Spellings keys) const;
+  [[nodiscard]] bool is_on(std::string_view key, bool otherwise = false) const;
+  [[nodiscard]] std::optional<double> positive_number(Spellings keys) const;
+  [[nodiscard]] std::optional<int64_t> count(Spellings keys, int64_t least = 1,
+                                             int64_t most = kMaxCount) const;
+  [[nodiscard]] int64_t require_count(Spellings keys, int64_t most = kMaxCount) const;
+
+  /// The members that nothing has asked for, of the config and of each section that was entered.
+  struct Unread {
+    JsonValue member;
+    bool in_section;
+  };
+  [[nodiscard]] std::vector<Unread> unread() const;
+
+  [[noreturn]] void fail(std::string_view cause) const { config_.fail(cause); }
+
+ private:
+  using Members = std::map<std::string_view, JsonValue>;
+  /// Shared by all the views of one config. A member is known by the address of its key.
+  struct Ledger {
+    std::set<const char*> asked_for;
+    std::vector<JsonValue> sections;
+  };
+
+  void put_on_top(const JsonValue& object);
+
+  JsonValue config_;
+  std::vector<std::shared_ptr<const Members>> sources_;  ///< Each overrides those after it.
+  std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
+};
+
+}  // namespace headroom

@@ -1,0 +1,114 @@
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "analysis/tests/fixtures.hpp"
+#include "bench/cases/suite.hpp"
+#include "bench/planning/planned_row.hpp"
+#include "bench/planning/prefill.hpp"
+#include "profiles/gpus.hpp"
+
+namespace headroom {
+namespace {
+
+Case step_of(std::string_view model, int64_t tp = 1) {
+  return {.op = Op::tpot, .model = load_model(model), .problem = {.context = 32 * kKiB}, .tp = tp};
+}
+
+Row h100_row(const Case& c) { return planned_row(c, load_gpu("h100"), {}); }
+
+TEST(ModelPlans, CachesAreAsLargeAsAServersAre) {
+  struct Expected {
+    std::string_view model;
+    int64_t bytes;
+    int64_t ring_bytes_per_token;  ///< Of the windowed and chunked layers, which may keep two more pages.
+  };
+  for (const auto& [model, bytes, ring_bytes_per_token] : {Expected{"nemotron-super-49b", 6'576'668'672, 0},
+                                                           {"nemotron-3-super-120b", 268'435'456, 0},
+                                                           {"gpt-oss-20b", 808'452'096, 24'576},
+                                                           {"mimo-v2-flash", 780'533'760, 199'680},
+                                                           {"gemma-4-26b-a4b", 880'803'840, 204'800},
+                                                           {"llama-4-scout", 2'818'572'288, 147'456},
+                                                           {"deepseek-r1", 2'302'672'896, 0},
+                                                           {"kimi-k3", 905'969'664, 0}}) {
+    const int64_t planned = h100_row(step_of(model)).other_memory_bytes.at("kv_cache");
+    EXPECT_GE(planned, bytes) << model;
+    EXPECT_LE(planned, bytes + ring_bytes_per_token * 2 * 64) << model;
+  }
+}
+
+TEST(ModelPlans, ARingHoldsTheWindowTheReplayedStepsAndOnePass) {
+  Case c = step_of("gemma-3-27b");
+  EXPECT_EQ(workload_of(c).groups.at(0).problem.kept_tokens, 0);
+  EXPECT_EQ(workload_of(c).groups.at(1).problem.kept_tokens, 1024 + 32);
+  c.scope = Scope::block;
+  c.chunk = 512;
+  const Workload served = workload_of(c);
+  EXPECT_EQ(served.groups.at(1).problem.kept_tokens, 1024 + 64 + 512);
+  EXPECT_NO_THROW(validate(prefill_problem(served, served.groups.at(1))));
+  c.problem.kv = {KvFormat::Kind::kvarn, 4, 4};
+  EXPECT_EQ(workload_of(c).groups.at(1).problem.kept_tokens, 0);
+  EXPECT_TRUE(holds(joined(workload_of(c).notes), "keep the pages that they no longer see"));
+}
+
+TEST(ModelPlans, ARankHasItsShareOfTheCacheAndTheWeights) {
+  const auto bytes = [](std::string_view model, int64_t tp, Scope scope, const char* what) {
+    Case c = step_of(model, tp);
+    c.scope = scope;
+    return workload_of(c).tensor_bytes().at(what);
+  };
+  const auto share = [&](std::string_view model, int64_t tp, Scope scope, const char* what) {
+    return static_cast<double>(bytes(model, tp, scope, what)) /
+           static_cast<double>(bytes(model, 1, scope, what));
+  };
+  EXPECT_EQ(share("llama-3.1-70b", 4, Scope::kernels, "kv_cache"), 0.25);
+  EXPECT_EQ(share("llama-3.1-70b", 16, Scope::kernels, "kv_cache"), 0.125);
+  EXPECT_EQ(share("deepseek-r1", 8, Scope::kernels, "kv_cache"), 1);
+  EXPECT_NEAR(share("llama-3.1-70b", 4, Scope::model, "weights"), 0.25, 1e-4);
+  EXPECT_TRUE(
+      holds(joined(h100_row(step_of("llama-3.1-70b", 4)).notes), "communication between them is not"));
+}
+
+TEST(ModelPlans, ProjectionsFollowEachGroupsOwnSizes) {
+  Case c = step_of("mimo-v2-flash");
+  c.scope = Scope::block;
+  const auto layer = [](int64_t kv_heads) {
+    return 4096 * (int64_t{64} * 192 + kv_heads * 320 + int64_t{64} * 128);
+  };
+  EXPECT_EQ(workload_of(c).tensor_bytes().at("weights"), 2 * (9 * layer(4) + 39 * layer(8)));
+  c.model = load_model("deepseek-r1");
+  EXPECT_TRUE(holds(h100_row(c).message, "latent attention's projections; use scope kernels"));
+}
+
+TEST(ModelPlans, LayersThatShareACacheAttendAndStoreNothing) {
+  const Workload workload = workload_of(step_of("gemma-3n-e4b"));
+  EXPECT_EQ(workload.groups.at(0).count + workload.groups.at(1).count, 20);
+  EXPECT_EQ(workload.groups.at(0).calls() + workload.groups.at(1).calls(), 35);
+}
+
+TEST(ModelPlans, EveryGroupHasItsOwnRegions) {
+  Case c = step_of("gemma-3-27b");
+  c.model.attention_layers.insert(c.model.attention_layers.end(), 2, c.model.attention_layers.front());
+  EXPECT_EQ(collect(workload_of(c).groups, [](const Layers& layers) { return layers.prefix; }),
+            (std::vector<std::string>{"", "window/", "full/", "full2/"}));
+}
+
+TEST(ModelPlans, TheSuiteHasEveryKindOfLayerOfEveryModel) {
+  std::set<std::tuple<std::string, Op, LayerKind>> covered;
+  for (const Case& c : expand(load_suite("models").sweeps))
+    covered.emplace(c.model.name, c.op, chosen_layers(c).kind());
+  for (const std::string_view name : built_in_model_names()) {
+    const std::vector<LayerGroup> groups = load_model(name).attention_layers;
+    if (std::ranges::any_of(
+            groups, [](const LayerGroup& g) { return g.call.values == Values::latent || g.call.top_k > 0; }))
+      continue;
+    for (const LayerGroup& group : groups) {
+      for (const Op op : {Op::decode, Op::fmha})
+        EXPECT_TRUE(group.is_cross() || covered.contains({std::string(name), op, group.kind()})) << name;
+    }
+    EXPECT_TRUE(covered.contains({std::string(name), Op::tpot, groups.front().kind()})) << name;
+  }
+}
+
+}  // namespace
+}  // namespace headroom
