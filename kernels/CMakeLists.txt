@@ -9,8 +9,8 @@ if(HEADROOM_CUDA)
     SOURCES runtime/buffer.cpp runtime/cublas.cpp runtime/cuda_error.cpp runtime/device.cpp runtime/launcher.cpp
             runtime/projector.cpp runtime/row_map.cpp runtime/stream.cpp
             combine/combine_counter.cu combine/combine_shared.cu combine/combine_streaming.cu
-            decode/decode.cpp decode/decode_fp8.cu decode/decode_kvarn.cu decode/decode_skip.cu
-            decode/decode_split.cu
+            decode/decode.cpp decode/decode_fp8.cu decode/decode_kvarn.cu decode/decode_narrow.cu
+            decode/decode_skip.cu decode/decode_split.cu
             fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
             kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
             model/layer_ops.cu model/token_choice.cu

@@ -6,8 +6,9 @@
 namespace headroom {
 namespace {
 
-// The kernels' head sizes, and one that has none.
-constexpr std::array<int64_t, 4> kHeadSizes{64, 128, 256, 96};
+// The kernels' head sizes, one that runs in a wider kernel, and one that has none.
+constexpr auto kHeadSizes = std::to_array<HeadSizes>(
+    {{64, 64}, {128, 128}, {192, 128}, {256, 256}, {512, 512}, {96, 96}, {100, 100}});
 
 struct Variant {
   Op op;
@@ -47,13 +48,18 @@ Table support_matrix(const GpuLimits& gpu, const Defects& defects) {
       {{"Op"}, {"Form"}, {"Type"}, {"Head", kRight}, {"Kernel"}, {"Shared", kRight}, {"Workspace", kRight}});
   for (const Variant& variant : kVariants) {
     for (const DType dtype : kDTypes) {
-      for (const int64_t head_size : kHeadSizes) {
-        Problem problem{.heads = {16, 2, head_size}, .dtype = dtype, .batch = 8, .context = 4096};
+      for (const auto [key_size, value_size] : kHeadSizes) {
+        Problem problem{.heads = {16, 2, key_size},
+                        .dtype = dtype,
+                        .batch = 8,
+                        .context = 4096,
+                        .value_channels = value_size};
         if (variant.op == Op::fmha) problem.q_len = problem.context;
         variant.apply(problem);
         std::vector<std::string> row = outcome(plan_call(variant.op, problem, gpu, defects));
-        row.insert(row.begin(),
-                   {to_string(variant.op), variant.name, to_string(dtype), std::to_string(head_size)});
+        const std::string head =
+            std::to_string(key_size) + (value_size == key_size ? "" : "/" + std::to_string(value_size));
+        row.insert(row.begin(), {to_string(variant.op), variant.name, to_string(dtype), head});
         table.add(std::move(row));
       }
     }

@@ -37,8 +37,8 @@ __global__ __launch_bounds__(kThreads, 1) void combine_shared(const __grid_const
   const QueryRow query = p.rows.row(unit, row);
   if (!query.exists) return;
   const Pieces splits = p.schedule.pieces_of(unit);
-  const int quads = p.head_size / 4;
-  const int quad = threadIdx.x % quads;
+  const int quads = 1 << (32 - __clz(p.head_size / 4 - 1));  // Rounded up to a power of two.
+  const int quad = min(static_cast<int>(threadIdx.x) % quads, p.head_size / 4 - 1);
   const auto partial = [&](int split) { return PartialQuad(p, splits.first_share + split, row, quad); };
 
   QuadState merged;
@@ -66,7 +66,7 @@ __global__ __launch_bounds__(kThreads, 1) void combine_shared(const __grid_const
   }
   merged.output = {reduce_block(cells, sum.x, quads, add), reduce_block(cells, sum.y, quads, add),
                    reduce_block(cells, sum.z, quads, add), reduce_block(cells, sum.w, quads, add)};
-  if (threadIdx.x < quads) merged.store_output(p, query, quad);
+  if (threadIdx.x < p.head_size / 4) merged.store_output(p, query, quad);
 }
 
 Kernel combine_shared_kernel() { return {kCombineShared, combine_shared}; }

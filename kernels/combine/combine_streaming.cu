@@ -28,6 +28,7 @@ __global__ __launch_bounds__(kCombineThreads,
   const bool merges = query.exists && pieces.count >= (p.finish == Finish::store_all ? 1 : 2);
   const PieceReader reader(p, merges ? pieces : Pieces{}, row, quad, run, p.merge_lanes);
   reader.prefetch();  // Without a use of `reader` here, ptxas would wait first.
+  if (p.sinks != nullptr) prefetch_line(p.sinks + query.head);
 
   // Even a block with nothing to do waits: the next kernel relies on this one's end.
   wait_for_previous_kernel();

@@ -5,7 +5,7 @@
 
 #include "kernels/decode/decode_params.hpp"
 #include "kernels/device/async_copy.cuh"
-#include "kernels/device/softmax.cuh"
+#include "kernels/device/score_options.cuh"
 
 namespace headroom {
 
@@ -55,8 +55,15 @@ struct QuadState {
   }
 
   __device__ __forceinline__ void store_output(const DecodeParams& p, const QueryRow& row, int quad) const {
-    const float scale = normaliser(stats.sum);
-    static_cast<uint2*>(p.out)[row.offset * (p.head_size / 4) + quad] = {
+    float scale = normaliser(stats.sum);
+    if (p.sinks != nullptr || p.lse != nullptr) {  // A short call feels every instruction here.
+      RowStats closed = stats;
+      scale = closed.close(sink_of(p, row.head));
+      if (quad == 0 && p.lse != nullptr) p.lse[row.offset] = closed.log_sum();
+    }
+    const int quads = p.value_size >> 2;
+    if (quad >= quads) return;
+    static_cast<uint2*>(p.out)[row.offset * quads + quad] = {
         pack(p.dtype, output.x * scale, output.y * scale), pack(p.dtype, output.z * scale, output.w * scale)};
   }
 };

@@ -1,6 +1,7 @@
 #include "kernels/decode/decode.hpp"
 
 #include "kernels/decode/decode_params.hpp"
+#include "kernels/runtime/require_sinks.hpp"
 
 namespace headroom {
 namespace {
@@ -8,8 +9,8 @@ namespace {
 const Kernels& decode_kernels() {
   static const Kernels kernels = [] {
     Kernels all = decode_split_kernels();
-    for (const Kernels& more :
-         {decode_brief_kernels(), decode_skip_kernels(), decode_fp8_kernels(), decode_kvarn_kernels()})
+    for (const Kernels& more : {decode_brief_kernels(), decode_narrow_kernels(), decode_skip_kernels(),
+                                decode_fp8_kernels(), decode_kvarn_kernels()})
       all.insert(all.end(), more.begin(), more.end());
     all.insert(all.end(), {combine_streaming_kernel(), combine_shared_kernel(), combine_counter_kernel()});
     return all;
@@ -19,7 +20,7 @@ const Kernels& decode_kernels() {
 
 void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const AttentionTensors& tensors,
                const Workspace& workspace, cudaStream_t stream) {
-  DecodeParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.head_size, plan.scoring)};
+  DecodeParams params{plan.geometry, tensors, log2_score_scale(plan.geometry.key_size, plan.scoring)};
   if (!plan.tiles_before.empty()) params.schedule.tiles_before = workspace.region<int>(kScheduleRegion);
   params.scoring = plan.scoring;
   params.counters = workspace.region<unsigned>(kCountersRegion);
@@ -49,6 +50,7 @@ void prepare_decode(const DecodePlan& plan, const AttentionTensors& tensors, con
 void run_decode(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
                 cudaStream_t stream) {
   workspace.require(plan.workspace);
+  require_sinks_as_planned(plan.scoring, tensors);
   run_steps(plan.steps, plan, tensors, workspace, stream);
 }
 

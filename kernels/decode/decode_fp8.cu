@@ -30,8 +30,8 @@ struct Fp8Cache : FormatDefaults<kFp8>, TokenLoader<kFp8, kFp8.head_size> {
     for (int j = 0; j < kHeadSize / 16; ++j) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        const uint32_t low = query_pair(rows[half], 16 * j + threadIdx.x % 4 * 4);
-        const uint32_t high = query_pair(rows[half], 16 * j + threadIdx.x % 4 * 4 + 2);
+        const uint32_t low = query_pair(rows[half], 16 * j + threadIdx.x % 4 * 4, p.key_size);
+        const uint32_t high = query_pair(rows[half], 16 * j + threadIdx.x % 4 * 4 + 2, p.key_size);
         state.query[j].x[half] = pack<fp16>(to_float(p.dtype, low), to_float(p.dtype, high));
         state.query[j].x[half + 2] = pack<fp16>(to_float(p.dtype, low >> 16), to_float(p.dtype, high >> 16));
       }
@@ -54,9 +54,8 @@ struct Fp8Cache : FormatDefaults<kFp8>, TokenLoader<kFp8, kFp8.head_size> {
           const uint32_t lower = codes[i].x[j % 2 + 2];
           return Fragment{even_codes(upper), odd_codes(upper), even_codes(lower), odd_codes(lower)};
         });
-    state.hide_unseen(p, unit, unit.tile_keys(p, tile, kFp8.tile_tokens), scores[0], p.kv.k_scale * kBias);
-    state.weigh(scores[0], p.score_scale * p.kv.k_scale * kBias);
-    accumulate<fp16>(
+    state.weigh_tile(p, unit, unit.tile_keys(p, tile, kFp8.tile_tokens), scores[0], p.kv.k_scale * kBias);
+accumulate<fp16>(
         state.output, scores, [&, values = tokens.from_byte(state.first_channel())](int i, int j) {
           if (j % 2 == 0) codes[i] = values.read_b_columns(i, (kHeadSize / 16 + j) / 2);
           const uint32_t upper = codes[i].x[j % 2 * 2];

@@ -148,9 +148,9 @@ struct KvarnCache : FormatDefaults<kKvarn> {
                                                   uint32_t stage) {
     if (run.tokens >= 0) {
       constexpr int kTokens = kUnpackedTokens / DecodeConfig::kWarps;
-      return copy_tokens<kTokens>(SharedTile<2 * kHeadSize>{stage}.from_row(State::warp() * kTokens),
-                                  p.kv.unpacked_k, p.kv.unpacked_v, run.tokens,
-                                  [&](int token) { return run.first_row + token; });
+      return copy_tokens<kTokens, 2 * kHeadSize>(
+          SharedTile<2 * kHeadSize>{stage}, State::warp() * kTokens, {p.kv.unpacked_k, 2 * kHeadSize},
+          {p.kv.unpacked_v, 2 * kHeadSize}, run.tokens, [&](int token) { return run.first_row + token; });
     }
     const int byte = threadIdx.x * kChunkBytes;
     const auto copy_records = [&](const void* tensor, int bits) {
@@ -212,9 +212,8 @@ struct KvarnCache : FormatDefaults<kKvarn> {
         });
       }
     });
-    state.hide_unseen(p, unit, keys, scores[0]);
-    state.weigh(scores[0], p.score_scale);
-    with_bits(p.format.v_bits, [&]<int kBits> {
+    state.weigh_tile(p, unit, keys, scores[0]);
+with_bits(p.format.v_bits, [&]<int kBits> {
       const std::byte* values = stage + kRecords * staged_record_bytes(p.format.k_bits);
       const Slab<kBits> slab(values + state.first_channel() / kSide * staged_record_bytes(kBits), kSlabs,
                              state.token_warp());

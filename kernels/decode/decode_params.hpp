@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-/// The one argument of every decode and combine kernel.
+/// The one argument of every decode and combine kKernel.
 struct DecodeParams : DecodeGeometry, AttentionTensors {
   float score_scale = 0;
   float* partial_outputs = nullptr;  ///< [rows_per_unit][head_size / 16][slots][16], unnormalised.
@@ -15,10 +15,21 @@ struct DecodeParams : DecodeGeometry, AttentionTensors {
   unsigned* counters = nullptr;      ///< One for each unit. They are zero between launches.
   SkipCounts* skip_counts = nullptr;
   Scores scoring;
+
+  /// The tensors' sizes, which for most kernels are constants.
+  template <DecodeConfig kKernel>
+  [[nodiscard]] constexpr int key_size_in() const {
+    return kKernel.pads() ? key_size : kKernel.head_size;
+  }
+  template <DecodeConfig kKernel>
+  [[nodiscard]] constexpr int value_size_in() const {
+    return kKernel.pads() ? value_size : kKernel.value_size;
+  }
 };
 
 Kernels decode_split_kernels();
 Kernels decode_brief_kernels();
+Kernels decode_narrow_kernels();
 Kernels decode_skip_kernels();
 Kernels decode_fp8_kernels();
 Kernels decode_kvarn_kernels();

@@ -58,7 +58,7 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
   for (int tile = share_begin;; next = p.schedule.unit_after(next)) {
     typename Format::State state;
     const LaneRows rows = state.rows_of(p, next);
-    rows.prefetch(Format::kConfig.head_size);  // Without a use of `rows` here, ptxas would wait first.
+    rows.prefetch(p.key_size_in<Format::kConfig>());  // Without a use of `rows` here, ptxas would wait first.
     wait_for_previous_kernel();
     const UnitKeys unit(p, next);
     // A plain query's loads would queue behind whole tiles. Any other is converted under the copies.
@@ -70,6 +70,7 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
     }
     if constexpr (Format::kConfig.quantised()) Format::load_query(p, rows.queries, state);
     state.begin(p, unit, rows);
+    if (p.sinks != nullptr) prefetch_line(p.sinks + p.rows.kv_head(next) * p.rows.group);
 
     for (const int piece_end = min(next.end_tile(), share_end); tile < piece_end; ++tile) {
       if (tile + kOverlapTiles >= share_end) let_next_kernel_start();

@@ -8,7 +8,7 @@ namespace headroom {
 /// The warps' states, parked in the stage just consumed as [token warp][row][channel].
 template <DecodeConfig kConfig>
 struct ParkedStates {
-  static constexpr int kQuads = kConfig.head_size / 4;
+  static constexpr int kQuads = kConfig.value_size / 4;
   static_assert(kConfig.token_warps() * kConfig.tile_rows * kQuads * sizeof(float4) <= kConfig.stage_bytes());
 
   float4* outputs;

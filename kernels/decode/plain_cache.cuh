@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+
 #include "kernels/decode/token_loader.cuh"
 #include "kernels/decode/warp_state.cuh"
 #include "kernels/device/mma.cuh"
@@ -12,20 +14,20 @@ __device__ __forceinline__ void attend_plain(const DecodeParams& p, const UnitKe
                                              const TileKeys& keys, uint32_t stage,
                                              WarpState<kConfig>& state) {
   constexpr int kHeadSize = kConfig.head_size;
-  const auto key_tile = SharedTile<2 * kHeadSize>{stage}.from_row(state.token_warp() * kTokens);
+  const auto key_tile =
+      SharedTile<kHeadSize + kConfig.value_size>{stage}.from_row(state.token_warp() * kTokens);
   const auto value_tile = key_tile.from_byte(2 * (kHeadSize + state.first_channel()));
   Accumulator<kTokens> scores[1];
   score<T, kHeadSize>(
       scores, [&](int, int j) { return state.query[j]; },
       [&](int i, int j) { return key_tile.read_b_rows(i, j); });
-  state.hide_unseen(p, unit, keys, scores[0]);
-  state.weigh(scores[0], p.score_scale);
+  state.weigh_tile(p, unit, keys, scores[0]);
   accumulate<T>(state.output, scores, [&](int i, int j) { return value_tile.read_b_columns(i, j); });
 }
 
-/// Channels `first` and `first + 1` of a query, or zeros if there is none.
-__device__ __forceinline__ uint32_t query_pair(const uint16_t* query, int first) {
-  return query != nullptr ? *reinterpret_cast<const uint32_t*>(query + first) : 0;
+/// Channels `first` and `first + 1` of a query, or zeros if there is none or it has only `size` channels.
+__device__ __forceinline__ uint32_t query_pair(const uint16_t* query, int first, int size = INT_MAX) {
+  return query != nullptr && first < size ? *reinterpret_cast<const uint32_t*>(query + first) : 0;
 }
 
 /// What a format has unless it says otherwise: a fixed ring, and an output in plain channel order.
@@ -59,13 +61,14 @@ struct FormatDefaults {
 /// A cache of 16-bit tokens.
 template <DecodeConfig kPlain>
 struct PlainFormat : FormatDefaults<kPlain>, TokenLoader<kPlain, 2 * kPlain.head_size> {
-  __device__ __forceinline__ static void load_query(const DecodeParams&, const uint16_t* const (&rows)[2],
+  __device__ __forceinline__ static void load_query(const DecodeParams& p, const uint16_t* const (&rows)[2],
                                                     WarpState<kPlain>& state) {
 #pragma unroll
     for (int j = 0; j < kPlain.head_size / 16; ++j) {
 #pragma unroll
       for (int i = 0; i < 4; ++i)
-        state.query[j].x[i] = query_pair(rows[i % 2], 16 * j + i / 2 * 8 + threadIdx.x % 4 * 2);
+        state.query[j].x[i] =
+            query_pair(rows[i % 2], 16 * j + i / 2 * 8 + threadIdx.x % 4 * 2, p.key_size_in<kPlain>());
     }
   }
 };

@@ -24,24 +24,41 @@ struct PagedRun {
   const int* page_entry;
 };
 
-/// A warp copies `kTokens` tokens, of which `present` exist. `row(t)` is token t's row of the cache.
-template <int kTokens, int kRowBytes, typename Row>
-__device__ __forceinline__ void copy_tokens(SharedTile<kRowBytes> target, const void* k, const void* v,
-                                            int present, Row row) {
+/// K or V, as rows of `row_bytes`.
+struct CacheRows {
+  const void* base;
+  uint32_t row_bytes;
+
+  __device__ const std::byte* at(uint32_t row) const {
+    return static_cast<const std::byte*>(base) + uint64_t{row} * row_bytes;
+  }
+};
+
+/// A warp copies `kTokens` tokens to a stage's rows from `first_row`. Only `present` of them exist, and
+/// `row(t)` is token t's row of the cache. A key or a value that is narrower than its place is followed by
+/// zeros.
+template <int kTokens, int kKeyBytes, int kColumns, typename Row>
+__device__ __forceinline__ void copy_tokens(SharedTile<kColumns> stage, int first_row, CacheRows k,
+                                            CacheRows v, int present, Row row) {
   const CopyLane lane;
-  const int byte = lane.chunk * kChunkBytes;
-  copy_rows<StreamingCopy, kTokens, 2 * kRowBytes>(target, present, [&](int token) {
-    return [=, offset = uint64_t{row(lane.row + token)} * kRowBytes](int line) {
-      const bool is_key = (kRowBytes < 128 ? byte : line) < kRowBytes;
-      return static_cast<const std::byte*>(is_key ? k : v) + offset + byte % kRowBytes + line % kRowBytes;
+  const uint32_t byte = lane.chunk * kChunkBytes;
+  const auto next_rows = [&](int token) {
+    const uint32_t number = row(lane.row + token);
+    return [=, key = k.at(number), value = v.at(number)](int line) {
+      const bool is_key = (kKeyBytes % 128 == 0 ? line : line + byte) < kKeyBytes;
+      const uint32_t offset = byte + line - (is_key ? 0 : kKeyBytes);
+      return ChunkSource((is_key ? key : value) + offset, offset < (is_key ? k : v).row_bytes);
     };
-  });
+  };
+  copy_rows<StreamingCopy, kTokens, 2 * kColumns>(stage, present, next_rows, first_row);
 }
 
-/// The loading half of a cache format whose keys take `kRowBytes` each. A warp copies a quarter of a tile.
-template <DecodeConfig kConfig, int kRowBytes>
+/// The loading half of a cache format whose keys take at most `kKeyBytes` each. A warp copies a quarter of a
+/// tile.
+template <DecodeConfig kConfig, int kKeyBytes>
 struct TokenLoader {
-  using Tile = SharedTile<kRowBytes>;
+  static constexpr int kChannelBytes = kKeyBytes / kConfig.head_size;
+  using Tile = SharedTile<(kConfig.head_size + kConfig.value_size) * kChannelBytes / 2>;
   static constexpr int kWarpTokens = kConfig.tile_tokens / DecodeConfig::kWarps;
   static constexpr int kTokens = std::min(kWarpTokens, kRunTokens);
   static constexpr int kRuns = kWarpTokens / kTokens;
@@ -66,25 +83,41 @@ struct TokenLoader {
 
   __device__ __forceinline__ static void copy_run(const DecodeParams& p, const Run& found, int tile, int run,
                                                   uint32_t stage) {
-    const Tile target = Tile{stage}.from_row(offset_of(run));
-    if (found.tokens == Run::kGathered) return gather(p, tile, run, target);
-    copy_tokens<kTokens>(target, p.kv.k, p.kv.v, found.tokens,
-                         [&](int token) { return found.first_row + token * p.kv.token_stride; });
+    with_rows(p, found, tile, run, [&](int present, auto row) {
+      copy_tokens<kTokens, kKeyBytes>(Tile{stage}, offset_of(run), key_rows(p), value_rows(p), present, row);
+    });
+  }
+
+  /// Calls `copy(present, row)` with a whole warp: how many of a run's tokens exist, and a function from each
+  /// to its row of the cache.
+  template <typename Copy>
+  __device__ __forceinline__ static void with_rows(const DecodeParams& p, const Run& found, int tile, int run,
+                                                   Copy copy) {
+    if (found.tokens == Run::kGathered) return gather(p, tile, run, copy);
+    copy(found.tokens, [&](int token) { return found.first_row + token * p.kv.token_stride; });
   }
 
   /// A lane takes a key or a value.
   __device__ __forceinline__ static void prefetch_run(const DecodeParams& p, const Run& run) {
     const int token = threadIdx.x % kWarpThreads / 2;
     if (token >= run.tokens) return;
-    const auto* row = static_cast<const std::byte*>(threadIdx.x % 2 == 0 ? p.kv.k : p.kv.v) +
-                      uint64_t{run.first_row + token * p.kv.token_stride} * kRowBytes;
+    const CacheRows rows = threadIdx.x % 2 == 0 ? key_rows(p) : value_rows(p);
+    const std::byte* row = rows.at(run.first_row + token * p.kv.token_stride);
 #pragma unroll
-    for (int line = 0; line < kRowBytes; line += 128) prefetch_line(row + line);
+    for (uint32_t line = 0; line < kKeyBytes; line += 128) prefetch_line(row + min(line, rows.row_bytes - 1));
+  }
+
+  __device__ static CacheRows key_rows(const DecodeParams& p) {
+    return {p.kv.k, static_cast<uint32_t>(p.key_size_in<kConfig>()) * kChannelBytes};
+  }
+  __device__ static CacheRows value_rows(const DecodeParams& p) {
+    return {p.kv.v, static_cast<uint32_t>(p.value_size_in<kConfig>()) * kChannelBytes};
   }
 
  private:
   /// A lane follows the beam table for one token, and shuffles pass the rows round.
-  __device__ static void gather(const DecodeParams& p, int tile, int run, Tile target) {
+  template <typename Copy>
+  __device__ static void gather(const DecodeParams& p, int tile, int run, Copy copy) {
     const UnitKeys unit(p, p.schedule.unit_at(tile));
     const TileKeys keys = unit.tile_keys(p, tile, kConfig.tile_tokens);
     const int first = keys.first + offset_of(run);
@@ -95,8 +128,7 @@ struct TokenLoader {
       sequence += p.kv.beam_sources[table_row * p.kv.beam_sources_stride + token - unit.prompt_length];
     }
     const uint32_t row = p.kv.row_of(sequence, p.rows.kv_head(unit.unit), token);
-    copy_tokens<kTokens>(target, p.kv.k, p.kv.v, keys.end - first,
-                         [&](int lane) { return __shfl_sync(kAllLanes, row, lane); });
+    copy(keys.end - first, [&](int lane) { return __shfl_sync(kAllLanes, row, lane); });
   }
 };
 

@@ -25,7 +25,7 @@ struct UnitKeys {
         length(__ldcg(p.kv.lengths + of.request)),
         prompt_length(__ldcg((p.cache_per_beam ? p.kv.prompt_lengths : p.kv.lengths) + of.request)) {}
 
-  /// For a cache of whole tokens: the prompt's tiles, from the window's start, and then each beam's own.
+  /// For a cache of whole tokens: the prompt's tiles, from the first that is seen, and then each beam's own.
   __device__ TileKeys tile_keys(const DecodeParams& p, int tile, int tile_tokens) const {
     const int oldest = p.oldest_key(length);
     const int index = tile - unit.first_tile;
@@ -40,7 +40,7 @@ struct UnitKeys {
   /// Whether every row of the unit sees all of a tile's `tokens` keys.
   __device__ bool sees_all(const DecodeParams& p, const TileKeys& keys, int tokens) const {
     const int end = p.causal ? min(keys.end, length - p.rows.q_len + 1) : keys.end;
-    return keys.shared && keys.first + tokens <= end && (p.window == 0 || keys.first >= length - p.window);
+    return keys.shared && keys.first + tokens <= end && keys.first >= p.first_key(length - 1);
   }
 };
 

@@ -52,7 +52,7 @@ struct WarpState {
     for (int half = 0; half < 2; ++half) {
       const QueryRow row = p.rows.row(unit, first_row() + output[0].row(half));
       rows.queries[half] =
-          row.exists ? static_cast<const uint16_t*>(p.q) + row.offset * kConfig.head_size : nullptr;
+          row.exists ? static_cast<const uint16_t*>(p.q) + row.offset * p.key_size_in<kConfig>() : nullptr;
       rows.token[half] = row.token;
       rows.beam[half] = row.beam - p.rows.first_beam(unit);
     }
@@ -65,18 +65,15 @@ struct WarpState {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       beam[half] = rows.beam[half];
-      visible[half] =
-          visible_keys(unit.length - p.rows.q_len + rows.token[half], unit.length, p.causal, p.window);
+      const int position = unit.length - p.rows.q_len + rows.token[half];
+      visible[half] = {p.first_key(position), p.causal ? position + 1 : unit.length};
     }
   }
 
-  /// Applies the options on the scores to this warp's products of a tile, and masks them. A product times
-  /// `key_scale` is that of the true keys.
+  /// Masks this warp's scores of a tile.
   template <int kTokens>
   __device__ __forceinline__ void hide_unseen(const DecodeParams& p, const UnitKeys& unit,
-                                              const TileKeys& keys, Accumulator<kTokens>& scores,
-                                              float key_scale = 1) const {
-    ScoreOptions{p.scoring, p.score_scale * key_scale}(scores);
+                                              const TileKeys& keys, Accumulator<kTokens>& scores) const {
     if (!unit.sees_all(p, keys, kTokens * kConfig.token_warps())) {
       KeyRange in_tile[2];
 #pragma unroll
@@ -92,6 +89,17 @@ struct WarpState {
   template <int kTokens>
   __device__ __forceinline__ void weigh(Accumulator<kTokens>& scores, float scale) {
     rescale_output(output[0], softmax.update(scores, row_maxima(scores, scale), scale));
+  }
+
+  /// All that lies between a tile's two products. A product times `key_scale` is that of the true keys.
+  template <int kTokens>
+  __device__ __forceinline__ void weigh_tile(const DecodeParams& p, const UnitKeys& unit,
+                                             const TileKeys& keys, Accumulator<kTokens>& scores,
+                                             float key_scale = 1) {
+    const ScoreOptions options(p.scoring, p.score_scale * key_scale);
+    options(scores);
+    hide_unseen(p, unit, keys, scores);
+    weigh(scores, options.scale());
   }
 };
 

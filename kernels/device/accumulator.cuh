@@ -52,8 +52,10 @@ struct Accumulator {
   }
 
   /// With a whole warp. The four lanes of a row transpose every four blocks, so that each stores 16 bytes.
+  /// Only the first `columns` are stored, which is a multiple of 8.
   template <typename T>
-  __device__ __forceinline__ void store_row(int half, void* row, bool exists) const {
+  __device__ __forceinline__ void store_row(int half, void* row, bool exists, int columns = kColumns) const {
+    const int blocks = exists ? columns / 8 - static_cast<int>(threadIdx.x % 4) : 0;
 #pragma unroll
     for (int block = 0; block < kBlocks; block += 4) {
       uint32_t words[4];
@@ -70,7 +72,7 @@ struct Accumulator {
           words[i | bit] = upper ? words[i | bit] : theirs;
         }
       }
-      if (exists)
+      if (block < blocks)
         static_cast<uint4*>(row)[block + threadIdx.x % 4] = {words[0], words[1], words[2], words[3]};
     }
   }

@@ -54,32 +54,49 @@ struct CopyLane {
   int chunk = threadIdx.x % 8;
 };
 
-/// A warp fills the first `kBytes` of `kRows` rows of a tile. `next_rows(row)` is called for every fourth row
-/// in turn, and gives a function from a line's first byte to this lane's source. Rows from `present` on
-/// become zeros: whatever their place in memory holds, even a weight of 0 would let a NaN through.
+/// Where a lane's chunk of a line comes from. One that is past the end of a narrow row does not exist.
+struct ChunkSource {
+  const std::byte* address;
+  bool exists;
+
+  // NOLINTNEXTLINE(google-explicit-constructor): an address alone is a chunk that exists
+  __device__ ChunkSource(const std::byte* from, bool is_there = true) : address(from), exists(is_there) {}
+};
+
+/// A warp fills the first `kBytes` of `kRows` rows of a tile, from `first_row`. `next_rows(row)` is called
+/// for every fourth row in turn, and gives a function from a line's first byte to this lane's ChunkSource.
+/// Rows from `present` on become zeros: whatever their place in memory holds, even a weight of 0 would let a
+/// NaN through.
 template <typename Copy, int kRows, int kBytes, int kColumns, typename NextRows>
-__device__ __forceinline__ void copy_rows(SharedTile<kColumns> target, int present, NextRows next_rows) {
+__device__ __forceinline__ void copy_rows(SharedTile<kColumns> target, int present, NextRows next_rows,
+                                          int first_row = 0) {
   const CopyLane lane;
+  // The swizzle repeats every eight rows, so only a copy of four can start between them.
+  const uint32_t first = kRows < 8 ? target.address(first_row + lane.row, lane.chunk)
+                                   : target.from_row(first_row).address(lane.row, lane.chunk);
 #pragma unroll
   for (int row = 0; row < kRows; row += 4) {
     const auto source = next_rows(row);
-    const Copy copy(target.address(lane.row, lane.chunk) ^ row % 8 * kChunkBytes);
+    const Copy copy(first ^ row % 8 * kChunkBytes);
 #pragma unroll
-    for (int line = 0; line < kBytes; line += 128)
-      copy.chunk(row * target.kRowBytes + line, source(line), lane.row + row < present);
+    for (int line = 0; line < kBytes; line += 128) {
+      const ChunkSource chunk = source(line);
+      copy.chunk(row * target.kRowBytes + line, chunk.address, chunk.exists && lane.row + row < present);
+    }
   }
 }
 
-/// The same from a tensor whose rows have `kRowBytes`: row `first_row`, and every `stride`th after it.
+/// The same from a tensor whose rows have `row_bytes`: row `first_row`, and every `stride`th after it.
 template <typename Copy, int kRows, int kRowBytes, int kBytes = kRowBytes, int kColumns>
 __device__ __forceinline__ void copy_spaced_rows(SharedTile<kColumns> target, int present, const void* tensor,
-                                                 int64_t first_row, int stride) {
+                                                 int64_t first_row, int stride, int row_bytes = kRowBytes) {
   const CopyLane lane;
-  const auto* source = static_cast<const std::byte*>(tensor) + (first_row + lane.row * stride) * kRowBytes +
-                       lane.chunk * kChunkBytes;
+  const int byte = lane.chunk * kChunkBytes;
+  const auto* source =
+      static_cast<const std::byte*>(tensor) + (first_row + lane.row * stride) * row_bytes + byte;
   copy_rows<Copy, kRows, kBytes>(target, present, [&](int row) {
-    if (row > 0) source += int64_t{stride} * 4 * kRowBytes;
-    return [source](int line) { return source + line; };
+    if (row > 0) source += int64_t{stride} * 4 * row_bytes;
+    return [=](int line) { return ChunkSource(source + line, byte + line < row_bytes); };
   });
 }
 

@@ -18,6 +18,15 @@ __device__ __forceinline__ uint32_t address_in_block(uint32_t address, int rank)
   return address;
 }
 
+/// Stores 16 bytes in another block's shared memory, and counts them on the mbarrier `landed` there.
+__device__ __forceinline__ void send_to_block(uint32_t address, const float (&values)[4], uint32_t landed) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+          address),
+      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(landed)
+      : "memory");
+}
+
 /// Returns once every thread of the cluster has called it or exited.
 __device__ __forceinline__ void sync_cluster() {
   asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory");

@@ -1,32 +1,44 @@
 #pragma once
 
-// The options on the scores. Every kernel calls this on its raw products, before the mask.
+// The options on the scores, for every kernel.
 
-#include "kernels/device/accumulator.cuh"
+#include "kernels/device/softmax.cuh"
+#include "kernels/kv/kv_cache.hpp"
 #include "kernels/plan/problem.hpp"
 
 namespace headroom {
 
-/// Products stay in their own units: `log2_scale` is what the softmax will multiply them by.
+/// A head's sink as a scaled score, or kNoMax if the call has none.
+__device__ __forceinline__ float sink_of(const AttentionTensors& tensors, int head) {
+  return tensors.sinks != nullptr ? tensors.sinks[head] * kLog2E : kNoMax;
+}
+
+/// Applied to the raw products, before the mask.
 class ScoreOptions {
  public:
+  /// Without options, a product times `log2_scale` is the exponent of its weight.
   __device__ __forceinline__ ScoreOptions(const Scores& scores, float log2_scale)
-      : softcap_(scores.softcap), log2_scale_(log2_scale) {}
+      : log2_cap_(scores.softcap * kLog2E), log2_scale_(log2_scale) {}
+
+  __device__ __forceinline__ bool caps() const { return log2_cap_ > 0; }
+
+  /// What does that once they have been applied. The softmax has a multiplication to spare, so the cap's own
+  /// is left to it.
+  __device__ __forceinline__ float scale() const { return caps() ? log2_cap_ : log2_scale_; }
 
   __device__ __forceinline__ float operator()(float product) const {
-    return softcap_ > 0 ? capped(product) : product;
+    return caps() ? capped(product) : product;
   }
 
   /// The whole warp takes one branch, so a call with no options pays for that branch alone.
   template <int kTokens>
   __device__ __forceinline__ void operator()(Accumulator<kTokens>& products) const {
-    if (softcap_ > 0) products.for_each([&](float& product, int, int) { product = capped(product); });
+    if (caps()) products.for_each([&](float& product, int, int) { product = capped(product); });
   }
 
  private:
   __device__ __forceinline__ float capped(float product) const {
-    const float log2_cap = softcap_ * kLog2E;
-    return __fdividef(log2_cap, log2_scale_) * tanh(product * __fdividef(log2_scale_, log2_cap));
+    return tanh(product * __fdividef(log2_scale_, log2_cap_));
   }
 
   __device__ __forceinline__ static float tanh(float x) {
@@ -34,9 +46,7 @@ class ScoreOptions {
     return x;
   }
 
-  static constexpr float kLog2E = 1.442695041f;
-
-  float softcap_;
+  float log2_cap_;
   float log2_scale_;
 };
 

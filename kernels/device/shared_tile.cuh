@@ -17,6 +17,22 @@ struct Fragment {
   uint32_t x[4];
 };
 
+/// Each lane gives the address of one matrix row.
+template <bool kTranspose>
+__device__ __forceinline__ Fragment load_matrices(uint32_t source) {
+  Fragment f;
+  if constexpr (kTranspose) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(f.x[0]), "=r"(f.x[1]), "=r"(f.x[2]), "=r"(f.x[3])
+                 : "r"(source));
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(f.x[0]), "=r"(f.x[1]), "=r"(f.x[2]), "=r"(f.x[3])
+                 : "r"(source));
+  }
+  return f;
+}
+
 /// A row-major tile whose chunk c of row r is stored at chunk c ^ (r % 8). Eight rows' copies of one chunk,
 /// which is what ldmatrix reads at once, then fall in different banks.
 template <int kColumns>
@@ -59,17 +75,7 @@ struct SharedTile {
     // so every block is one XOR and an immediate from the first.
     const uint32_t source = (address(lane_row, lane_chunk) ^ j % 4 * 2 * kChunkBytes) + i * 16 * kRowBytes +
                             j / 4 * 8 * kChunkBytes;
-    Fragment f;
-    if constexpr (kTranspose) {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(f.x[0]), "=r"(f.x[1]), "=r"(f.x[2]), "=r"(f.x[3])
-                   : "r"(source));
-    } else {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(f.x[0]), "=r"(f.x[1]), "=r"(f.x[2]), "=r"(f.x[3])
-                   : "r"(source));
-    }
-    return f;
+    return load_matrices<kTranspose>(source);
   }
 };
 

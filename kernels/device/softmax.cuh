@@ -13,6 +13,8 @@ namespace headroom {
 /// empty part needs no special case.
 inline constexpr float kNoMax = -1e30f;
 
+inline constexpr float kLog2E = 1.442695041f;
+
 __device__ __forceinline__ float fast_exp2(float x) {
   float y;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
@@ -41,6 +43,15 @@ struct alignas(8) RowStats {
     sum = sum * weights.mine + other.sum * weights.theirs;
     return weights;
   }
+
+  /// Ends a row that has all its keys. Its head's sink, which is a score that has no value, joins the
+  /// denominator here and so only once. Returns what the unnormalised output is to be multiplied by.
+  __device__ __forceinline__ float close(float sink) {
+    const float weight = merge({sink, 1.f}).mine;
+    return weight * normaliser(sum);
+  }
+  /// After `close`: the natural logarithm of the denominator.
+  __device__ float log_sum() const { return max > kNoMax ? (max + __log2f(sum)) * (1 / kLog2E) : -INFINITY; }
 };
 
 /// For OnlineSoftmax::update. Weights of up to 2^8 lose nothing in either data type.
@@ -100,11 +111,16 @@ struct OnlineSoftmax {
       rescale.x[half] = fast_exp2(rows[half].max - max);
       rows[half] = {max, rows[half].sum * rescale.x[half]};
     }
-    scores.for_each([&](float& value, int half, int) {
-      value = fast_exp2(fmaf(value, scale, -rows[half].max));
-      rows[half].sum += value;
-    });
+    weigh(scores, scale);
     return rescale;
+  }
+
+  /// The same for the rows' first scores, when there is no output so far.
+  template <int kTokens>
+  __device__ __forceinline__ void start(Accumulator<kTokens>& scores, const RowMaxima& maxima, float scale) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) rows[half] = {fmaxf(maxima.x[half], kNoMax), 0.f};
+    weigh(scores, scale);
   }
 
   __device__ __forceinline__ void finish() {
@@ -116,6 +132,15 @@ struct OnlineSoftmax {
   }
   /// After `finish`.
   __device__ RowFactors normalisers() const { return {normaliser(rows[0].sum), normaliser(rows[1].sum)}; }
+
+ private:
+  template <int kTokens>
+  __device__ __forceinline__ void weigh(Accumulator<kTokens>& scores, float scale) {
+    scores.for_each([&](float& value, int half, int) {
+      value = fast_exp2(fmaf(value, scale, -rows[half].max));
+      rows[half].sum += value;
+    });
+  }
 };
 
 /// Applies the factors of `update`, unless they are all 1: a new maximum soon becomes rare.
@@ -130,7 +155,7 @@ struct KeyRange {
   int end;
 };
 
-/// For a query at `position` in a sequence of `length`.
+/// For a query at `position` in a sequence of `length`, without chunks. Released programs may use it.
 __device__ __forceinline__ KeyRange visible_keys(int position, int length, bool causal, int window) {
   return {window > 0 ? max(position + 1 - window, 0) : 0, causal ? min(position + 1, length) : length};
 }

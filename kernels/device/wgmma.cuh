@@ -84,7 +84,8 @@ __device__ __forceinline__ void wait_for_products(Accumulator<kColumns>& d) {
 /// d (64 x kColumns) = a (64 x 16) b^T, plus d with `kAdd`. Both operands are in shared memory.
 template <typename T, int kColumns, bool kAdd>
 __device__ __forceinline__ void wgmma(float (*d)[4], uint64_t a, uint64_t b) {
-  static_assert(kColumns == 80 || kColumns == 128);
+  static_assert(kColumns == 64 || kColumns == 80 || kColumns == 128);
+  HEADROOM_WGMMA(64, "%32, %33, %34, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
   HEADROOM_WGMMA(80, "%40, %41, %42, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
   HEADROOM_WGMMA(128, "%64, %65, %66, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
 }

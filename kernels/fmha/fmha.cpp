@@ -1,6 +1,7 @@
 #include "kernels/fmha/fmha.hpp"
 
 #include "kernels/fmha/fmha_params.hpp"
+#include "kernels/runtime/require_sinks.hpp"
 
 namespace headroom {
 namespace {
@@ -33,7 +34,7 @@ void run_unfused(const FmhaPlan& plan, const FmhaParams& base, const Workspace& 
                              .b = p.padded_v,
                              .c = p.padded_output,
                              .rows = rows,
-                             .columns = p.head_size,
+                             .columns = p.value_size,
                              .depth = p.padded_keys,
                              .count = count,
                              .dtype = p.dtype};
@@ -54,7 +55,7 @@ void run_hopper(const FmhaPlan& plan, const FmhaParams& base, const Workspace& w
   const HopperParams p{base, workspace.region<unsigned>(kClaimsRegion),
                        make_row_map(base.q, base.head_size, base.q_token_stride, FmhaConfig::kWarpgroupRows),
                        make_row_map(base.kv.k, base.head_size, base.kv.token_stride, base.box_tokens),
-                       make_row_map(base.kv.v, base.head_size, base.kv.token_stride, base.box_tokens)};
+                       make_row_map(base.kv.v, base.value_size, base.kv.token_stride, base.box_tokens)};
   launch(plan.steps.front(), kernels, &p, stream);
 }
 
@@ -69,6 +70,7 @@ void prepare_fmha(const FmhaPlan& plan, const Workspace& workspace, cudaStream_t
 void run_fmha(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
               const Cublas& cublas, cudaStream_t stream) {
   workspace.require(plan.workspace);
+  require_sinks_as_planned(plan.geometry.scoring, tensors);
   const FmhaParams params{plan.geometry, tensors,
                           log2_score_scale(plan.geometry.head_size, plan.geometry.scoring),
                           workspace.region<SkipCounts>(kSkipCountsRegion)};

@@ -25,11 +25,11 @@ struct HopperParams : FmhaParams {
 struct UnfusedParams : FmhaParams {
   uint16_t* padded_q = nullptr;       ///< [batch][q_heads][S][head_size]
   uint16_t* padded_k = nullptr;       ///< [batch][kv_heads][T][head_size]
-  uint16_t* padded_v = nullptr;       ///< Likewise.
+  uint16_t* padded_v = nullptr;       ///< [batch][kv_heads][T][value_size]
   uint16_t* mask = nullptr;           ///< [batch][S][T], 0 or minus infinity.
   float* scores = nullptr;            ///< [batch][q_heads][S][T]
   uint16_t* probabilities = nullptr;  ///< Likewise.
-  uint16_t* padded_output = nullptr;  ///< Like padded_q.
+  uint16_t* padded_output = nullptr;  ///< [batch][q_heads][S][value_size]
 };
 
 Kernels fmha_hopper_kernels();

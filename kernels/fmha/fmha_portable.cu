@@ -2,7 +2,8 @@
 //
 // Work      A block takes one tile of one head's queries and walks its key tiles.
 // Warps     Each owns 16 or 32 query rows and reads all the keys. 32 rows halve the shared-memory reads of
-//           each product, and are what the registers allow up to head size 128.
+//           each product, and are what the registers allow up to values of 128. Values of 512 are too wide
+//           even for 16 rows, so two warps compute the same scores and each takes half of the output.
 // Memory    One tile each of Q, K and V, at most 96 KiB: it fits sm_120, and twice on an A100's or H100's SM,
 //           where one block's softmax overlaps the other's products. V loads under Q K^T, and the next K
 //           under the softmax and P V.
@@ -13,6 +14,7 @@
 #include "kernels/device/skip_test.cuh"
 #include "kernels/fmha/instances.cuh"
 #include "kernels/fmha/query_tile.cuh"
+#include "kernels/plan/decode_plan.hpp"
 
 namespace headroom {
 namespace {
@@ -34,9 +36,11 @@ template <typename T, int kHeadSize, bool kSkips>
 __device__ __forceinline__ void attend(const FmhaParams& p) {
   constexpr FmhaConfig kConfig = find_fmha_kernel(Path::portable, kHeadSize);
   constexpr int kTokens = kConfig.tile_tokens;
-  constexpr int kStacks = kConfig.tile_rows / kConfig.warps / kMmaRows;
-  static_assert(kTokens == kConfig.warps * kMmaRows,
-                "a warp loads 16 keys of a tile, which never straddle a page");
+  constexpr int kValueSize = kConfig.value_size;
+  constexpr int kParts = kConfig.parts();
+  constexpr int kStacks = kConfig.tile_rows * kParts / kConfig.warps / kMmaRows;
+  constexpr int kWarpKeys = kTokens / kConfig.warps;
+  static_assert(kRunTokens % kWarpKeys == 0, "the keys that a warp loads never straddle a page");
 
   // The tile's description follows the buffers. In registers it would push head size 128 into spills.
   using Tile = QueryTile<kConfig.tile_rows, kTokens>;
@@ -47,41 +51,44 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
   if (tile.queries <= 0) return;
 
   const int warp = uniform_warp_index();
-  const int first_row = warp * kStacks * kMmaRows;
+  const int first_row = warp / kParts * kStacks * kMmaRows;
+  const int first_channel = warp % kParts * kValueSize / kParts;
   const SharedTile<kHeadSize> all_queries{shared_address(shared)};
   const SharedTile<kHeadSize> queries = all_queries.from_row(first_row);
   const SharedTile<kHeadSize> keys = all_queries.from_row(kConfig.tile_rows);
-  const SharedTile<kHeadSize> values = keys.from_row(kTokens);
+  const SharedTile<kValueSize> values{keys.from_row(kTokens).base};
 
+  const int key_size = kConfig.pads(kSkips) ? p.head_size : kHeadSize;
+  const int value_size = kConfig.pads(kSkips) ? p.value_size : kValueSize;
   // Without a page table a sequence's rows are evenly spaced, which keeps division out of the loop.
   const int64_t first_cache_row = p.kv.row_of(tile.work.request, tile.work.kv_head, 0);
-  const auto load_keys = [&](SharedTile<kHeadSize> target, const void* tensor, int key_tile) {
-    const int first = key_tile * kTokens + warp * kMmaRows;
+  const auto load = [&]<int kSize>(SharedTile<kSize> target, const void* tensor, int size, int key_tile) {
+    const int first = key_tile * kTokens + warp * kWarpKeys;
     const int64_t row = p.kv.page_table == nullptr
                             ? first_cache_row + int64_t{first} * p.kv.token_stride
                             : p.kv.row_of(tile.work.request, tile.work.kv_head, min(first, tile.length - 1));
-    copy_spaced_rows<CachedCopy, kMmaRows, 2 * kHeadSize>(
-        target.from_row(warp * kMmaRows), tile.length - first, tensor, row, p.kv.token_stride);
+    copy_spaced_rows<CachedCopy, kWarpKeys, 2 * kSize>(target.from_row(warp * kWarpKeys), tile.length - first,
+                                                       tensor, row, p.kv.token_stride, 2 * size);
     commit_copies();
   };
 
-  Accumulator<kHeadSize> output[kStacks];
+  constexpr int kWarpQueries = kConfig.tile_rows / kConfig.warps;
+  copy_spaced_rows<CachedCopy, kWarpQueries, 2 * kHeadSize>(
+      all_queries.from_row(warp * kWarpQueries), tile.queries - warp * kWarpQueries, p.q,
+      (tile.first_query + warp * kWarpQueries) * p.q_token_stride + tile.work.head, p.q_token_stride,
+      2 * key_size);
+  load(keys, p.kv.k, key_size, tile.first_key_tile);
+
+  Accumulator<kValueSize / kParts> output[kStacks];
   OnlineSoftmax softmax[kStacks];
 #pragma unroll
-  for (int m = 0; m < kStacks; ++m) {
-    const int row = first_row + m * kMmaRows;
-    copy_spaced_rows<CachedCopy, kMmaRows, 2 * kHeadSize>(
-        queries.from_row(m * kMmaRows), tile.queries - row, p.q,
-        (tile.first_query + row) * p.q_token_stride + tile.work.head, p.q_token_stride);
-    output[m].clear();
-  }
-  load_keys(keys, p.kv.k, tile.first_key_tile);
+  for (int m = 0; m < kStacks; ++m) output[m].clear();
 
   SkipTally tally;
   for (int key_tile = tile.first_key_tile; key_tile <= tile.last_key_tile; ++key_tile) {
     wait_for_copies<0>();
     __syncthreads();
-    load_keys(values, p.kv.v, key_tile);
+    load(values, p.kv.v, value_size, key_tile);
 
     Accumulator<kTokens> scores[kStacks];
     score<T, kHeadSize>(
@@ -90,17 +97,18 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
 
     wait_for_copies<0>();
     __syncthreads();
-    if (key_tile < tile.last_key_tile) load_keys(keys, p.kv.k, key_tile + 1);
+    if (key_tile < tile.last_key_tile) load(keys, p.kv.k, key_size, key_tile + 1);
 
+    const ScoreOptions options(kSkips ? Scores{} : p.scoring, p.score_scale);
 #pragma unroll
-    for (int m = 0; m < kStacks && !kSkips; ++m) ScoreOptions{p.scoring, p.score_scale}(scores[m]);
+    for (int m = 0; m < kStacks; ++m) options(scores[m]);
     if (tile.needs_mask(key_tile)) {
 #pragma unroll
       for (int m = 0; m < kStacks; ++m) tile.apply_mask(p, scores[m], first_row + m * kMmaRows, key_tile);
     }
     RowMaxima maxima[kStacks];
 #pragma unroll
-    for (int m = 0; m < kStacks; ++m) maxima[m] = row_maxima(scores[m], p.score_scale);
+    for (int m = 0; m < kStacks; ++m) maxima[m] = row_maxima(scores[m], options.scale());
     if constexpr (kSkips) {
       const bool skips =
           negligible(maxima, softmax, skip_limit(p.skip, tile.length), tile.queries - first_row);
@@ -109,17 +117,18 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
     }
     RowFactors rescale[kStacks];
 #pragma unroll
-    for (int m = 0; m < kStacks; ++m) rescale[m] = softmax[m].update(scores[m], maxima[m], p.score_scale);
+    for (int m = 0; m < kStacks; ++m) rescale[m] = softmax[m].update(scores[m], maxima[m], options.scale());
 #pragma unroll
     for (int m = 0; m < kStacks; ++m) rescale_output(output[m], rescale[m]);
-    accumulate<T>(output, scores, [&](int i, int j) { return values.read_b_columns(i, j); });
+    accumulate<T>(output, scores,
+                  [&](int i, int j) { return values.from_byte(2 * first_channel).read_b_columns(i, j); });
   }
 
   if (kSkips && threadIdx.x % kWarpThreads == 0) tally.add_to(*p.skip_counts);
 #pragma unroll
   for (int m = 0; m < kStacks; ++m) {
-    softmax[m].finish();
-    tile.template store<T>(p, output[m], softmax[m].normalisers(), first_row + m * kMmaRows);
+    const int row = first_row + m * kMmaRows;
+    tile.template store<T>(p, output[m], tile.finish_softmax(p, softmax[m], row), row, first_channel);
   }
 }
 
@@ -138,8 +147,12 @@ __global__ __launch_bounds__(threads_of(Path::portable, kHeadSize)) void fmha_po
 }
 
 Kernels fmha_portable_kernels() {
-  return fmha_kernels_of<Path::portable>([]<typename T>(T, auto head_size) {
-    return std::pair(&fmha_portable<T, head_size()>, &fmha_portable_skip<T, head_size()>);
+  return fmha_kernels_of<Path::portable>([]<typename T>(T, auto head_size, auto skips) {
+    if constexpr (skips()) {
+      return &fmha_portable_skip<T, head_size()>;
+    } else {
+      return &fmha_portable<T, head_size()>;
+    }
   });
 }
 

@@ -17,9 +17,12 @@ struct QueryTile {
   int first_key_tile;
   int last_key_tile;
   KeyRange seen_by_all;
+  float sink;
 
   QueryTile() = default;
-  __device__ QueryTile(const FmhaParams& p, int item) : work(p.schedule.work(item)) {
+  __device__ QueryTile(const FmhaParams& p, int item) : QueryTile(p, p.schedule.work(item)) {}
+  __device__ QueryTile(const FmhaParams& p, const FmhaWork& given)
+      : work(given), sink(sink_of(p, work.head)) {
     first_query = p.first_query[work.request] + work.tile * kTileRows;
     const int remaining = p.first_query[work.request + 1] - first_query;
     queries = min(remaining, kTileRows);
@@ -32,13 +35,21 @@ struct QueryTile {
     seen_by_all = {last.begin, first.end};
   }
 
-  __device__ KeyRange keys_of(const FmhaParams& p, int row) const {
-    return visible_keys(first_position + row, length, p.causal, p.window);
+  /// Counted from key `origin`.
+  __device__ __forceinline__ KeyRange keys_of(const FmhaParams& p, int row, int origin = 0) const {
+    const int position = first_position + row;
+    return {p.first_key(position) - origin, (p.causal ? min(position + 1, length) : length) - origin};
   }
 
-  /// Only the tiles on the diagonal, the window's edge or the sequence's end do.
+  /// Only the tiles on the diagonal, the edge of a window or a chunk, or the sequence's end do.
   __device__ bool needs_mask(int key_tile) const {
     return key_tile * kTileTokens < seen_by_all.begin || (key_tile + 1) * kTileTokens > seen_by_all.end;
+  }
+
+  /// Where the run of tiles from `key_tile` that need no mask ends, the last tile aside. It may be empty.
+  __device__ int end_of_inner_tiles(int key_tile) const {
+    return key_tile * kTileTokens < seen_by_all.begin ? key_tile
+                                                      : min(seen_by_all.end / kTileTokens, last_key_tile);
   }
 
   /// Whether any of `rows` rows from `first_row` sees a key of a tile.
@@ -53,24 +64,44 @@ struct QueryTile {
     // Counted from the tile's first key, so that the compiler cannot keep the ranges in registers across
     // tiles.
     const int origin = key_tile * kTileTokens;
-    const int position = first_position - origin + first_row + scores.row(0);
     mask(scores, 0,
-         {visible_keys(position, length - origin, p.causal, p.window),
-          visible_keys(position + 8, length - origin, p.causal, p.window)});
+         {keys_of(p, first_row + scores.row(0), origin), keys_of(p, first_row + scores.row(1), origin)});
   }
 
-  /// Normalises the output of the 16 rows from `first_row`, and writes it straight from its registers.
-  template <typename T, int kHeadSize>
-  __device__ __forceinline__ void store(const FmhaParams& p, Accumulator<kHeadSize>& output,
-                                        const RowFactors& normalisers, int first_row) const {
-    const int q_heads = p.schedule.kv_heads * p.schedule.group;
+  /// Finishes the softmax of the 16 rows from `first_row`, writes its log-sum-exp if that is wanted, and
+  /// gives what normalises their output.
+  __device__ __forceinline__ RowFactors finish_softmax(const FmhaParams& p, OnlineSoftmax& softmax,
+                                                       int first_row) const {
+    softmax.finish();
+    const RowFactors normalisers{softmax.rows[0].close(sink), softmax.rows[1].close(sink)};
+    if (p.lse != nullptr) {
+      const int half = threadIdx.x % 2;
+      const int row = first_row + Accumulator<8>::row(half);
+      if (row < queries)
+        p.lse[output_row(p, row)] = half == 0 ? softmax.rows[0].log_sum() : softmax.rows[1].log_sum();
+    }
+    return normalisers;
+  }
+
+  /// Normalises the output of the 16 rows from `first_row`, and writes it straight from its registers to the
+  /// channels from `first_channel`.
+  template <typename T, int kChannels>
+  __device__ __forceinline__ void store(const FmhaParams& p, Accumulator<kChannels>& output,
+                                        const RowFactors& normalisers, int first_row,
+                                        int first_channel = 0) const {
     output.scale_rows(normalisers);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int row = first_row + output.row(half);
-      const int64_t index = int64_t{first_query + row} * q_heads + work.head;
-      output.template store_row<T>(half, static_cast<uint16_t*>(p.out) + index * kHeadSize, row < queries);
+      output.template store_row<T>(
+          half, static_cast<uint16_t*>(p.out) + output_row(p, row) * p.value_size + first_channel,
+          row < queries, p.value_size - first_channel);
     }
+  }
+
+ private:
+  __device__ int64_t output_row(const FmhaParams& p, int row) const {
+    return int64_t{first_query + row} * (p.schedule.kv_heads * p.schedule.group) + work.head;
   }
 };
 

@@ -31,12 +31,17 @@ __device__ int queries_of(const UnfusedParams& p, int request) {
 }
 
 /// A negative `source_row` writes zeros.
-__device__ void copy_row(const UnfusedParams& p, void* target, int64_t target_row, const void* source,
-                         int64_t source_row) {
-  for (int channel = lane_in_warp(); channel < p.head_size; channel += kWarpThreads) {
-    static_cast<uint16_t*>(target)[target_row * p.head_size + channel] =
-        source_row < 0 ? 0 : static_cast<const uint16_t*>(source)[source_row * p.head_size + channel];
+__device__ void copy_row(int size, void* target, int64_t target_row, const void* source, int64_t source_row) {
+  for (int channel = lane_in_warp(); channel < size; channel += kWarpThreads) {
+    static_cast<uint16_t*>(target)[target_row * size + channel] =
+        source_row < 0 ? 0 : static_cast<const uint16_t*>(source)[source_row * size + channel];
   }
+}
+
+/// Negative for a row that is padding.
+__device__ int64_t output_row(const UnfusedParams& p, const PaddedRow& row) {
+  if (row.token >= queries_of(p, row.request)) return -1;
+  return int64_t{p.first_query[row.request] + row.token} * q_heads(p) + row.head;
 }
 
 }  // namespace
@@ -44,21 +49,21 @@ __device__ void copy_row(const UnfusedParams& p, void* target, int64_t target_ro
 __global__ void unfused_pad(const UnfusedParams p) {
   for_each_row(p, q_heads(p), p.padded_queries, [&](const PaddedRow& row) {
     const int64_t source = (p.first_query[row.request] + row.token) * p.q_token_stride + row.head;
-    copy_row(p, p.padded_q, row.index, p.q, row.token < queries_of(p, row.request) ? source : -1);
+    copy_row(p.head_size, p.padded_q, row.index, p.q, row.token < queries_of(p, row.request) ? source : -1);
   });
   for_each_row(p, p.schedule.kv_heads, p.padded_keys, [&](const PaddedRow& row) {
     const int64_t source =
         row.token < p.kv.lengths[row.request] ? p.kv.row_of(row.request, row.head, row.token) : -1;
-    copy_row(p, p.padded_k, row.index, p.kv.k, source);
-    copy_row(p, p.padded_v, row.index, p.kv.v, source);
+    copy_row(p.head_size, p.padded_k, row.index, p.kv.k, source);
+    copy_row(p.value_size, p.padded_v, row.index, p.kv.v, source);
   });
 }
 
 __global__ void unfused_mask(const UnfusedParams p) {
   for_each_row(p, 1, p.padded_queries, [&](const PaddedRow& row) {
     const int length = p.kv.lengths[row.request];
-    const KeyRange visible =
-        visible_keys(length - queries_of(p, row.request) + row.token, length, p.causal, p.window);
+    const int position = length - queries_of(p, row.request) + row.token;
+    const KeyRange visible{p.first_key(position), p.causal ? min(position + 1, length) : length};
     for (int key = lane_in_warp(); key < p.padded_keys; key += kWarpThreads) {
       p.mask[row.index * p.padded_keys + key] =
           to_element(p.dtype, key >= visible.begin && key < visible.end ? 0.f : -INFINITY);
@@ -76,7 +81,7 @@ __global__ void unfused_softmax(const UnfusedParams p) {
                        (int64_t{row.request} * p.padded_queries + row.token) * quads;
     const auto masked = [&](int quad) {
       const auto one = [&](float score, uint16_t bias) {
-        return options(score) * p.score_scale + to_float(p.dtype, bias);
+        return options(score) * options.scale() + to_float(p.dtype, bias);
       };
       const float4 s = scores[quad];
       const ushort4 m = mask[quad];
@@ -92,6 +97,9 @@ __global__ void unfused_softmax(const UnfusedParams p) {
       mine.merge(theirs);
       return mine;
     });
+    stats.close(sink_of(p, row.head));
+    if (const int64_t index = output_row(p, row); p.lse != nullptr && index >= 0)
+      p.lse[index] = stats.log_sum();
 
     const auto weight = [&, scale = normaliser(stats.sum)](float score) {
       return fast_exp2(score - stats.max) * scale;
@@ -106,9 +114,8 @@ __global__ void unfused_softmax(const UnfusedParams p) {
 
 __global__ void unfused_unpad(const UnfusedParams p) {
   for_each_row(p, q_heads(p), p.padded_queries, [&](const PaddedRow& row) {
-    if (row.token >= queries_of(p, row.request)) return;
-    copy_row(p, p.out, int64_t{p.first_query[row.request] + row.token} * q_heads(p) + row.head,
-             p.padded_output, row.index);
+    if (const int64_t index = output_row(p, row); index >= 0)
+      copy_row(p.value_size, p.out, index, p.padded_output, row.index);
   });
 }
 

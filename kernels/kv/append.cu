@@ -15,25 +15,29 @@ struct AppendParams {
   int beams;
   int q_len;
   int kv_heads;
-  int row_chunks;
+  int key_chunks;
+  int value_chunks;  ///< 0 where the values are not stored.
 };
 
 __global__ void kv_append(const AppendParams p) {
   let_next_kernel_start();
   const int64_t index = thread_in_grid();
-  const int token_chunks = p.kv_heads * p.row_chunks;
-  const int64_t new_token = index / token_chunks;
+  const int row_chunks = max(p.key_chunks, p.value_chunks);
+  const int chunk = index % row_chunks;
+  const int head = index / row_chunks % p.kv_heads;
+  const int64_t new_token = index / row_chunks / p.kv_heads;
   const int64_t sequence = new_token / p.q_len;
   if (sequence >= p.batch * p.beams) return;
   const int token = p.cache.lengths[sequence / p.beams] - p.q_len + new_token % p.q_len;
   if (token < 0) return;
 
-  const int chunk = index % token_chunks;
-  const int64_t target =
-      p.cache.row_of(sequence, chunk / p.row_chunks, token) * p.row_chunks + chunk % p.row_chunks;
-  const uint4* source = p.new_kv + 2 * new_token * token_chunks + chunk;
-  static_cast<uint4*>(p.cache.k)[target] = source[0];
-  static_cast<uint4*>(p.cache.v)[target] = source[token_chunks];
+  const int64_t row = p.cache.row_of(sequence, head, token);
+  const auto move = [&](void* cache, const uint4* heads, int chunks) {
+    if (chunk < chunks) static_cast<uint4*>(cache)[row * chunks + chunk] = heads[head * chunks + chunk];
+  };
+  const uint4* keys = p.new_kv + new_token * p.kv_heads * (p.key_chunks + p.value_chunks);
+  move(p.cache.k, keys, p.key_chunks);
+  move(p.cache.v, keys + p.kv_heads * p.key_chunks, p.value_chunks);
 }
 
 __global__ void kv_advance(const AppendParams p) {
@@ -52,7 +56,8 @@ void launch_on_cache(const Step& step, const Problem& problem, const KvCache& ca
                             static_cast<int>(problem.beams),
                             static_cast<int>(problem.q_len),
                             static_cast<int>(problem.heads.kv),
-                            static_cast<int>(problem.heads.size * kElementBytes / sizeof(uint4))};
+                            static_cast<int>(problem.key_size() * kElementBytes / sizeof(uint4)),
+                            static_cast<int>(problem.stored_value_size() * kElementBytes / sizeof(uint4))};
   launch(step, kernels, &params, stream);
 }
 

@@ -10,7 +10,8 @@ namespace headroom {
 /// does this once.
 void advance_lengths(const Problem& problem, const KvCache& cache, cudaStream_t stream);
 
-/// Writes each sequence's last `q_len` tokens. `new_kv` is [sequences][q_len][K, V][kv_heads][head_size].
+/// Writes each sequence's last `q_len` tokens. `new_kv` is [sequences][q_len], and a token in it is the keys
+/// of its heads and then their values.
 void append_tokens(const Problem& problem, const KvCache& cache, const void* new_kv, cudaStream_t stream);
 
 }  // namespace headroom

@@ -6,7 +6,8 @@ namespace headroom {
 
 /// Where keys and values are. All pointers are to device memory.
 ///
-/// A *row* is one head of one token, and strides count rows. Token t of a head is at row
+/// A *row* is one head of one token, and strides count rows. K and V are numbered alike, even where their
+/// rows differ in size. Token t of a head is at row
 ///
 ///     page * page_stride + head * head_stride + (t % page_tokens) * token_stride
 ///
@@ -70,6 +71,8 @@ struct KvCache {
 
 /// The tensors of one attention call.
 ///
+/// Rows of `q` have the key size, and rows of `out` the value size.
+///
 ///   decode  q and out are [batch][beams][q_len][q_heads][head_size].
 ///   fmha    out is [queries][q_heads][head_size], and q the same with q_token_stride rows a token, which
 ///           lets it sit in a packed QKV tensor. Request r's queries start at first_query[r].
@@ -79,6 +82,10 @@ struct AttentionTensors {
   std::int64_t q_token_stride = 0;
   const int* first_query = nullptr;
   KvCache kv;
+  const float* sinks = nullptr;  ///< [q_heads], if the problem has sinks.
+  /// If the problem asks for it, one for each row of `out`: the natural logarithm of the softmax's
+  /// denominator, the sink included. It is minus infinity for a row that sees nothing.
+  float* lse = nullptr;
 };
 
 }  // namespace headroom

@@ -12,31 +12,35 @@ namespace headroom {
 struct Fp8Params {
   KvCache source;
   KvCache target;
-  int64_t pairs;
+  int64_t rows;
   int newest;  ///< 0 converts every row of the cache.
   int beams;
   int kv_heads;
-  int row_pairs;
+  int key_pairs;
+  int value_pairs;
   DType dtype;
 };
 
 /// A thread takes two values of K and two of V.
 __global__ void fp8_quantise(const Fp8Params p) {
-  int64_t pair = thread_in_grid();
-  if (pair >= p.pairs) return;
+  const int row_pairs = max(p.key_pairs, p.value_pairs);
+  const int column = thread_in_grid() % row_pairs;
+  int64_t row = thread_in_grid() / row_pairs;
+  if (row >= p.rows) return;
   if (p.newest > 0) {
-    const int64_t row = pair / p.row_pairs;
     const int sequence = row / p.kv_heads / p.newest;
     const int token = p.source.lengths[sequence / p.beams] - 1 - row / p.kv_heads % p.newest;
-    pair = p.source.row_of(sequence, row % p.kv_heads, token) * p.row_pairs + pair % p.row_pairs;
+    row = p.source.row_of(sequence, row % p.kv_heads, token);
   }
-  const auto convert = [&](const void* from, void* to, float scale) {
+  const auto convert = [&](const void* from, void* to, int pairs, float scale) {
+    if (column >= pairs) return;
+    const int64_t pair = row * pairs + column;
     const uint32_t bits = static_cast<const uint32_t*>(from)[pair];
     static_cast<uint16_t*>(to)[pair] = __nv_cvt_float2_to_fp8x2(
         {to_float(p.dtype, bits) / scale, to_float(p.dtype, bits >> 16) / scale}, __NV_SATFINITE, __NV_E4M3);
   };
-  convert(p.source.k, p.target.k, p.target.k_scale);
-  convert(p.source.v, p.target.v, p.target.v_scale);
+  convert(p.source.k, p.target.k, p.key_pairs, p.target.k_scale);
+  convert(p.source.v, p.target.v, p.value_pairs, p.target.v_scale);
 }
 
 void quantise_fp8(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
@@ -46,13 +50,15 @@ void quantise_fp8(const Problem& problem, Tokens tokens, const KvCache& source, 
   const int64_t rows = newest > 0 ? problem.sequences() * newest * problem.heads.kv : cache_rows(problem);
   const Fp8Params params{source,
                          target,
-                         rows * problem.heads.size / 2,
+                         rows,
                          static_cast<int>(newest),
                          static_cast<int>(problem.beams),
                          static_cast<int>(problem.heads.kv),
-                         static_cast<int>(problem.heads.size / 2),
+                         static_cast<int>(problem.key_size() / 2),
+                         static_cast<int>(problem.value_size() / 2),
                          problem.dtype};
-  launch(elementwise_step(kernels.front().name, params.pairs), kernels, &params, stream);
+  launch(elementwise_step(kernels.front().name, rows * std::max(params.key_pairs, params.value_pairs)),
+         kernels, &params, stream);
 }
 
 }  // namespace headroom

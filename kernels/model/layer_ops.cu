@@ -35,7 +35,8 @@ struct RotaryParams {
   int q_len;
   int q_heads;
   int kv_heads;  ///< 0 in cross-attention.
-  int head_size;
+  int key_size;
+  int value_size;
   DType dtype;
 };
 
@@ -120,25 +121,28 @@ __global__ void model_activate(const RowParams p) {
 
 /// Grid x is the token. A thread takes two channels that turn together.
 __global__ void model_rotate(const RotaryParams p) {
-  const int half = p.head_size / 2;
-  const int heads = p.q_heads + 2 * p.kv_heads;
   const int token = blockIdx.x;
   const int pair = blockIdx.y * blockDim.x + threadIdx.x;
-  const int head = pair / half;
-  const int channel = pair % half;
-  const int64_t row = int64_t{token} * heads + head;
+  const int rotated_pairs = (p.q_heads + p.kv_heads) * p.key_size / 2;
+  const int pairs = rotated_pairs + p.kv_heads * p.value_size / 2;
+  const bool is_value = pair >= rotated_pairs;
+  const int size = is_value ? p.value_size : p.key_size;
+  const int half = size / 2;
+  const int head =
+      is_value ? p.q_heads + (pair - rotated_pairs) / half : pair / half;  // K's and V's follow Q's.
+  const int channel = (is_value ? pair - rotated_pairs : pair) % half;
+  const uint16_t* source = p.projected + 2 * (int64_t{token} * pairs + pair - channel);
   take_turn();
-  if (head >= heads) return;
-  float low = to_float(p.dtype, p.projected[row * p.head_size + channel]);
-  float high = to_float(p.dtype, p.projected[row * p.head_size + channel + half]);
+  if (pair >= pairs) return;
+  float low = to_float(p.dtype, source[channel]);
+  float high = to_float(p.dtype, source[channel + half]);
 
-  uint16_t* target = p.staged_q + (int64_t{token} * p.q_heads + head) * p.head_size;
+  uint16_t* target = p.staged_q + (int64_t{token} * p.q_heads + head) * size;
   if (p.kv_heads > 0) {
     const auto [sequence, position] = place_of(p, token);
-    const bool is_value = head >= p.q_heads + p.kv_heads;
     if (head >= p.q_heads) {
       target = static_cast<uint16_t*>(is_value ? p.kv.v : p.kv.k) +
-               p.kv.row_of(sequence, (head - p.q_heads) % p.kv_heads, position) * p.head_size;
+               p.kv.row_of(sequence, head - p.q_heads, position) * size;
     }
     const float half_turns =
         is_value ? 0.f : position * exp2f(-log2f(kRotaryBase) * channel / half) * M_1_PIf;
@@ -200,9 +204,12 @@ void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_
       .q_len = static_cast<int>(problem.q_len),
       .q_heads = static_cast<int>(problem.heads.q),
       .kv_heads = problem.attention == Attention::self ? static_cast<int>(problem.heads.kv) : 0,
-      .head_size = static_cast<int>(problem.heads.size),
+      .key_size = static_cast<int>(problem.key_size()),
+      .value_size = static_cast<int>(problem.value_size()),
       .dtype = problem.dtype};
-  Step step = elementwise_step("model_rotate", int64_t{p.q_heads + 2 * p.kv_heads} * p.head_size / 2);
+  Step step = elementwise_step(
+      "model_rotate",
+      (int64_t{p.q_heads + p.kv_heads} * p.key_size + int64_t{p.kv_heads} * p.value_size) / 2);
   step.shape.grid = {tokens, step.shape.grid.x};
   launch_op(step, &p, stream);
 }

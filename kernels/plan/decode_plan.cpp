@@ -53,12 +53,23 @@ bool starts_early(const Problem& problem, const GpuLimits& gpu) {
 
 const DecodeConfig* choose_kernel(const Problem& problem, const GpuLimits& gpu, int64_t rows) {
   const DecodeKind kind = kind_of(problem);
-  const DecodeConfig* brief = find_decode_kernel(DecodeKind::brief, problem.heads.size, rows);
-  const bool is_brief = brief != nullptr && kind == DecodeKind::plain && rows <= brief->tile_rows &&
-                        starts_early(problem, gpu) &&
-                        problem.batch * problem.heads.kv * problem.visible_tokens(problem.context) <=
-                            kBriefKeysPerSm * gpu.sm_count;
-  return is_brief ? brief : find_decode_kernel(kind, problem.heads.size, rows);
+  const DecodeConfig* brief = find_decode_kernel(DecodeKind::brief, HeadSizes::of(problem), rows);
+  const bool is_brief =
+      brief != nullptr && kind == DecodeKind::plain && rows <= brief->tile_rows &&
+      starts_early(problem, gpu) &&
+      problem.batch * problem.heads.kv * problem.most_visible_tokens() <= kBriefKeysPerSm * gpu.sm_count;
+  const DecodeConfig* exact = is_brief ? brief : find_decode_kernel(kind, HeadSizes::of(problem), rows);
+  if (exact != nullptr || kind != DecodeKind::plain) return exact;
+  return find_decode_kernel(DecodeKind::narrow, HeadSizes::of(problem), rows);
+}
+
+Refusal no_kernel_for(const Problem& problem) {
+  const DecodeKind kind = kind_of(problem);
+  const char* served = kind == DecodeKind::kvarn  ? "there are for KVarN 128 and 256"
+                       : kind == DecodeKind::skip ? "there are for skip-softmax 64, 128 and 256"
+                       : kind == DecodeKind::fp8  ? "an FP8 cache takes multiples of 16 up to 256"
+                                                  : "use multiples of 8 up to 256, or 512";
+  return {fmt::format("no decode kernel has {}; {}", describe_head_size(problem), served)};
 }
 
 DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t tile_rows) {
@@ -79,7 +90,7 @@ DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t 
 }
 
 int64_t fixed_splits(const Problem& problem) {
-  return ceil_div(problem.visible_tokens(problem.context), kSharedSplitTokens);
+  return ceil_div(problem.most_visible_tokens(), kSharedSplitTokens);
 }
 
 /// Lays every unit's tiles end to end; with `pad`, as many for each as the longest has. False if there are
@@ -89,17 +100,22 @@ bool lay_out_tiles(DecodePlan& plan, const Problem& problem, int64_t tile_tokens
   const auto own_tokens = [&](int64_t length) {
     return geometry.rows.beams_per_unit > 1 ? problem.own_tokens(length) : 0;
   };
-  const auto tiles_over = [&](int64_t tokens) {
+  // In a chunk, a shorter sequence can see more keys than a longer one.
+  const bool lengths_are_exact = !problem.lengths_vary && (problem.lengths.empty() || !pad);
+  const auto tiles_over = [&](int64_t tokens, int64_t visible) {
     // A window's first tile starts on a run's edge, up to a run before the window does.
-    return ceil_div(std::min(tokens, problem.visible_tokens(tokens) + kRunTokens - 1), tile_tokens);
+    return ceil_div(std::min(tokens, visible + kRunTokens - 1), tile_tokens);
   };
-  const int64_t tiles_per_tail = tiles_over(own_tokens(problem.context));
-  const int64_t fewest_tiles = problem.reduce == Reduce::shared ? fixed_splits(problem) : 0;
+  const int64_t tiles_per_tail = tiles_over(own_tokens(problem.context), problem.most_visible_tokens());
+  // A request with no tokens still has a tile, whose block writes its output.
+  const int64_t fewest_tiles = problem.reduce == Reduce::shared ? fixed_splits(problem) : 1;
   const auto unit_tiles = [&](int64_t length) {
-    const int64_t tiles =
-        problem.kv.kind == KvFormat::Kind::kvarn
-            ? kvarn::tiles(length, tile_tokens)
-            : tiles_over(length - own_tokens(length)) + geometry.rows.beams_per_unit * tiles_per_tail;
+    const int64_t visible =
+        lengths_are_exact ? problem.visible_tokens(length) : problem.most_visible_tokens();
+    const int64_t tiles = problem.kv.kind == KvFormat::Kind::kvarn
+                              ? kvarn::tiles(length, tile_tokens)
+                              : tiles_over(length - own_tokens(length), visible) +
+                                    geometry.rows.beams_per_unit * tiles_per_tail;
     return std::max(tiles, fewest_tiles);
   };
 
@@ -146,11 +162,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : problem.beams;
   const DecodeConfig* kernel =
       choose_kernel(problem, gpu, beams_together * problem.q_len * problem.heads.group());
-  if (kernel == nullptr) {
-    return Refusal{fmt::format("no decode kernel has head size {}; there are {}128 and 256",
-                               problem.heads.size,
-                               problem.kv.kind == KvFormat::Kind::kvarn ? "for KVarN " : "64, ")};
-  }
+  if (kernel == nullptr) return no_kernel_for(problem);
 
   DecodePlan plan;
   plan.kernel = *kernel;
@@ -159,11 +171,14 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   geometry = {.rows = arrange_rows(problem, beams_together, kernel->tile_rows),
               .dtype = problem.dtype,
               .format = problem.kv,
-              .head_size = kernel->head_size,
+              .head_size = kernel->value_size,
               .window = static_cast<int>(problem.window),
               .skip = static_cast<int>(problem.skip),
               .causal = problem.causal(),
-              .cache_per_beam = problem.has_beam_tokens()};
+              .cache_per_beam = problem.has_beam_tokens(),
+              .key_size = static_cast<int>(problem.key_size()),
+              .value_size = static_cast<int>(problem.value_size()),
+              .chunks = Chunks(problem.chunked)};
   // Storing a partial for every piece takes one piece to a share, and so units of one size.
   const bool store_all = combine_alone || problem.reduce == Reduce::shared;
   if (!lay_out_tiles(plan, problem, kernel->tile_tokens, store_all)) {
@@ -186,7 +201,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
   if (has_partials) {
     // A row of a slot is the unnormalised output, the maximum and the sum, all as floats.
     plan.workspace.add(kPartialsRegion,
-                       checked_product({plan.partial_rows(), kernel->head_size + 2, sizeof(float)}),
+                       checked_product({plan.partial_rows(), kernel->value_size + 2, sizeof(float)}),
                        combine_alone ? Contents::prepared : Contents::scratch);
   }
   if (split.reduce == Reduce::counter)
@@ -222,7 +237,8 @@ int64_t counter_bytes(const Problem& problem, const GpuLimits& gpu) {
 }
 
 Step plan_append(const Problem& problem) {
-  const int64_t chunks = problem.sequences() * problem.q_len * problem.heads.kv * problem.heads.size / 8;
+  const int64_t chunks = problem.sequences() * problem.q_len * problem.heads.kv *
+                         std::max(problem.key_size(), problem.value_size()) / 8;
   return elementwise_step(kKvAppend, chunks);
 }
 

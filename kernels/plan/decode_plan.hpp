@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/plan/chunks.hpp"
 #include "kernels/plan/decode_schedule.hpp"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/plan/plan.hpp"
@@ -25,7 +26,7 @@ struct DecodeGeometry {
   DecodeRows rows;
   DType dtype = DType::bf16;
   KvFormat format;
-  int head_size = 0;
+  int head_size = 0;  ///< Of a partial result: the kernel's value size.
   int window = 0;
   int skip = 0;
   bool causal = false;
@@ -35,10 +36,16 @@ struct DecodeGeometry {
   int tiles_per_tail = 0;
   Finish finish = Finish::store_split;
   Divisor merge_lanes;  ///< Lanes of `combine_streaming` that share out the pieces of four output values.
+  int key_size = 0;     ///< These two are the tensors' own, which may be less than the kernel's.
+  int value_size = 0;
+  Chunks chunks;
 
-  /// Where a sequence's first tile starts: on the edge of the run that holds its window's first key.
+  [[nodiscard]] constexpr int first_key(int position) const {
+    return first_visible_key(position, window, chunks);
+  }
+  /// Where a sequence's first tile starts: on the edge of the run that holds the first key that is seen.
   [[nodiscard]] constexpr int oldest_key(int length) const {
-    return window > 0 ? std::max(length - rows.q_len + 1 - window, 0) & -kRunTokens : 0;
+    return first_key(length - rows.q_len) & -kRunTokens;
   }
 };
 

@@ -107,6 +107,7 @@ struct QueryRow {
   int beam;
   int token;            ///< Among the new tokens.
   std::int64_t offset;  ///< Of the head in [batch][beams][q_len][q_heads].
+  int head;
 };
 
 /// Which rows make up a unit. Whole beams go together while they fit a tile; a beam that alone does not fit
@@ -133,7 +134,7 @@ struct DecodeRows {
     const int head = kv_head(unit) * group + flat % group;
     const bool exists = row < rows_per_unit && flat < beams_per_unit * rows_per_beam && beam < beams;
     return {exists, beam, token,
-            (static_cast<std::int64_t>(unit.request * beams + beam) * q_len + token) * q_heads + head};
+            (static_cast<std::int64_t>(unit.request * beams + beam) * q_len + token) * q_heads + head, head};
   }
 };
 

@@ -3,6 +3,7 @@
 // Whatever a problem asks for beyond plain attention over equal lengths is a feature. Each kernel and each
 // backend declares the features that it has, so one that has never heard of a new feature is never given it.
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <optional>
@@ -33,8 +34,8 @@ enum class Feature {
   sinks,
   chunked,
   lse,
-  reused_pages,
   sparse,
+  empty,
 };
 
 struct FeatureInfo {
@@ -71,10 +72,9 @@ inline constexpr auto kFeatures = std::to_array<FeatureInfo>({
      [](const Problem& p) { return p.scores.sinks; }},
     {"chunked", "attention within chunks", [](const Problem& p) { return p.chunked > 0; }},
     {"lse", "the log-sum-exp as a second output", [](const Problem& p) { return p.lse; }},
-    {"reused_pages",
-     "a page table that names one page for several positions, of which only the last is visible",
-     [](const Problem& p) { return p.kept_tokens > 0 && p.layout == Layout::paged; }},
     {"sparse", "a list of keys for each query", [](const Problem& p) { return p.top_k > 0; }},
+    {"empty", "requests with no tokens",
+     [](const Problem& p) { return std::find(p.lengths.begin(), p.lengths.end(), 0) != p.lengths.end(); }},
 });
 
 /// A set of features.

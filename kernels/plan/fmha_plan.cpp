@@ -8,6 +8,7 @@
 
 #include "kernels/plan/refusals.hpp"
 #include "kernels/plan/skip_counts.hpp"
+#include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
@@ -17,6 +18,9 @@ constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max() / 2;
 constexpr int64_t kSectionBytes = 16 * kMiB;  // Keys and values that stay in the L2 while their queries pass.
 constexpr int64_t kUnfusedPadding = 8;        // Keeps cuBLAS on its 16-byte-aligned kernels.
 constexpr int64_t kUnfusedBlocksPerSm = 8;
+/// Of two paired query tiles, the first waits through a tile of keys that only the second sees. With fewer
+/// tiles than this, that costs more than the shared loads save.
+constexpr int kFewestTilesToPair = 64;
 
 Mask mask_of(const Problem& problem) { return problem.causal() ? Mask::causal : Mask::full; }
 
@@ -29,21 +33,31 @@ FmhaGeometry geometry_of(const Problem& problem) {
           .window = static_cast<int>(problem.window),
           .skip = static_cast<int>(problem.skip),
           .causal = problem.causal(),
-          .scoring = problem.scores};
+          .scoring = problem.scores,
+          .value_size = static_cast<int>(problem.value_size()),
+          .chunks = Chunks(problem.chunked)};
 }
 
-/// One block for each SM, in pairs where two query heads can share their keys.
+/// One block for each SM. They work in pairs where each holds half of a head, or where they can share their
+/// keys: with two query heads of a group, or else with two tiles of a head.
 void make_persistent(FmhaPlan& plan, const Problem& problem, const GpuLimits& gpu) {
   FmhaGeometry& geometry = plan.geometry;
+  FmhaSchedule& schedule = geometry.schedule;
   const int tile_tokens = plan.fused->tile_tokens;
-  geometry.cluster_blocks = problem.heads.group() % 2 == 0 && gpu.sm_count > 1 ? 2 : 1;
-  geometry.claims.count = geometry.schedule.items() / geometry.cluster_blocks;
+  const bool may_share = plan.fused->parts() == 1 && gpu.sm_count > 1;
+  const bool pairs_heads = may_share && schedule.group % 2 == 0;
+  geometry.pairs_tiles = may_share && !pairs_heads && schedule.query_tiles >= kFewestTilesToPair &&
+                         problem.skip == 0 && problem.window == 0 && problem.chunked == 0;
+  if (geometry.pairs_tiles) schedule.query_tiles = ceil_div(schedule.query_tiles, 2);
+  const bool shares_keys = pairs_heads || geometry.pairs_tiles;
+  geometry.cluster_blocks = shares_keys ? 2 : plan.fused->parts();
+  geometry.claims.count = schedule.items() / (pairs_heads ? 2 : 1);
   geometry.claims.clusters = std::min(geometry.claims.count, gpu.sm_count / geometry.cluster_blocks);
   geometry.box_tokens = problem.layout == Layout::paged
                             ? std::gcd(static_cast<int>(problem.page_tokens), tile_tokens)
                             : tile_tokens;
   // With one box a tile, one block of a pair would do all the loading.
-  if (geometry.cluster_blocks == 2 && problem.heads.size == 64)
+  if (shares_keys && plan.fused->head_size == 64)
     geometry.box_tokens = std::min(geometry.box_tokens, tile_tokens / 2);
   plan.workspace.add(kClaimsRegion, sizeof(uint32_t), Contents::prepared);
 
@@ -62,7 +76,7 @@ Planned<FmhaPlan> plan_fused(const Problem& problem, const GpuLimits& gpu, const
   plan.fused = kernel;
   plan.geometry = geometry_of(problem);
   FmhaSchedule& schedule = plan.geometry.schedule;
-  const int64_t head_bytes = 2 * problem.context * problem.heads.size * kElementBytes;
+  const int64_t head_bytes = stored_bytes(problem, problem.context);
   schedule.query_tiles = static_cast<int>(query_tiles);
   schedule.section_heads =
       static_cast<int>(std::clamp<int64_t>(kSectionBytes / head_bytes, 1, problem.batch * problem.heads.kv));
@@ -88,18 +102,20 @@ Planned<FmhaPlan> plan_unfused(const Problem& problem, const GpuLimits& gpu) {
   plan.geometry.padded_queries = static_cast<int>(queries);
   plan.geometry.padded_keys = static_cast<int>(keys);
 
-  const int64_t q_bytes = checked_product({problem.batch, heads.q, queries, heads.size, kElementBytes});
-  const int64_t kv_bytes = checked_product({problem.batch, heads.kv, keys, heads.size, kElementBytes});
+  const int64_t query_rows = checked_product({problem.batch, heads.q, queries});
+  const int64_t key_rows = checked_product({problem.batch, heads.kv, keys});
+  const int64_t key_bytes = problem.key_size() * kElementBytes;
+  const int64_t value_bytes = problem.value_size() * kElementBytes;
   const int64_t pairs = checked_product({problem.batch, queries, keys});
   WorkspaceLayout& workspace = plan.workspace;
   workspace.add(unfused::kCublas, kCublasWorkspaceBytes);
-  workspace.add(unfused::kQ, q_bytes);
-  workspace.add(unfused::kK, kv_bytes);
-  workspace.add(unfused::kV, kv_bytes);
+  workspace.add(unfused::kQ, checked_product({query_rows, key_bytes}));
+  workspace.add(unfused::kK, checked_product({key_rows, key_bytes}));
+  workspace.add(unfused::kV, checked_product({key_rows, value_bytes}));
   workspace.add(unfused::kMask, checked_product({pairs, kElementBytes}));
   workspace.add(unfused::kScores, checked_product({pairs, heads.q, sizeof(float)}));
   workspace.add(unfused::kProbabilities, checked_product({pairs, heads.q, kElementBytes}));
-  workspace.add(unfused::kOutput, q_bytes);
+  workspace.add(unfused::kOutput, checked_product({query_rows, value_bytes}));
 
   const auto elementwise = [&](std::string_view kernel) {
     return launch_step(std::string(kernel), gpu.sm_count * kUnfusedBlocksPerSm, kElementwiseThreads);
@@ -119,8 +135,8 @@ const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
                                    std::span<const FmhaEntry> table) {
   for (const FmhaEntry& entry : table) {
     const bool on_path = problem.path == Path::automatic || problem.path == entry.config.path;
-    if (on_path && entry.config.head_size == problem.heads.size && entry.dtype == problem.dtype &&
-        entry.mask == mask_of(problem) && entry.config.runs_on(gpu)) {
+    if (on_path && entry.config.serves(HeadSizes::of(problem), problem.skip > 0) &&
+        entry.dtype == problem.dtype && entry.mask == mask_of(problem) && entry.config.runs_on(gpu)) {
       return &entry;
     }
   }
@@ -142,8 +158,8 @@ Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::s
     return plan_fused(problem, gpu, entry->config);
 
   const std::string cause =
-      fmt::format("no fused kernel serves {}, head size {}, a {} mask on sm_{}", to_string(problem.dtype),
-                  problem.heads.size, problem.causal() ? "causal" : "full", gpu.sm);
+      fmt::format("no fused kernel serves {}, {}, a {} mask on sm_{}", to_string(problem.dtype),
+                  describe_head_size(problem), problem.causal() ? "causal" : "full", gpu.sm);
   if (problem.path != Path::automatic) return Refusal{cause + " on this path; use path auto"};
   Planned<FmhaPlan> planned = plan_unfused(problem, gpu);
   if (auto* plan = std::get_if<FmhaPlan>(&planned)) {

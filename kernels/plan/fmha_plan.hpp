@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "kernels/plan/chunks.hpp"
 #include "kernels/plan/fmha_schedule.hpp"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/plan/plan.hpp"
@@ -13,7 +14,7 @@ namespace headroom {
 struct FmhaGeometry {
   FmhaSchedule schedule;
   DType dtype = DType::bf16;
-  int head_size = 0;
+  int head_size = 0;  ///< This and `value_size` are the tensors' own, which may be less than the kernel's.
   int window = 0;
   int skip = 0;
   bool causal = false;
@@ -25,6 +26,15 @@ struct FmhaGeometry {
   int padded_queries = 0;
   int padded_keys = 0;
   Scores scoring;
+  int value_size = 0;
+  Chunks chunks;
+  /// Whether a cluster's blocks take two neighbouring query tiles of one head, which the schedule counts as
+  /// one.
+  bool pairs_tiles = false;
+
+  [[nodiscard]] constexpr int first_key(int position) const {
+    return first_visible_key(position, window, chunks);
+  }
 };
 
 struct FmhaPlan : Plan {

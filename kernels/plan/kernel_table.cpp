@@ -10,6 +10,7 @@ namespace headroom {
 std::string DecodeConfig::name(DType dtype) const {
   if (kind == DecodeKind::fp8) return fmt::format("decode_fp8<{}, {}>", head_size, tile_rows);
   if (kind == DecodeKind::brief) return fmt::format("decode_brief<{}, {}>", to_string(dtype), head_size);
+  if (kind == DecodeKind::narrow) return fmt::format("decode_narrow<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::skip) return fmt::format("decode_skip<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::kvarn) return fmt::format("decode_kvarn<{}, {}>", head_size, tile_rows);
   return fmt::format("decode_split<{}, {}, {}>", to_string(dtype), head_size, tile_rows);
@@ -44,7 +45,7 @@ std::optional<std::string> missing_kernel(const Step& step) {
     for (const DType dtype : kDTypes) {
       for (const DecodeConfig& config : kDecodeKernels) all.insert(config.name(dtype));
       for (const FmhaConfig& config : kFmhaKernels)
-        all.insert({config.name(dtype, false), config.name(dtype, true)});
+        all.insert({config.name(dtype, false), config.name(dtype, config.can_skip())});
     }
     return all;
   }();

@@ -18,28 +18,48 @@ inline constexpr std::array kDTypes{DType::bf16, DType::fp16};
 inline constexpr int kMmaRows = 16;
 
 /// What every kernel here supports.
-inline constexpr Features kCommonFeatures{Feature::ragged, Feature::growing, Feature::cached_tokens,
-                                          Feature::kernel_choice, Feature::scale};
+inline constexpr Features kCommonFeatures{Feature::ragged,        Feature::growing, Feature::cached_tokens,
+                                          Feature::kernel_choice, Feature::scale,   Feature::empty};
 /// What device/score_options.cuh does. The kernels that skip tiles have no registers left for it.
-inline constexpr Features kScoreOptions{Feature::softcap};
-inline constexpr Features kUnfusedFeatures = kCommonFeatures | kScoreOptions | Features{Feature::window};
+inline constexpr Features kScoreOptions{Feature::softcap, Feature::sinks, Feature::lse};
+inline constexpr Features kMasks{Feature::window, Feature::chunked};
+inline constexpr Features kUnfusedFeatures =
+    kCommonFeatures | kScoreOptions | kMasks | Features{Feature::value_size};
 
-/// Which cache a decode kernel reads. The first three read a plain one.
+/// The channels of a key and of a value. A kernel also serves heads that are narrower than its own: its loads
+/// fill the rest with zeros, 16 bytes at a time.
+struct HeadSizes {
+  int64_t key;
+  int64_t value;
+
+  static HeadSizes of(const Problem& problem) { return {problem.key_size(), problem.value_size()}; }
+
+  /// Whether a kernel of these sizes can hold `asked`, in elements of `element_bytes`.
+  [[nodiscard]] constexpr bool holds(HeadSizes asked, int64_t element_bytes = kElementBytes) const {
+    return asked.key <= key && asked.value <= value && asked.key * element_bytes % 16 == 0 &&
+           asked.value * element_bytes % 16 == 0;
+  }
+  bool operator==(const HeadSizes&) const = default;
+};
+
+/// Which cache a decode kernel reads. All but `fp8` and `kvarn` read a plain one.
 enum class DecodeKind {
   plain,
   brief,  ///< For a call of a few microseconds: its ring is small, so the next call's blocks fit beside it.
   skip,   ///< With skip-softmax.
   fp8,
   kvarn,
+  narrow,  ///< For the head sizes that have no plain kernel of their own.
 };
 
 constexpr Features features_of(DecodeKind kind) {
   using enum Feature;
   const Features any_decode = kCommonFeatures | Features{cross_beams};
-  if (kind == DecodeKind::skip) return any_decode | Features{window, skip};
-  if (kind == DecodeKind::fp8) return any_decode | kScoreOptions | Features{window, beams, fp8_cache};
+  const Features any_tokens = any_decode | kScoreOptions | kMasks | Features{beams, value_size};
+  if (kind == DecodeKind::skip) return any_decode | kMasks | Features{skip};
+  if (kind == DecodeKind::fp8) return any_tokens | Features{fp8_cache};
   if (kind == DecodeKind::kvarn) return any_decode | kScoreOptions | Features{kvarn_cache};
-  return any_decode | kScoreOptions | Features{window, beams};
+  return any_tokens;
 }
 
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
@@ -49,6 +69,7 @@ struct DecodeConfig {
   int head_size;
   int tile_rows;    ///< Query rows that share one pass over the keys.
   int tile_tokens;  ///< Keys a stage.
+  int value_size = head_size;
 
   static constexpr int kWarps = 4;
   static constexpr int kMostStages = 5;
@@ -59,10 +80,17 @@ struct DecodeConfig {
     return kind == DecodeKind::fp8 || kind == DecodeKind::kvarn;
   }
 
+  /// Whether it also serves narrower heads. Sizes that are known only at run time slow a short call.
+  [[nodiscard]] constexpr bool pads() const { return kind == DecodeKind::narrow || kind == DecodeKind::fp8; }
+  [[nodiscard]] constexpr bool serves(HeadSizes asked) const {
+    const HeadSizes own{head_size, value_size};
+    return pads() ? own.holds(asked, quantised() ? 1 : kElementBytes) : own == asked;
+  }
+
   // The warps split a tile's rows, then the output's channels, and then its keys.
-  [[nodiscard]] constexpr int warp_channels() const { return head_size < 128 ? head_size : 128; }
   [[nodiscard]] constexpr int row_warps() const { return tile_rows / kMmaRows; }
-  [[nodiscard]] constexpr int channel_warps() const { return head_size / warp_channels(); }
+  [[nodiscard]] constexpr int channel_warps() const { return ceil_div(head_size, 128); }
+  [[nodiscard]] constexpr int warp_channels() const { return value_size / channel_warps(); }
   [[nodiscard]] constexpr int token_warps() const { return kWarps / row_warps() / channel_warps(); }
   [[nodiscard]] constexpr int warp_tokens() const { return tile_tokens / token_warps(); }
 
@@ -71,7 +99,7 @@ struct DecodeConfig {
   /// A stage holds a tile. A KVarN tile has twice the tokens of the 16-bit tiles that share its ring.
   [[nodiscard]] constexpr int stage_bytes(const KvFormat& kv = {}) const {
     const int value_bytes = quantised() ? 1 : 2;
-    return std::max(2 * tile_tokens * head_size * value_bytes,
+    return std::max(tile_tokens * (head_size + value_size) * value_bytes,
                     kvarn::tile_bytes(kv.k_bits, tile_tokens, head_size) +
                         kvarn::tile_bytes(kv.v_bits, tile_tokens, head_size));
   }
@@ -91,24 +119,19 @@ struct DecodeConfig {
 
 /// By kind and head size, fewest rows first.
 inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
-    // kind, head size, rows, tokens
-    {DecodeKind::plain, 64, 16, 128},
-    {DecodeKind::plain, 64, 64, 64},
-    {DecodeKind::plain, 128, 16, 64},
-    {DecodeKind::plain, 128, 32, 64},
-    {DecodeKind::plain, 128, 64, 64},
-    {DecodeKind::plain, 256, 16, 32},
-    {DecodeKind::plain, 256, 32, 32},
-    {DecodeKind::brief, 64, 16, 64},
-    {DecodeKind::skip, 64, 16, 128},
-    {DecodeKind::skip, 128, 16, 64},
-    {DecodeKind::skip, 256, 16, 32},
-    {DecodeKind::fp8, 64, 16, 128},
-    {DecodeKind::fp8, 128, 16, 128},
-    {DecodeKind::fp8, 128, 32, 128},
-    {DecodeKind::fp8, 256, 16, 64},
-    {DecodeKind::kvarn, 128, 16, 128},
-    {DecodeKind::kvarn, 256, 16, 64},
+    // kind, head size, rows, tokens, value size
+    {DecodeKind::plain, 64, 16, 128},      {DecodeKind::plain, 64, 64, 64},
+    {DecodeKind::plain, 128, 16, 64},      {DecodeKind::plain, 128, 32, 64},
+    {DecodeKind::plain, 128, 64, 64},      {DecodeKind::plain, 192, 16, 32, 128},
+    {DecodeKind::plain, 192, 32, 32, 128}, {DecodeKind::plain, 256, 16, 32},
+    {DecodeKind::plain, 256, 32, 32},      {DecodeKind::plain, 512, 16, 16},
+    {DecodeKind::brief, 64, 16, 64},       {DecodeKind::skip, 64, 16, 128},
+    {DecodeKind::skip, 128, 16, 64},       {DecodeKind::skip, 256, 16, 32},
+    {DecodeKind::fp8, 64, 16, 128},        {DecodeKind::fp8, 128, 16, 128},
+    {DecodeKind::fp8, 128, 32, 128},       {DecodeKind::fp8, 256, 16, 64},
+    {DecodeKind::kvarn, 128, 16, 128},     {DecodeKind::kvarn, 256, 16, 64},
+    {DecodeKind::narrow, 96, 16, 64},      {DecodeKind::narrow, 128, 16, 64},
+    {DecodeKind::narrow, 256, 16, 32},
 });
 
 /// The smallest kernel of a kind and head size that holds `rows`, or else the largest.
@@ -122,6 +145,14 @@ constexpr const DecodeConfig* find_decode_kernel(DecodeKind kind, int64_t head_s
   return found;
 }
 
+/// The same among the narrowest kernels that serve these sizes.
+constexpr const DecodeConfig* find_decode_kernel(DecodeKind kind, HeadSizes sizes, int64_t rows) {
+  for (const DecodeConfig& config : kDecodeKernels) {
+    if (config.kind == kind && config.serves(sizes)) return find_decode_kernel(kind, config.head_size, rows);
+  }
+  return nullptr;
+}
+
 /// A fused FMHA kernel. Each is built for both data types, and takes its mask at run time.
 struct FmhaConfig {
   Path path;
@@ -131,15 +162,35 @@ struct FmhaConfig {
   int warps;
   int stages = 1;  ///< Of K, and of V.
   int query_stages = 1;
+  int value_size = head_size;
 
   static constexpr int kWarpgroupRows = 64;
+  /// A thread has the registers for this many channels of the output.
+  static constexpr int kMostPartChannels = 256;
 
   static constexpr Features features(bool skips) {
-    return kCommonFeatures | Features{Feature::window} | (skips ? Features{Feature::skip} : kScoreOptions);
+    return kCommonFeatures | kMasks |
+           (skips ? Features{Feature::skip} : kScoreOptions | Features{Feature::value_size});
+  }
+
+  /// Wider values are cut into parts: on Hopper one for each block of a cluster, and elsewhere for each warp
+  /// of a pair.
+  [[nodiscard]] constexpr int parts() const { return ceil_div(value_size, int{kMostPartChannels}); }
+  [[nodiscard]] constexpr int block_parts() const { return path == Path::hopper ? parts() : 1; }
+  /// Only these are built a second time, with skip-softmax.
+  [[nodiscard]] constexpr bool can_skip() const { return value_size == head_size && parts() == 1; }
+  /// Whether it also serves narrower heads. The others have no registers to spare for their sizes.
+  [[nodiscard]] constexpr bool pads(bool skips) const { return value_size == head_size && !skips; }
+  [[nodiscard]] constexpr bool serves(HeadSizes asked, bool skips) const {
+    const HeadSizes own{head_size, value_size};
+    return pads(skips) ? own.holds(asked) : own == asked && (can_skip() || !skips);
   }
 
   [[nodiscard]] constexpr int buffer_bytes() const {
-    return (query_stages * tile_rows + 2 * stages * tile_tokens) * head_size * int{kElementBytes};
+    const int elements =
+        query_stages * tile_rows * head_size + stages * tile_tokens * (head_size + value_size);
+    const int partner_score_bytes = block_parts() > 1 ? tile_rows * tile_tokens * int{sizeof(float)} : 0;
+    return elements * int{kElementBytes} / block_parts() + partner_score_bytes;
   }
   /// The buffers, and after them the work's description and any barriers.
   [[nodiscard]] constexpr int shared_bytes() const { return buffer_bytes() + int{kKiB}; }
@@ -149,20 +200,24 @@ struct FmhaConfig {
   }
   [[nodiscard]] constexpr bool runs_on(const GpuLimits& gpu) const {
     return (path == Path::hopper ? gpu.sm == kHopperSm : gpu.sm >= kOldestSm) &&
-           shared_bytes() <= gpu.shared_opt_in_bytes;
+           block_parts() <= gpu.sm_count && shared_bytes() <= gpu.shared_opt_in_bytes;
   }
   [[nodiscard]] std::string name(DType dtype, bool skips) const;
 };
 
-/// Fastest first.
+/// The faster path first, and then the narrowest kernel.
 inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
-    // path, head size, rows, tokens, warps, stages, query stages
+    // path, head size, rows, tokens, warps, stages, query stages, value size
     {Path::hopper, 64, 192, 128, 16, 4, 2},
     {Path::hopper, 128, 128, 128, 12, 2, 2},
+    {Path::hopper, 192, 128, 128, 12, 2, 1, 128},
     {Path::hopper, 256, 128, 80, 12, 2, 1},
+    {Path::hopper, 512, 128, 64, 12, 2, 1},
     {Path::portable, 64, 128, 64, 4},
     {Path::portable, 128, 128, 64, 4},
+    {Path::portable, 192, 128, 32, 4, 1, 1, 128},
     {Path::portable, 256, 64, 64, 4},
+    {Path::portable, 512, 32, 32, 4},
 });
 
 /// For a kernel to look up its own row.

@@ -33,7 +33,7 @@ double scale_of(int64_t key_size, const Scores& scores) {
 void validate_requests(const Problem& problem) {
   if (!problem.lengths.empty())
     require_range("the number of lengths", std::ssize(problem.lengths), problem.batch, problem.batch);
-  for (const int32_t length : problem.lengths) require_range("a length", length, 1, problem.context);
+  for (const int32_t length : problem.lengths) require_range("a length", length, 0, problem.context);
   for (const RequestRun& run : problem.requests) {
     require_range("a number of requests", run.count, 1, problem.batch);
     require_range("a length", run.tokens, 0, problem.context);

@@ -79,7 +79,7 @@ struct Problem {
   DType dtype = DType::bf16;
   int64_t batch = 1;
   int64_t context = 0;           ///< Keys of the longest request, the new tokens included.
-  std::vector<int32_t> lengths;  ///< Keys of each request. Empty when all have `context`.
+  std::vector<int32_t> lengths;  ///< Keys of each request, which may be 0. Empty when all have `context`.
   bool lengths_vary = false;     ///< Whether those on the device really are ever shorter.
   int64_t q_len = 1;             ///< New tokens of a sequence; a shorter sequence is new throughout.
   int64_t beams = 1;
@@ -111,6 +111,9 @@ struct Problem {
 
   [[nodiscard]] int64_t key_size() const { return heads.size; }
   [[nodiscard]] int64_t value_size() const { return value_channels > 0 ? value_channels : heads.size; }
+  /// The channels of V that the cache stores for a token, and those from one token's V to the next's.
+  [[nodiscard]] int64_t stored_value_size() const { return values == Values::own ? value_size() : 0; }
+  [[nodiscard]] int64_t value_pitch() const { return values == Values::own ? value_size() : key_size(); }
   /// What the product of a query and a key is multiplied by.
   [[nodiscard]] double scale() const;
 

@@ -16,6 +16,12 @@ inline std::optional<Refusal> unsupported_gpu(const Problem& problem, const GpuL
   return std::nullopt;
 }
 
+/// "head size 128", or "keys of 192 and values of 128".
+inline std::string describe_head_size(const Problem& problem) {
+  if (problem.key_size() == problem.value_size()) return fmt::format("head size {}", problem.key_size());
+  return fmt::format("keys of {} and values of {}", problem.key_size(), problem.value_size());
+}
+
 /// Kept for programs that were written against the first release. `missing_features` covers it.
 inline std::optional<Refusal> asks_for_our_kernels(const Problem& problem) {
   if (problem.reduce == Reduce::automatic && problem.path == Path::automatic && problem.skip == 0)

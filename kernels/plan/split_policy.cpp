@@ -54,7 +54,7 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
 
   if (reduce == Reduce::automatic) {
     const int64_t merge_bytes = int64_t{ceil_div(split.shares, units)} * geometry.rows.rows_per_unit *
-                                kernel.head_size * int64_t{sizeof(float)};
+                                kernel.value_size * int64_t{sizeof(float)};
     const bool count = split.splits_units && !within_units && merge_bytes <= kMaxCounterMergeBytes;
     split.reduce = count ? Reduce::counter : Reduce::streaming;
   }

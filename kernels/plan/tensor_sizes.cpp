@@ -9,9 +9,7 @@ namespace headroom {
 namespace {
 
 /// The channels that the cache stores for one head of one token.
-int64_t stored_channels(const Problem& problem) {
-  return problem.key_size() + (problem.values == Values::own ? problem.value_size() : 0);
-}
+int64_t stored_channels(const Problem& problem) { return problem.key_size() + problem.stored_value_size(); }
 
 /// Of one sequence.
 double visible_pairs(const Problem& problem, const RequestRun& run) {
@@ -102,8 +100,9 @@ int64_t query_count(const Problem& problem, Phase phase) {
 }
 
 int64_t activation_bytes(const Problem& problem, Phase phase) {
-  return checked_product({query_count(problem, phase), problem.heads.q,
-                          problem.key_size() + problem.value_size(), kElementBytes});
+  const int64_t row_bytes =
+      (problem.key_size() + problem.value_size()) * kElementBytes + (problem.lse ? sizeof(float) : 0);
+  return checked_product({query_count(problem, phase), problem.heads.q, row_bytes});
 }
 
 int64_t score_matrix_bytes(const Problem& problem) {

@@ -51,13 +51,19 @@ void BatchTables::draw_pages() {
   std::vector<int> free_pages = shuffled(cache_rows(problem_) / problem_.heads.kv / page_tokens);
   const int64_t width = ceil_div(problem_.context, page_tokens);
   const int64_t beams = cached_sequences(problem_) / problem_.batch;
+  const int64_t ring = ring_pages(problem_);
   page_table_.host.assign(cached_sequences(problem_) * width, -1);
   for (int64_t sequence = 0; sequence < cached_sequences(problem_); ++sequence) {
     const int64_t length = problem_.length(sequence / beams);
-    const int64_t first = sequence % beams == 0 ? 0 : (length - problem_.own_tokens(length)) / page_tokens;
-    for (int64_t page = first; page < ceil_div(length, page_tokens); ++page) {
-      page_table_.host[sequence * width + page] = free_pages.back();
-      free_pages.pop_back();
+    const int64_t shared = shared_pages(problem_, length);
+    const auto entries = page_table_.host.begin() + sequence * width;
+    for (int64_t page = sequence % beams == 0 ? 0 : shared; page < ceil_div(length, page_tokens); ++page) {
+      if (page >= ring && page < shared) {
+        entries[page] = entries[page - ring];
+      } else {
+        entries[page] = free_pages.back();
+        free_pages.pop_back();
+      }
     }
   }
 }
@@ -81,9 +87,12 @@ void BatchTables::draw_beam_sources() {
   for (int& source : beam_sources_.host) source = static_cast<int>(random() % problem_.beams);
 }
 
+bool BatchTables::packs_values() const {
+  return problem_.layout == Layout::packed && problem_.stored_value_size() == problem_.key_size();
+}
+
 bool BatchTables::packs_queries() const {
-  return problem_.layout == Layout::packed && problem_.attention == Attention::self &&
-         problem_.q_len == problem_.context;
+  return packs_values() && problem_.attention == Attention::self && problem_.q_len == problem_.context;
 }
 
 int64_t BatchTables::first_query(int64_t request) const {
@@ -112,7 +121,8 @@ KvCache BatchTables::cache(Address address) const {
              .beam_sources_stride = static_cast<int>(problem_.own_tokens(problem_.context))};
   if (problem_.layout == Layout::packed) {
     kv.head_stride = 1;
-    kv.page_stride = kv.token_stride = static_cast<int>(2 * heads.kv + (packs_queries() ? heads.q : 0));
+    kv.page_stride = kv.token_stride =
+        static_cast<int>((packs_values() ? 2 : 1) * heads.kv + (packs_queries() ? heads.q : 0));
   }
   return kv;
 }

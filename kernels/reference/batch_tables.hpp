@@ -15,7 +15,8 @@ class BatchTables {
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] Phase phase() const { return phase_; }
-  /// Whether Q sits in one tensor with K and V.
+  /// Whether V sits in one tensor with K, and whether Q does too. Only rows of one size can.
+  [[nodiscard]] bool packs_values() const;
   [[nodiscard]] bool packs_queries() const;
   /// Queries before a request's, in the whole batch. `request` may be the batch size.
   [[nodiscard]] int64_t first_query(int64_t request) const;

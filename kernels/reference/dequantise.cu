@@ -102,16 +102,15 @@ __global__ void rotate_back(const KvarnTensor t) {
 FloatCache dequantise(const Problem& problem, const KvCache& cache, cudaStream_t stream) {
   const Heads& heads = problem.heads;
   const bool fp8 = problem.kv.kind == KvFormat::Kind::fp8;
-  const int64_t elements =
-      (fp8 ? cache_rows(problem) : problem.batch * heads.kv * problem.context) * heads.size;
-  FloatCache result{Buffer(2 * elements * sizeof(float)), cache};
+  const int64_t rows = fp8 ? cache_rows(problem) : problem.batch * heads.kv * problem.context;
+  FloatCache result{Buffer(rows * (problem.key_size() + problem.value_size()) * sizeof(float)), cache};
   float* k = result.memory.data<float>();
-  float* v = k + elements;
+  float* v = k + rows * problem.key_size();
   if (fp8) {
     widen_fp8<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const __nv_fp8_e4m3*>(cache.k),
-                                                            cache.k_scale, elements, k);
+                                                            cache.k_scale, rows * problem.key_size(), k);
     widen_fp8<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const __nv_fp8_e4m3*>(cache.v),
-                                                            cache.v_scale, elements, v);
+                                                            cache.v_scale, rows * problem.value_size(), v);
   } else {
     result.view = {.page_stride = heads.kv * problem.context,
                    .head_stride = problem.context,

@@ -17,7 +17,9 @@ class CacheSlots {
       : sequences_(cached_sequences(problem)),
         beams_(sequences_ / problem.batch),
         kv_heads_(problem.heads.kv),
-        context_(problem.context) {}
+        context_(problem.context),
+        ring_tokens_(problem.layout == Layout::paged ? ring_pages(problem) * problem.page_tokens
+                                                     : problem.context) {}
 
   /// Calls `visit(slot, token, row of the cache)`, with a whole warp, for each that holds a token now.
   template <typename Visit>
@@ -25,16 +27,24 @@ class CacheSlots {
     for (int64_t slot = warp_in_grid(); slot < sequences_ * kv_heads_ * context_; slot += warps_in_grid()) {
       const int token = slot % context_;
       const int sequence = slot / context_ / kv_heads_;
-      if (cache.holds(sequence, beams_, token))
+      if (cache.holds(sequence, beams_, token) && !is_overwritten(cache, sequence / beams_, token))
         visit(slot, token, cache.row_of(sequence, slot / context_ % kv_heads_, token));
     }
   }
 
  private:
+  /// Whether a later token has taken its slot in the ring of shared pages.
+  __device__ bool is_overwritten(const KvCache& cache, int request, int token) const {
+    const int shared = beams_ > 1 ? cache.prompt_lengths[request] / cache.page_tokens * cache.page_tokens
+                                  : cache.lengths[request];
+    return token + ring_tokens_ < shared;
+  }
+
   int64_t sequences_;
   int beams_;
   int kv_heads_;
   int context_;
+  int64_t ring_tokens_;
 };
 
 }  // namespace headroom

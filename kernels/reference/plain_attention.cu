@@ -17,7 +17,9 @@ struct Job {
   AttentionTensors tensors;
   DType dtype;
   bool float_cache;
-  int head_size;
+  int key_size;
+  int value_size;
+  int value_pitch;
   double scale;
   double softcap;
   const ReferenceRow* rows;
@@ -29,12 +31,11 @@ struct Job {
   double* exact;
   double* rounded;
 
-  __device__ double element(const void* tensor, int64_t row, int channel) const {
-    return to_float(dtype, static_cast<const uint16_t*>(tensor)[row * head_size + channel]);
+  __device__ double element(const void* tensor, int64_t index) const {
+    return to_float(dtype, static_cast<const uint16_t*>(tensor)[index]);
   }
-  __device__ double cached(const void* tensor, int64_t row, int channel) const {
-    return float_cache ? static_cast<const float*>(tensor)[row * head_size + channel]
-                       : element(tensor, row, channel);
+  __device__ double cached(const void* tensor, int64_t index) const {
+    return float_cache ? static_cast<const float*>(tensor)[index] : element(tensor, index);
   }
   __device__ double round(double value) const {
     return to_float(dtype, to_element(dtype, static_cast<float>(value)));
@@ -52,8 +53,9 @@ struct Job {
     if (skipped_runs != nullptr && skipped_runs[number * runs + key / kRunTokens] != 0) return 0;
     const int64_t key_row = cache_row(row, key);
     double dot = 0;
-    for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
-      dot += element(tensors.q, row.q_row, channel) * cached(tensors.kv.k, key_row, channel);
+    for (int channel = lane_in_warp(); channel < key_size; channel += kWarpThreads) {
+      dot += element(tensors.q, row.q_row * key_size + channel) *
+             cached(tensors.kv.k, key_row * key_size + channel);
     }
     const double score = sum_over_warp(dot) * scale;
     return exp(softcap > 0 ? softcap * tanh(score / softcap) : score);
@@ -71,6 +73,9 @@ struct Job {
 };
 
 __global__ void sum_exponentials(const Job job) {
+  for (int64_t i = thread_in_grid(); job.tensors.sinks != nullptr && i < job.row_count;
+       i += threads_in_grid())
+    atomicAdd(job.sums + i, exp(double{job.tensors.sinks[job.rows[i].head]}));
   job.for_each_stretch([&](int64_t number, const ReferenceRow& row, int first, int end) {
     double sum = 0;
     for (int key = first; key < end; ++key) sum += job.exponential(number, row, key);
@@ -90,23 +95,23 @@ __global__ void sum_values(const Job job, int first_channel) {
       const double rounded_weight = job.round(weight);
 #pragma unroll
       for (int i = 0; i < kLaneChannels; ++i) {
-        if (channel(i) >= job.head_size) break;
-        const double value = job.cached(job.tensors.kv.v, key_row, channel(i));
+        if (channel(i) >= job.value_size) break;
+        const double value = job.cached(job.tensors.kv.v, key_row * job.value_pitch + channel(i));
         exact[i] += weight * value;
         rounded[i] += rounded_weight * value;
       }
     }
 #pragma unroll
     for (int i = 0; i < kLaneChannels; ++i) {
-      if (channel(i) >= job.head_size) break;
-      atomicAdd(job.exact + number * job.head_size + channel(i), exact[i]);
-      atomicAdd(job.rounded + number * job.head_size + channel(i), rounded[i]);
+      if (channel(i) >= job.value_size) break;
+      atomicAdd(job.exact + number * job.value_size + channel(i), exact[i]);
+      atomicAdd(job.rounded + number * job.value_size + channel(i), rounded[i]);
     }
   });
 }
 
 __global__ void round_outputs(const Job job) {
-  for (int64_t i = thread_in_grid(); i < job.row_count * job.head_size; i += threads_in_grid())
+  for (int64_t i = thread_in_grid(); i < job.row_count * job.value_size; i += threads_in_grid())
     job.rounded[i] = job.round(job.rounded[i]);
 }
 
@@ -115,35 +120,37 @@ __global__ void round_outputs(const Job job) {
 PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
                              const std::vector<ReferenceRow>& rows, cudaStream_t stream,
                              const PlainOptions& options) {
-  const int head_size = static_cast<int>(problem.heads.size);
+  const int value_size = static_cast<int>(problem.value_size());
   const Buffer device_rows = Buffer::from(rows);
   const Buffer skipped_runs = Buffer::from(options.skipped_runs);
   const Buffer sums(std::ssize(rows) * sizeof(double));
-  const Buffer exact(sums.bytes() * head_size);
+  const Buffer exact(sums.bytes() * value_size);
   const Buffer rounded(exact.bytes());
   for (const Buffer* buffer : {&sums, &exact, &rounded}) buffer->fill(0, stream);
 
   const Job job{tensors,
                 problem.dtype,
                 options.float_cache,
-                head_size,
+                static_cast<int>(problem.key_size()),
+                value_size,
+                static_cast<int>(problem.value_pitch()),
                 problem.scale(),
                 problem.scores.softcap,
                 device_rows.data<ReferenceRow>(),
                 std::ssize(rows),
-                ceil_div<int64_t>(problem.visible_tokens(problem.context), kStretchKeys),
+                ceil_div<int64_t>(problem.most_visible_tokens(), kStretchKeys),
                 skipped_runs.data<uint8_t>(),
                 ceil_div<int64_t>(problem.context, kRunTokens),
                 sums.data<double>(),
                 exact.data<double>(),
                 rounded.data<double>()};
   sum_exponentials<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job);
-  for (int channel = 0; channel < head_size; channel += kLaneChannels * kWarpThreads) {
+  for (int channel = 0; channel < value_size; channel += kLaneChannels * kWarpThreads) {
     sum_values<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job, channel);
   }
   round_outputs<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job);
   check(cudaGetLastError(), "computing the reference");
-  return {exact.download<double>(stream), rounded.download<double>(stream)};
+  return {exact.download<double>(stream), rounded.download<double>(stream), sums.download<double>(stream)};
 }
 
 }  // namespace headroom

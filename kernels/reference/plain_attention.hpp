@@ -18,13 +18,15 @@ struct ReferenceRow {
   int prompt_length;
   int begin;
   int end;
+  int head;
 };
 
-/// [rows][head_size] each.
+/// The outputs are [rows][value size].
 struct PlainOutputs {
   std::vector<double> exact;  ///< In doubles throughout.
   /// With the weights and the result rounded to the data type, as a plain kernel's are.
   std::vector<double> rounded;
+  std::vector<double> denominators;  ///< Of each row's softmax.
 };
 
 struct PlainOptions {

@@ -23,12 +23,16 @@ __global__ void seed_runs(uint16_t* tensor, int64_t runs, int64_t run_elements, 
   }
 }
 
-__global__ void seed_cache(KvCache cache, CacheSlots slots, int head_size, RandomValues values) {
+__global__ void seed_cache(KvCache cache, CacheSlots slots, int key_size, int value_size,
+                           RandomValues values) {
+  const int size = max(key_size, value_size);
   slots.for_each_held(cache, [&](int64_t slot, int, int64_t row) {
-    for (int channel = lane_in_warp(); channel < head_size; channel += kWarpThreads) {
-      const int64_t index = slot * head_size + channel;
-      static_cast<uint16_t*>(cache.k)[row * head_size + channel] = draw(values, 2 * index);
-      static_cast<uint16_t*>(cache.v)[row * head_size + channel] = draw(values, 2 * index + 1);
+    for (int channel = lane_in_warp(); channel < size; channel += kWarpThreads) {
+      const int64_t index = slot * size + channel;
+      if (channel < key_size)
+        static_cast<uint16_t*>(cache.k)[row * key_size + channel] = draw(values, 2 * index);
+      if (channel < value_size)
+        static_cast<uint16_t*>(cache.v)[row * value_size + channel] = draw(values, 2 * index + 1);
     }
   });
 }
@@ -43,8 +47,8 @@ void fill_runs(void* tensor, int64_t runs, int64_t run_elements, int64_t stride_
 }
 
 void fill_cache(const Problem& problem, const KvCache& cache, RandomValues values, cudaStream_t stream) {
-  seed_cache<<<kStrideBlocks, kStrideThreads, 0, stream>>>(cache, CacheSlots(problem), problem.heads.size,
-                                                           values);
+  seed_cache<<<kStrideBlocks, kStrideThreads, 0, stream>>>(cache, CacheSlots(problem), problem.key_size(),
+                                                           problem.stored_value_size(), values);
   check(cudaGetLastError(), "seeding a cache");
 }
 

@@ -22,6 +22,9 @@ constexpr int64_t kMostRows = 8192;
 constexpr int64_t kMostChunkRows = 512;     // A prefill has many calls to check.
 constexpr int64_t kMostSkippingRows = 128;  // Each costs the scores of its whole group.
 
+/// An error in a logarithm is a relative error in the softmax's denominator, and this is bf16's epsilon.
+constexpr double kLogSumBound = 0x1p-7;
+
 /// One row from each of equal strata, and the first and last rows.
 std::vector<int64_t> sample_rows(int64_t rows, int64_t keys_per_row, int64_t most) {
   const int64_t count = std::min(rows, std::clamp(kKeyBudget / keys_per_row, kFewestRows, most));
@@ -52,13 +55,16 @@ ReferenceRow describe_row(const Problem& problem, const AttentionTensors& tensor
   const int64_t new_tokens = request.queries / problem.beams;
   const int64_t within = query - request.first_query;
   const int64_t end = problem.causal() ? length - new_tokens + within % new_tokens + 1 : length;
+  const int64_t window_start = problem.window > 0 ? std::max<int64_t>(end - problem.window, 0) : 0;
+  const int64_t chunk_start = problem.chunked > 0 ? (end - 1) / problem.chunked * problem.chunked : 0;
   return {.q_row = query * tensors.q_token_stride + head,
           .first_sequence = static_cast<int>(request.index * (problem.has_beam_tokens() ? problem.beams : 1)),
           .beam = static_cast<int>(within / new_tokens),
           .kv_head = static_cast<int>(head / problem.heads.group()),
           .prompt_length = static_cast<int>(length - problem.own_tokens(length)),
-          .begin = static_cast<int>(problem.window > 0 ? std::max<int64_t>(end - problem.window, 0) : 0),
-          .end = static_cast<int>(end)};
+          .begin = static_cast<int>(std::max(window_start, chunk_start)),
+          .end = static_cast<int>(end),
+          .head = static_cast<int>(head)};
 }
 
 std::vector<ReferenceRow> describe_rows(const SeededTensors& inputs,
@@ -97,7 +103,7 @@ double rounding_floor(const Problem& problem) {
 Reference::Reference(const SeededTensors& inputs, cudaStream_t stream, const SkipWalker& walker) {
   const Problem& problem = inputs.tables().problem();
   queries_ = inputs.tables().first_query(problem.batch);
-  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.visible_tokens(problem.context),
+  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.most_visible_tokens(),
                              walker ? kMostSkippingRows : kMostRows);
   if (walker) {
     expect_skipping(inputs, walker, stream);
@@ -119,8 +125,7 @@ Reference::Reference(const Problem& problem, const AttentionTensors& tensors, cu
   const std::vector<int> lengths = download_from(tensors.kv.lengths, problem.batch, stream);
   const std::vector<int> firsts = download_from(tensors.first_query, problem.batch + 1, stream);
   queries_ = firsts.back();
-  output_rows_ =
-      sample_rows(queries_ * problem.heads.q, problem.visible_tokens(problem.context), kMostChunkRows);
+  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.most_visible_tokens(), kMostChunkRows);
   std::vector<ReferenceRow> rows;
   for (const int64_t output_row : output_rows_) {
     const auto next = std::upper_bound(firsts.begin(), firsts.end(), output_row / problem.heads.q);
@@ -163,13 +168,34 @@ void Reference::expect_skipping(const SeededTensors& inputs, const SkipWalker& w
 }
 
 Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) const {
-  return check(tensors.tables().problem(), tensors.output().data(), stream);
+  const Problem& problem = tensors.tables().problem();
+  Verdict verdict = check(problem, tensors.output().data(), stream);
+  if (problem.lse && !verdict.failure)
+    verdict.failure =
+        wrong_log_sum(download_from(tensors.view().lse, queries_ * problem.heads.q, stream), problem.heads.q);
+  return verdict;
+}
+
+std::optional<std::string> Reference::wrong_log_sum(const std::vector<float>& log_sums, int64_t heads) const {
+  if (const int64_t count = std::ranges::count_if(log_sums, [](float value) { return std::isnan(value); }))
+    return fmt::format("{} of the {} log-sum-exps are unwritten or NaN", with_commas(count),
+                       with_commas(std::ssize(log_sums)));
+  for (std::size_t i = 0; i < output_rows_.size(); ++i) {
+    const int64_t row = output_rows_[i];
+    const double expected = std::log(expected_.denominators[i]);
+    // A row that sees nothing has minus infinity, and the difference of two of those is NaN.
+    if (log_sums[row] != expected && !(std::abs(log_sums[row] - expected) <= kLogSumBound)) {
+      return fmt::format("the log-sum-exp of query {}, head {} is {:.6g}, and should be {:.6g}",
+                         with_commas(row / heads), row % heads, log_sums[row], expected);
+    }
+  }
+  return std::nullopt;
 }
 
 Verdict Reference::check(const Problem& problem, const void* output, cudaStream_t stream) const {
-  const int64_t head_size = problem.heads.size;
+  const int64_t value_size = problem.value_size();
   const double floor = rounding_floor(problem);
-  const int64_t elements = queries_ * problem.heads.q * head_size;
+  const int64_t elements = queries_ * problem.heads.q * value_size;
   Verdict verdict{.bound = floor, .rows_checked = std::ssize(output_rows_)};
 
   if (output_rows_.empty())
@@ -181,13 +207,13 @@ Verdict Reference::check(const Problem& problem, const void* output, cudaStream_
     return verdict;
   }
 
-  const std::vector<float> actual = read_rows(output, problem.dtype, head_size, output_rows_, stream);
+  const std::vector<float> actual = read_rows(output, problem.dtype, value_size, output_rows_, stream);
   int64_t worst_row = 0;
   for (int64_t row = 0; row < verdict.rows_checked; ++row) {
     double largest = 1e-30;  // A row that sees no key is all zeros.
     double error = 0;
     double plain_error = 0;
-    for (int64_t i = row * head_size; i < (row + 1) * head_size; ++i) {
+    for (int64_t i = row * value_size; i < (row + 1) * value_size; ++i) {
       if (!std::isfinite(expected_.exact[i]))
         return {.failure = "the cache holds NaN where a token should be"};
       largest = std::max(largest, std::abs(expected_.exact[i]));

@@ -22,7 +22,8 @@ struct Verdict {
 /// on a sample with the first and the last.
 ///
 /// A row may be off by twice the error of a plain version in the same precision, plus one machine epsilon of
-/// its largest value. No element of the output, sampled or not, may be NaN or infinite.
+/// its largest value. No element of the output, sampled or not, may be NaN or infinite. A log-sum-exp may be
+/// off by 2^-7.
 ///
 /// A quantised cache's reference is over the values that the cache stands for, so the bound is as tight as
 /// for a plain one. KVarN's floor has four fp16 epsilons more: its rotated queries and unpacked values are
@@ -48,6 +49,8 @@ class Reference {
 
  private:
   void expect_skipping(const SeededTensors& inputs, const SkipWalker& walker, cudaStream_t stream);
+  [[nodiscard]] std::optional<std::string> wrong_log_sum(const std::vector<float>& log_sums,
+                                                         int64_t heads) const;
 
   int64_t queries_ = 0;
   std::vector<int64_t> output_rows_;

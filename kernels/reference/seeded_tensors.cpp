@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <random>
 #include <utility>
 
 #include "kernels/plan/tensor_sizes.hpp"
@@ -21,27 +22,49 @@ constexpr float kLargestFp8 = 448;
 constexpr float kLargestValue = 6;
 constexpr float kLargestKey = kLargestValue * kQueryDeviation;
 
+/// A model with a scale of its own has queries to match, so its scores are spread like any other's.
+float query_deviation(const Problem& problem, const Seeding& seeding) {
+  const bool is_plain = seeding.pattern == Pattern::random && !seeding.needle;
+  if (problem.scores.scale == 0 || !is_plain) return kQueryDeviation;
+  return kQueryDeviation / (problem.scores.scale * std::sqrt(static_cast<float>(problem.key_size())));
+}
+
+/// At any context, a sink takes from a hundredth to most of a full row's weight. They are multiples of 1/8,
+/// which a backend can hold in bf16.
+std::vector<float> draw_sinks(const Problem& problem, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  const float lowest = std::round(std::log(static_cast<float>(problem.most_visible_tokens()))) - 2;
+  std::vector<float> sinks(problem.scores.sinks ? problem.heads.q : 0);
+  for (float& sink : sinks) sink = lowest + static_cast<float>(random() % 56) / 8;
+  return sinks;
+}
+
 }  // namespace
 
 SeededTensors::SeededTensors(const BatchTables& tables, const Seeding& seeding, cudaStream_t stream)
     : tables_(&tables), seeding_(seeding), view_(tables.on_device()) {
   const Problem& problem = tables.problem();
   const Heads& heads = problem.heads;
-  const int64_t row_bytes = heads.size * kElementBytes;
-  const int64_t queries = tables.first_query(problem.batch);
-  const int64_t query_bytes = queries * heads.q * row_bytes;
+  const int64_t key_bytes = problem.key_size() * kElementBytes;
+  const int64_t query_rows = tables.first_query(problem.batch) * heads.q;
+  const int64_t rows = cache_rows(problem);
 
   // Packed, a token is [Q heads, if they are here][K heads][V heads]. Otherwise all of V follows all of K.
   const bool one_tensor = tables.packs_queries();
-  cache_ = Buffer(2 * cache_rows(problem) * row_bytes + (one_tensor ? query_bytes : 0));
-  queries_ = Buffer(one_tensor ? 0 : query_bytes);
-  output_ = Buffer(query_bytes);
-  std::byte* q = one_tensor ? cache_.data() : queries_.data();
-  std::byte* k = cache_.data() + (one_tensor ? heads.q * row_bytes : 0);
-  view_.q = q;
+  cache_ = Buffer((rows + (one_tensor ? query_rows : 0)) * key_bytes +
+                  rows * problem.stored_value_size() * kElementBytes);
+  queries_ = Buffer(one_tensor ? 0 : query_rows * key_bytes);
+  output_ = Buffer(query_rows * problem.value_size() * kElementBytes);
+  sinks_ = Buffer::from(draw_sinks(problem, seeding.seed));
+  log_sums_ = Buffer(problem.lse ? query_rows * int64_t{sizeof(float)} : 0);
+  std::byte* k = cache_.data() + (one_tensor ? heads.q * key_bytes : 0);
+  view_.q = one_tensor ? cache_.data() : queries_.data();
   view_.kv.k = k;
-  view_.kv.v = k + (problem.layout == Layout::packed ? heads.kv : cache_rows(problem)) * row_bytes;
+  view_.kv.v =
+      problem.values == Values::latent ? k : k + (tables.packs_values() ? heads.kv : rows) * key_bytes;
   view_.out = output_.data();
+  view_.sinks = sinks_.data<float>();
+  view_.lse = log_sums_.data<float>();
 
   unquantised_ = view_;
   if (problem.kv.quantised()) lay_out_quantised_cache(stream);
@@ -55,12 +78,14 @@ void SeededTensors::reseed(uint64_t seed, cudaStream_t stream) const {
   cache_.fill(kNanByte, stream);
   fill_cache(problem, unquantised_.kv, {problem.dtype, 2 * seed}, stream);
   fill_runs(q, tables_->first_query(problem.batch), heads.q * heads.size,
-            unquantised_.q_token_stride * heads.size, {problem.dtype, 2 * seed + 1, kQueryDeviation}, stream);
+            unquantised_.q_token_stride * heads.size,
+            {problem.dtype, 2 * seed + 1, query_deviation(problem, seeding_)}, stream);
   if (seeding_.pattern == Pattern::sparse)
     impose_sparse_pattern(*tables_, unquantised_, kQueryDeviation, stream);
   if (const auto needle = seeding_.needle) {
-    check(cudaMemcpyAsync(static_cast<std::byte*>(unquantised_.kv.k) + needle_offset_bytes(*needle), q,
-                          heads.size * kElementBytes, cudaMemcpyDeviceToDevice, stream),
+    const int64_t key_bytes = problem.key_size() * kElementBytes;
+    check(cudaMemcpyAsync(static_cast<std::byte*>(unquantised_.kv.k) + needle_row(*needle) * key_bytes, q,
+                          key_bytes, cudaMemcpyDeviceToDevice, stream),
           "planting the needle");
   }
   poison_output(stream);
@@ -69,7 +94,7 @@ void SeededTensors::reseed(uint64_t seed, cudaStream_t stream) const {
 
 uint64_t SeededTensors::input_digest(cudaStream_t stream) const {
   std::vector<const Buffer*> inputs = tables_->device_tables();
-  inputs.insert(inputs.end(), {&queries_, &cache_, &quantised_cache_});
+  inputs.insert(inputs.end(), {&queries_, &cache_, &quantised_cache_, &sinks_});
   return digest_of(inputs, stream);
 }
 
@@ -88,7 +113,7 @@ void SeededTensors::lay_out_quantised_cache(cudaStream_t stream) {
   const auto take = [&](int64_t bytes) { return std::exchange(next, next + bytes); };
   KvCache& kv = view_.kv;
   if (problem.kv.kind == KvFormat::Kind::fp8) {
-    kv.k = take(quantised_cache_.bytes() / 2);
+    kv.k = take(cache_rows(problem) * problem.key_size());
     kv.v = next;
     kv.k_scale = kLargestKey / kLargestFp8;
     kv.v_scale = kLargestValue / kLargestFp8;
@@ -101,21 +126,21 @@ void SeededTensors::lay_out_quantised_cache(cudaStream_t stream) {
   kv.unpacked_v = next;
 }
 
-int64_t SeededTensors::needle_offset_bytes(int64_t token) const {
+int64_t SeededTensors::needle_row(int64_t token) const {
   const Problem& problem = tables_->problem();
   const KvCache kv = tables_->on_host();
   const int64_t generated = token - (problem.length(0) - problem.own_tokens(problem.length(0)));
   const int beam = generated >= 0 ? kv.beam_sources[generated] : 0;
-  return kv.row_of(beam, 0, static_cast<int>(token)) * problem.heads.size * kElementBytes;
+  return kv.row_of(beam, 0, static_cast<int>(token));
 }
 
 bool SeededTensors::needle_retrieved(int64_t token, cudaStream_t stream) const {
   const Problem& problem = tables_->problem();
   const auto first_row = [&](const void* tensor) {
-    return read_rows(tensor, problem.dtype, problem.heads.size, {0}, stream);
+    return read_rows(tensor, problem.dtype, problem.value_size(), {0}, stream);
   };
-  const std::vector<float> value =
-      first_row(static_cast<std::byte*>(unquantised_.kv.v) + needle_offset_bytes(token));
+  const std::vector<float> value = first_row(static_cast<std::byte*>(unquantised_.kv.v) +
+                                             needle_row(token) * problem.value_pitch() * kElementBytes);
   const std::vector<float> output = first_row(view_.out);
   // By angle, which survives quantisation: any other token's value is at about a right angle to this one.
   const auto dot = [](const std::vector<float>& a, const std::vector<float>& b) {

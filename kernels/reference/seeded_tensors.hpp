@@ -29,16 +29,19 @@ class SeededTensors {
   [[nodiscard]] const AttentionTensors& view() const { return view_; }
   [[nodiscard]] const Buffer& output() const { return output_; }
   [[nodiscard]] int64_t bytes() const {
-    return queries_.bytes() + cache_.bytes() + quantised_cache_.bytes() + output_.bytes();
+    return queries_.bytes() + cache_.bytes() + quantised_cache_.bytes() + output_.bytes() + log_sums_.bytes();
   }
-  void poison_output(cudaStream_t stream) const { output_.fill(kNanByte, stream); }
+  void poison_output(cudaStream_t stream) const {
+    output_.fill(kNanByte, stream);
+    log_sums_.fill(kNanByte, stream);
+  }
   void poison_cache(cudaStream_t stream) const { cache_.fill(kNanByte, stream); }
   /// Where `view().q` points, for a caller that makes its own queries. Not for a packed QKV tensor.
   [[nodiscard]] void* queries() const { return queries_.data(); }
 
   /// Fills Q, K and V again, in place and from another seed, and poisons the output.
   void reseed(uint64_t seed, cudaStream_t stream) const;
-  /// A digest of all that a call may read and must not write: Q, the cache and the tables.
+  /// A digest of all that a call may read and must not write: Q, the cache, the sinks and the tables.
   [[nodiscard]] uint64_t input_digest(cudaStream_t stream) const;
 
   /// Brings a quantised cache up to date with the 16-bit one. Does nothing for a plain cache.
@@ -51,7 +54,7 @@ class SeededTensors {
   [[nodiscard]] bool needle_retrieved(int64_t token, cudaStream_t stream) const;
 
  private:
-  [[nodiscard]] int64_t needle_offset_bytes(int64_t token) const;
+  [[nodiscard]] int64_t needle_row(int64_t token) const;
   void lay_out_quantised_cache(cudaStream_t stream);
 
   const BatchTables* tables_;
@@ -60,6 +63,8 @@ class SeededTensors {
   Buffer cache_;
   Buffer quantised_cache_;
   Buffer output_;
+  Buffer sinks_;
+  Buffer log_sums_;
   AttentionTensors unquantised_;
   AttentionTensors view_;
 };

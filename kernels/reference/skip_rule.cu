@@ -55,7 +55,7 @@ SkipDecisions decide_skips(const Problem& problem, const AttentionTensors& tenso
     if (tile.restarts) std::fill(running.begin(), running.end(), -INFINITY);
     double widest_gap = -INFINITY;
     for (double& so_far : running) {
-      const double score = *maximum++ / std::sqrt(problem.heads.size);
+      const double score = *maximum++ * problem.scale();
       if (std::isinf(score)) continue;
       widest_gap = std::max(widest_gap, score - so_far);
       so_far = std::max(so_far, score);

@@ -18,11 +18,13 @@ namespace headroom {
 inline std::string describe(const Problem& p) {
   return fmt::format(
       "heads {}/{}/{} {} kv {}:{}:{} batch {} context {} lengths [{}] q_len {} beams {} generated {} "
-      "window {} attention {} mask {} layout {} page {} reduce {} path {}",
+      "window {} attention {} mask {} layout {} page {} reduce {} path {} values {} sinks {} softcap {} "
+      "chunked {} kept {}",
       p.heads.q, p.heads.kv, p.heads.size, to_string(p.dtype), static_cast<int>(p.kv.kind), p.kv.k_bits,
       p.kv.v_bits, p.batch, p.context, fmt::join(p.lengths, " "), p.q_len, p.beams, p.generated, p.window,
       static_cast<int>(p.attention), static_cast<int>(p.mask), static_cast<int>(p.layout), p.page_tokens,
-      static_cast<int>(p.reduce), static_cast<int>(p.path));
+      static_cast<int>(p.reduce), static_cast<int>(p.path), p.value_size(), p.scores.sinks, p.scores.softcap,
+      p.chunked, p.kept_tokens);
 }
 
 /// `problem` with one request for each length.

@@ -54,6 +54,64 @@ TEST_F(Decode, AnyGroupSize) {
   }
 }
 
+TEST_F(Decode, UnequalNarrowAndWideHeads) {
+  for (const auto [key_size, value_size] : {HeadSizes{192, 128},
+                                            {512, 512},
+                                            {8, 8},
+                                            {72, 72},
+                                            {80, 80},
+                                            {96, 96},
+                                            {136, 136},
+                                            {248, 248},
+                                            {104, 104},
+                                            {192, 192},
+                                            {96, 64},
+                                            {64, 128}}) {
+    Problem problem =
+        with_lengths({.heads = {10, 2, key_size}, .page_tokens = 16, .value_channels = value_size},
+                     {1, 15, 16, 17, 33, 1000});
+    expect_every_reduction_decodes(problem);
+    problem.beams = 5;
+    problem.generated = 9;
+    expect_decodes(problem);
+    problem.kv = {KvFormat::Kind::fp8};
+    if (key_size % 16 == 0 && key_size <= 256) expect_decodes(problem);
+  }
+}
+
+TEST_F(Decode, SinksAndLogSumExpsWithEmptyRequests) {
+  for (const bool sinks : {false, true}) {
+    for (const KvFormat& kv : {KvFormat{}, {KvFormat::Kind::fp8}, {KvFormat::Kind::kvarn, 4, 4}}) {
+      expect_every_reduction_decodes(
+          with_lengths({.heads = {8, 2, 128}, .q_len = 2, .kv = kv, .scores = {.sinks = sinks}, .lse = true},
+                       {0, 1, 0, 0, 3000, 200, 0}));
+    }
+  }
+}
+
+TEST_F(Decode, Chunks) {
+  for (const int64_t chunked : {1, 100, 256}) {
+    for (const int64_t beams : {1, 3}) {
+      expect_every_reduction_decodes(with_lengths(
+          {.heads = {8, 2, 128}, .q_len = 3, .beams = beams, .generated = 30, .chunked = chunked},
+          {60, 255, 256, 257, 258, 259, 499, 513}));
+    }
+  }
+}
+
+TEST_F(Decode, PagesOutsideTheWindowAreReused) {
+  for (const int64_t beams : {1, 3}) {
+    expect_decodes(with_lengths({.heads = {8, 2, 64},
+                                 .q_len = 2,
+                                 .beams = beams,
+                                 .generated = 30,
+                                 .window = 100,
+                                 .page_tokens = 16,
+                                 .kept_tokens = 101},
+                                {60, 128, 700, 1001}));
+  }
+}
+
 TEST_F(Decode, BeamsFollowTheirTableAndShareThePrompt) {
   for (const int64_t beams : {2, 5, 16}) {
     for (const Layout layout : {Layout::paged, Layout::contiguous}) {

@@ -14,9 +14,11 @@ class Fmha : public GpuTest {
 
   /// With every head size, on the path that this GPU prefers, the portable one and the unfused one.
   void expect_every_path_prefills(Problem problem) {
-    for (const int64_t head_size : {64, 128, 256}) {
+    for (const auto [key_size, value_size] :
+         {HeadSizes{64, 64}, {128, 128}, {192, 128}, {256, 256}, {512, 512}}) {
       for (const Path path : {Path::automatic, Path::portable, Path::unfused}) {
-        problem.heads.size = head_size;
+        problem.heads.size = key_size;
+        problem.value_channels = value_size;
         problem.path = path;
         expect_prefills(problem);
       }
@@ -55,6 +57,14 @@ TEST_F(Fmha, MoreTilesThanTheFixedRoundsCover) {
   }
 }
 
+TEST_F(Fmha, LongPromptsWithOddGroupsPairTheirTiles) {
+  for (const Mask mask : {Mask::causal, Mask::full}) {
+    for (const int64_t head_size : {64, 128, 256})
+      expect_prefills(whole_prompts({.heads = {3, 1, head_size}, .mask = mask, .layout = Layout::packed},
+                                    {1, 129, 12'400, 256, 0, 385}));
+  }
+}
+
 TEST_F(Fmha, Windows) {
   for (const int64_t window : {1, 64, 129}) {
     expect_every_path_prefills(
@@ -75,8 +85,63 @@ TEST_F(Fmha, ChunksAndCrossAttentionInEveryLayout) {
   }
 }
 
+TEST_F(Fmha, NarrowerHeadsRunInTheNextKernel) {
+  for (const auto [key_size, value_size] : {HeadSizes{8, 8},
+                                            {40, 40},
+                                            {72, 72},
+                                            {80, 80},
+                                            {96, 96},
+                                            {136, 136},
+                                            {192, 192},
+                                            {248, 248},
+                                            {320, 320},
+                                            {96, 64},
+                                            {64, 128}}) {
+    for (const Path path : {Path::automatic, Path::portable}) {
+      for (const Layout layout : {Layout::packed, Layout::paged}) {
+        const Problem problem = whole_prompts({.heads = {4, 2, key_size},
+                                               .layout = layout,
+                                               .page_tokens = 16,
+                                               .path = path,
+                                               .value_channels = value_size},
+                                              {5, 299});
+        EXPECT_TRUE(std::get<FmhaPlan>(plan_fmha(problem, gpu())).fused);
+        expect_prefills(problem);
+      }
+    }
+  }
+}
+
+TEST_F(Fmha, Chunks) {
+  for (const int64_t chunked : {1, 100, 256}) {
+    expect_every_path_prefills(
+        whole_prompts({.heads = {2, 1}, .layout = Layout::packed, .chunked = chunked}, {60, 700}));
+    expect_every_path_prefills(
+        with_lengths({.heads = {2, 1}, .q_len = 150, .window = 70, .chunked = chunked}, {60, 700, 300}));
+  }
+}
+
+TEST_F(Fmha, SinksAndLogSumExpsWithEmptyRequests) {
+  for (const bool sinks : {false, true}) {
+    for (const Attention attention : {Attention::self, Attention::cross}) {
+      expect_every_path_prefills(with_lengths({.heads = {6, 2},
+                                               .dtype = sinks ? DType::fp16 : DType::bf16,
+                                               .q_len = 200,
+                                               .attention = attention,
+                                               .scores = {.sinks = sinks},
+                                               .lse = true},
+                                              {0, 1, 0, 0, 385, 200, 0}));
+    }
+  }
+}
+
+TEST_F(Fmha, PagesOutsideTheWindowAreReused) {
+  expect_every_path_prefills(with_lengths(
+      {.heads = {2, 1}, .q_len = 90, .window = 40, .page_tokens = 16, .kept_tokens = 129}, {60, 700, 1001}));
+}
+
 TEST_F(Fmha, AnyOtherHeadSizeFallsBack) {
-  for (const int64_t head_size : {1, 80, 320}) {
+  for (const int64_t head_size : {1, 100, 520}) {
     expect_prefills(whole_prompts({.heads = {4, 2, head_size}, .layout = Layout::packed}, {5, 99}));
   }
 }

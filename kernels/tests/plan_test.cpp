@@ -163,8 +163,8 @@ TEST(DecodePlan, RefusalsNameTheCause) {
   const auto reason = [](const Problem& problem, const GpuLimits& gpu) {
     return std::get<Refusal>(plan_decode(problem, gpu)).reason;
   };
-  EXPECT_EQ(reason({.heads = {8, 8, 80}, .context = 9}, hopper()),
-            "no decode kernel has head size 80; there are 64, 128 and 256");
+  EXPECT_EQ(reason({.heads = {8, 8, 100}, .context = 9}, hopper()),
+            "no decode kernel has head size 100; use multiples of 8 up to 256, or 512");
   EXPECT_EQ(reason({.heads = {8, 8, 64}, .context = 9, .path = Path::hopper}, small_gpu()),
             "path hopper needs sm_90; this GPU is sm_120");
   EXPECT_EQ(reason({.heads = {8, 8, 64}, .context = 99, .q_len = 65}, hopper()),
@@ -212,14 +212,32 @@ TEST(FmhaClaims, GiveEachClaimOnceAndEndOnTheLastDraw) {
 }
 
 TEST(FmhaPlan, AFallbackSaysWhyAndAChosenPathNeverFallsBack) {
-  Problem problem{.heads = {8, 8, 80}, .context = 1024, .q_len = 1024, .layout = Layout::packed};
+  Problem problem{.heads = {8, 8, 100}, .context = 1024, .q_len = 1024, .layout = Layout::packed};
   EXPECT_EQ(std::get<FmhaPlan>(plan_fmha(problem, hopper())).fallback,
-            "no fused kernel serves bf16, head size 80, a causal mask on sm_90: falling back to unfused "
-            "attention, which takes 91.2 MB of workspace");
+            "no fused kernel serves bf16, head size 100, a causal mask on sm_90: falling back to unfused "
+            "attention, which takes 92.5 MB of workspace");
   problem.path = Path::unfused;
   EXPECT_EQ(std::get<FmhaPlan>(plan_fmha(problem, hopper())).fallback, std::nullopt);
   problem.path = Path::portable;
   EXPECT_TRUE(std::holds_alternative<Refusal>(plan_fmha(problem, hopper())));
+}
+
+TEST(Problem, ChunksBoundWhatIsSeenAndComputed) {
+  Problem problem{.heads = {1, 1, 64}, .context = 250, .chunked = 100};
+  EXPECT_EQ(problem.visible_tokens(200), 100);
+  EXPECT_EQ(problem.visible_tokens(201), 1);
+  EXPECT_EQ(problem.most_visible_tokens(), 100);
+  problem.q_len = 250;
+  EXPECT_EQ(flops(problem), 4 * 64 * (100 * 100 + 100 * 100 + 50 * 50) / 2);
+}
+
+TEST(Problem, ARingOfPagesDoesNotGrowWithTheContext) {
+  const auto pages = [](int64_t context) {
+    return cache_rows({.heads = {1, 1, 64}, .context = context, .window = 128, .kept_tokens = 128}) / 64;
+  };
+  EXPECT_EQ(pages(100), 2);
+  EXPECT_EQ(pages(129), 3);
+  EXPECT_EQ(pages(kMiB), 3);
 }
 
 TEST(Problem, NonsenseIsAnInputError) {

@@ -79,6 +79,7 @@ AttentionTensors ServingFixture::chunk_tensors(std::size_t chunk, std::size_t gr
                                                               cached_sequences(decode) / decode.batch);
   tensors.q = staged_queries();
   tensors.out = network_->attended();
+  tensors.sinks = layer.view().sinks;
   return tensors;
 }
 

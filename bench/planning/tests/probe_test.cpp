@@ -19,8 +19,12 @@ bool a_kernel_launches(const Problem& problem, const GpuLimits& gpu) {
     const bool built_for_gpu = kernel.path != Path::hopper || gpu.sm == 90;
     const Step step = launch_step(kernel.name(problem.dtype, problem.skip > 0), 1, int64_t{32} * kernel.warps,
                                   kernel.shared_bytes());
-    return built_for_gpu && kernel.head_size == problem.heads.size &&
-           (problem.path == Path::automatic || problem.path == kernel.path) && launches(step, gpu);
+    const bool fits =
+        kernel.value_size == kernel.head_size &&
+        (problem.skip > 0 ? problem.heads.size == kernel.head_size
+                          : problem.heads.size <= kernel.head_size && problem.heads.size % 8 == 0);
+    return built_for_gpu && fits && (problem.path == Path::automatic || problem.path == kernel.path) &&
+           launches(step, gpu);
   });
 }
 
@@ -34,7 +38,7 @@ std::vector<Problem> configurations() {
       }
     }
   };
-  vary({32, 64, 96, 128, 192, 256, 512}, [](Problem& p, int size) { p.heads.size = size; });
+  vary({32, 64, 96, 100, 128, 192, 256, 512, 520}, [](Problem& p, int size) { p.heads.size = size; });
   vary({0, 1}, [](Problem& p, int i) { p.dtype = static_cast<DType>(i); });
   vary({0, 1}, [](Problem& p, int i) { p.mask = static_cast<Mask>(i); });
   vary({0, 1, 2}, [](Problem& p, int i) { p.layout = static_cast<Layout>(i); });
@@ -68,7 +72,7 @@ TEST(Probe, AgreesWithDispatchOnEveryGpu) {
   for (const std::string_view gpu : built_in_gpu_names()) {
     const Walk result = walk(gpu, {});
     const int paths = gpu == "h100" || gpu == "h200" ? 3 : 2;
-    EXPECT_EQ(result.supported, 3 * 2 * 2 * 3 * paths * 2) << gpu;
+    EXPECT_EQ(result.supported, (7 + 3) * 2 * 2 * 3 * paths) << gpu;
     EXPECT_EQ(result.missed, 0) << gpu;
     EXPECT_EQ(result.false_yes, 0) << gpu;
   }

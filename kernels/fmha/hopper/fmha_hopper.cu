@@ -2,6 +2,7 @@
 //
 // Work      One block stays on each SM and claims tiles of one head's queries until none is left. Where heads
 //           are grouped, two blocks form a cluster, take two heads of a group, and share each key's load.
+//           At head size 512 they take the two halves of one head instead (score_exchange.cuh).
 // Warps     Warpgroup 0 produces (producer.cuh) and gives its registers to the two or three that consume
 //           (consumer.cuh), each with 64 rows.
 // Memory    Rings of items, Q, K and V (storage.cuh). P and the output stay in registers.
@@ -55,8 +56,12 @@ __global__ __launch_bounds__(threads_of(Path::hopper, kHeadSize),
 }
 
 Kernels fmha_hopper_kernels() {
-  return fmha_kernels_of<Path::hopper>([]<typename T>(T, auto head_size) {
-    return std::pair(&fmha_hopper<T, head_size()>, &fmha_hopper_skip<T, head_size()>);
+  return fmha_kernels_of<Path::hopper>([]<typename T>(T, auto head_size, auto skips) {
+    if constexpr (skips()) {
+      return &fmha_hopper_skip<T, head_size()>;
+    } else {
+      return &fmha_hopper<T, head_size()>;
+    }
   });
 }
 

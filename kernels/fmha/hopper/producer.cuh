@@ -7,6 +7,25 @@
 
 namespace headroom {
 
+/// An item is claimed once no more than this many tiles before it remain to be loaded. That is time enough to
+/// hide the claim. Any sooner, and the blocks would be at work on more heads than the L2 holds.
+inline constexpr int kClaimLeadTiles = 8;
+
+/// What block `rank` of a cluster does for a claim. A whole warp calls this, with the ranks in turn.
+template <FmhaConfig kConfig, typename Item = typename HopperStorage<kConfig>::Item>
+__device__ __forceinline__ Item item_of(const HopperParams& p, int claim, int rank) {
+  const bool pairs_heads = kConfig.parts() == 1 && p.cluster_blocks == 2 && !p.pairs_tiles;
+  FmhaWork work = p.schedule.work(pairs_heads ? 2 * claim + rank : claim);
+  if (p.pairs_tiles) {
+    // Where a request has no second tile, both blocks take the first, and write the same output.
+    const int queries = p.first_query[work.request + 1] - p.first_query[work.request];
+    work.tile = 2 * work.tile + ((2 * work.tile + 1) * kConfig.tile_rows < queries ? rank : 0);
+  }
+  Item item(p, work);
+  item.last_key_tile = max(item.last_key_tile, __shfl_xor_sync(kAllLanes, item.last_key_tile, 1));
+  return item;
+}
+
 /// Claims work for the whole cluster. Lane r of its first block describes block r's item,
 /// and writes it there.
 template <FmhaConfig kConfig>
@@ -15,8 +34,11 @@ __device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStor
   const int rank = threadIdx.x % kWarpThreads;
   if (rank_in_cluster() != 0) return;
   uint32_t number = 0;
+  int claimed_tiles = 0;
   for (int round = 0;; ++round) {
     shared.item_ring.wait_until_empty(number);
+    while (claimed_tiles - atomicAdd(&shared.loaded_tiles, 0) > kClaimLeadTiles) __nanosleep(500);
+    __syncwarp();
     int claim = p.claims.fixed(round, blockIdx.x / p.cluster_blocks);
     if (round >= FmhaClaims::kFixedRounds) {
       if (rank == 0) claim = p.claims.first_free() + atomicInc(p.next_claim, p.claims.last_draw());
@@ -24,7 +46,7 @@ __device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStor
     }
     Item item;
     item.queries = 0;
-    if (claim < p.claims.count) item = Item(p, claim * p.cluster_blocks + rank % p.cluster_blocks);
+    if (claim < p.claims.count) item = item_of<kConfig>(p, claim, rank % p.cluster_blocks);
     const bool ends = claim >= p.claims.count && round >= FmhaClaims::kFixedRounds;
     if (item.queries <= 0 && !ends) continue;
     if (rank < p.cluster_blocks) {
@@ -34,6 +56,7 @@ __device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStor
     }
     if (ends) return;
     ++number;
+    claimed_tiles += item.last_key_tile + 1 - item.first_key_tile;
   }
 }
 
@@ -63,25 +86,29 @@ __device__ __forceinline__ void load_queries(const HopperParams& p, HopperStorag
       __syncwarp();
       if (panel < Storage::Queries::kPanels) {
         load_box(shared.queries[consumer][ring.stage(number)].address(0, panel), p.q_map,
-                 (item.first_query + row) * p.q_map.row_stride + item.work.head, item.queries - row, panel,
-                 ring.full(number));
+                 (item.first_query + row) * p.q_map.row_stride + item.work.head, item.queries - row,
+                 shared.part() * Storage::Queries::kPanels + panel, ring.full(number));
       }
     }
   });
 }
 
-/// K's tiles, or V's. A lane takes a box: one panel of a run of tokens that lie in one page. The blocks of a
-/// cluster take the boxes in turn, and send each to all.
+/// K's tiles, or V's. A lane takes a box: one panel of a run of tokens that lie in one page. The blocks that
+/// read the same tiles take the boxes in turn, and send each to all.
 template <FmhaConfig kConfig>
 __device__ __forceinline__ void load_tiles(const HopperParams& p, HopperStorage<kConfig>& shared,
                                            bool values) {
   using Storage = HopperStorage<kConfig>;
   const RowMap& map = values ? p.v_map : p.k_map;
   Ring<kConfig.stages>& ring = values ? shared.value_ring : shared.key_ring;
-  const typename Storage::Keys* tiles = values ? shared.values : shared.keys;
-  const int box = threadIdx.x % kWarpThreads * p.cluster_blocks + rank_in_cluster();
-  const int panel = box % Storage::Keys::kPanels;
-  const int offset = box / Storage::Keys::kPanels * map.box_rows;
+  const int panels = values ? Storage::Values::kPanels : Storage::Keys::kPanels;
+  const int tile_bytes = panels * Storage::Keys::kPanelBytes;
+  const int readers = shared.tile_readers(p.cluster_blocks);
+  const int box = threadIdx.x % kWarpThreads * readers + rank_in_cluster() % readers;
+  const int panel = box % panels;
+  const int offset = box / panels * map.box_rows;
+  const uint32_t target =
+      values ? shared.values[0].address(offset, panel) : shared.keys[0].address(offset, panel);
   uint32_t use = 0;
   for_each_item(shared, [&](const typename Storage::Item& item, uint32_t) {
 #pragma unroll 1
@@ -89,11 +116,12 @@ __device__ __forceinline__ void load_tiles(const HopperParams& p, HopperStorage<
       const int token = tile * kConfig.tile_tokens + offset;
       const int row = p.kv.row_of(item.work.request, item.work.kv_head, min(token, item.length - 1));
       ring.wait_until_empty(use);
-      if (threadIdx.x % kWarpThreads == 0) ring.full(use).arrive_expecting(sizeof(typename Storage::Keys));
+      if (threadIdx.x % kWarpThreads == 0) ring.full(use).arrive_expecting(tile_bytes);
+      if (threadIdx.x % kWarpThreads == 0 && !values) atomicAdd(&shared.loaded_tiles, 1);
       __syncwarp();
       if (offset < kConfig.tile_tokens) {
-        load_box(tiles[ring.stage(use)].address(offset, panel), map, row, item.length - token, panel,
-                 ring.full(use), p.cluster_blocks);
+        load_box(target + ring.stage(use) * tile_bytes, map, row, item.length - token,
+                 shared.part() * panels + panel, ring.full(use), readers);
       }
     }
   });

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+
 #include "kernels/device/barriers.cuh"
 #include "kernels/device/wgmma.cuh"
+#include "kernels/fmha/hopper/score_exchange.cuh"
 #include "kernels/fmha/query_tile.cuh"
 
 namespace headroom {
@@ -14,12 +17,21 @@ struct HopperStorage {
   static constexpr int kLoaderWarps = 3;
   static constexpr int kItemStages = 3;
   using Item = QueryTile<kConfig.tile_rows, kConfig.tile_tokens>;
-  using Queries = PanelTile<FmhaConfig::kWarpgroupRows, kConfig.head_size>;
-  using Keys = PanelTile<kConfig.tile_tokens, kConfig.head_size>;
+  /// Whether the blocks of a cluster hold the two halves of one head. Otherwise they hold two heads, and
+  /// share each load of K and V.
+  static constexpr bool kHalves = kConfig.parts() == 2;
+  static constexpr int kKeyChannels = kConfig.head_size / kConfig.parts();
+  static constexpr int kValueChannels = kConfig.value_size / kConfig.parts();
+  using Queries = PanelTile<FmhaConfig::kWarpgroupRows, kKeyChannels>;
+  using Keys = PanelTile<kConfig.tile_tokens, kKeyChannels>;
+  using Values = PanelTile<kConfig.tile_tokens, kValueChannels>;
+  using Exchange = ScoreExchange<kConfig.tile_tokens>;
 
   Queries queries[kConsumers][kConfig.query_stages];
   Keys keys[kConfig.stages];
-  Keys values[kConfig.stages];
+  Values values[kConfig.stages];
+  std::array<typename Exchange::Inbox, kHalves ? kConsumerWarps : 0> inboxes;
+  Exchange exchanges[kConsumerWarps];
   Item items[kItemStages];
   struct Ballot {
     Mbarrier cast;
@@ -29,13 +41,20 @@ struct HopperStorage {
   Ring<kConfig.stages> key_ring;
   Ring<kConfig.stages> value_ring;
   Ring<kItemStages> item_ring;  ///< Only the cluster's first block has its empty barriers arrived on.
+  int loaded_tiles;  ///< How many tiles of K have been asked for. It paces the claims, and orders nothing.
+
+  /// How many blocks read each tile of K and V, and which part of a head this one has.
+  __device__ static int tile_readers(int cluster_blocks) { return kHalves ? 1 : cluster_blocks; }
+  __device__ static int part() { return kHalves ? rank_in_cluster() : 0; }
 
   /// A stage is emptied by one arrival from each warp that reads it, in any block that shares it.
   __device__ void init(int cluster_blocks) {
+    loaded_tiles = 0;
     for (auto& ring : query_rings) ring.init(4);
     for (Ballot& ballot : ballots) ballot.cast.init(4);
-    key_ring.init(kConsumerWarps * cluster_blocks);
-    value_ring.init(kConsumerWarps * cluster_blocks);
+    for (int warp = 0; kHalves && warp < kConsumerWarps; ++warp) exchanges[warp].ring.init(1);
+    key_ring.init(kConsumerWarps * tile_readers(cluster_blocks));
+    value_ring.init(kConsumerWarps * tile_readers(cluster_blocks));
     item_ring.init((kConsumerWarps + kLoaderWarps) * cluster_blocks);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
