@@ -80,6 +80,7 @@ class CallFixture final : public Fixture {
 
   void add_rates(Row& row) const override {
     Fixture::add_rates(row);
+    for (const auto& [name, value] : rigs().front().call->counters()) row.counters[name] = value;
     if (measured_case().inputs == Inputs::sparse) row.notes.emplace_back("the sparse inputs are synthetic");
     if (measured_case().problem.skip == 0) return;
     row.notes.emplace_back("the rates count skipped tiles as if they were computed");

@@ -33,7 +33,11 @@ enum {
   HEADROOM_VALUE_SIZE = 1 << 11,
   HEADROOM_LATENT = 1 << 12,
   HEADROOM_SOFTCAP = 1 << 14,
-  HEADROOM_PLAIN = 1 << 30 /* No feature at all. */
+  HEADROOM_SINKS = 1 << 15,
+  HEADROOM_CHUNKED = 1 << 16,
+  HEADROOM_LSE = 1 << 17,
+  HEADROOM_EMPTY = 1 << 19, /* Requests of length 0. A query that sees no key has an output of zeros. */
+  HEADROOM_PLAIN = 1 << 30  /* No feature at all. */
 };
 
 /* softmax(scale Q K^T) V, in sizes alone. A sequence's queries are its last tokens. */
@@ -59,22 +63,25 @@ typedef struct headroom_problem {
   uint64_t features;  /* Those that it needs. */
   float scale;        /* 1 / sqrt(head_size), unless it needs HEADROOM_SCALE. */
   float softcap;      /* A score s becomes softcap * tanh(s / softcap), before the mask. 0 is none. */
+  int32_t chunked;    /* A query sees only the keys of its own chunk of this many tokens. 0 is one chunk. */
 } headroom_problem;
 
 /* One call's memory. Every pointer is to the device.
  *
- * A row is one head of one token, head_size elements, and strides count rows. Token t of a KV head is at row
+ * A row is one head of one token, head_size or value_size elements, and strides count rows. Token t of a KV
+ * head is at row
  *
  *     page * page_stride + head * head_stride + t % page_tokens * token_stride
  *
  * where page is page_table[sequence * pages_per_sequence + t / page_tokens] if paged, first_token[sequence]
- * if packed, and the sequence itself if contiguous. Slots that hold no token hold NaN.
+ * if packed, and the sequence itself if contiguous. Slots that hold no token hold NaN. In
+ * tpot, a page that no query can see any longer is reused for later tokens.
  *
  * With beams in self-attention, sequence = request * beams + beam. The prompt is in beam 0, and a beam's i-th
  * own token in the beam that beam_sources[sequence * beam_sources_stride + i] names. */
 typedef struct headroom_call {
   const void* q; /* [queries][q_token_stride][head_size]. Decode's queries are [batch][beams][q_len]. */
-  void* out;     /* [queries][q_heads][head_size] */
+  void* out;     /* [queries][q_heads][value_size] */
   const void* k;
   const void* v;
   int64_t q_token_stride;
@@ -92,6 +99,9 @@ typedef struct headroom_call {
   const int32_t* beam_sources;
   void* workspace; /* 256-byte aligned, with guard bytes on both sides. */
   void* stream;    /* A cudaStream_t. */
+  /* Since version 2, and NULL unless the problem needs the feature. */
+  const float* sinks; /* [q_heads]: logits that join the softmax's denominator, and have no value. */
+  float* lse;         /* [queries][q_heads]: the natural logarithm of that denominator, to be written. */
 } headroom_call;
 
 /* What `plan` answers. It starts zeroed. */

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ class Call {
   [[nodiscard]] virtual const WorkspaceLayout& workspace() const = 0;
   /// Why the backend took a slower path than it was asked for, if it did.
   [[nodiscard]] virtual std::optional<std::string> fallback() const { return std::nullopt; }
+  /// What its row is to say about how it was tuned, once it has been prepared.
+  [[nodiscard]] virtual std::map<std::string, double> counters() const { return {}; }
 
   /// How a call that skips tiles walks them. One that has no walker is held to exact attention.
   [[nodiscard]] virtual SkipWalker skip_walker(const BatchTables& /*tables*/) const { return {}; }

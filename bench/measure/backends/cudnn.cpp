@@ -17,7 +17,41 @@ namespace fe = cudnn_frontend;
 constexpr const char* kRegion = "cudnn";
 constexpr int kTrialSamples = 7;
 
-enum Uid : int64_t { kQ = 1, kK, kV, kOut };
+enum Uid : int64_t { kQ = 1, kK, kV, kOut, kSinks, kLogSums };
+
+using Rows = std::array<int64_t, 3>;
+using Tensor = std::shared_ptr<fe::graph::Tensor_attributes>;
+
+fe::DiagonalAlignment_t alignment_of(const CudnnForm& form) {
+  return form.q_dims[2] == form.kv_dims[2] ? fe::DiagonalAlignment_t::TOP_LEFT
+                                           : fe::DiagonalAlignment_t::BOTTOM_RIGHT;
+}
+
+/// cap * tanh(score / cap), as cuDNN's pointwise operations. Such a graph has to apply its own mask.
+auto soft_cap(float cap, const CudnnForm& form) {
+  return [=](const std::shared_ptr<fe::graph::Graph>& graph, const Tensor& scores) {
+    const auto mode = [](fe::PointwiseMode_t which) {
+      return fe::graph::Pointwise_attributes().set_mode(which);
+    };
+    const auto times = [&](const Tensor& tensor, float factor) {
+      return graph->pointwise(tensor, std::make_shared<fe::graph::Tensor_attributes>(factor),
+                              mode(fe::PointwiseMode_t::MUL));
+    };
+    Tensor capped = times(graph->pointwise(times(scores, 1 / cap), mode(fe::PointwiseMode_t::TANH_FWD)), cap);
+    if (!form.causal) return capped;
+    return fe::graph::attn::score_modifiers::sliding_window_mask(
+        graph, capped, alignment_of(form), form.window > 0 ? std::optional(form.window) : std::nullopt, 0,
+        form.q_dims[2], form.kv_dims[2], nullptr, nullptr);
+  };
+}
+
+/// Makes `tensor` rows of `size` channels.
+fe::graph::Tensor_attributes& lay_out(fe::graph::Tensor_attributes& tensor, Uid uid, const Rows& dims,
+                                      const Rows& strides, int64_t size) {
+  return tensor.set_uid(uid)
+      .set_dim({dims[0], dims[1], dims[2], size})
+      .set_stride({strides[0] * size, strides[1] * size, strides[2] * size, 1});
+}
 
 std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, const CudnnForm& form) {
   auto graph = std::make_shared<fe::graph::Graph>();
@@ -25,22 +59,34 @@ std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, const CudnnFo
       .set_intermediate_data_type(fe::DataType_t::FLOAT)
       .set_compute_data_type(fe::DataType_t::FLOAT);
 
-  const auto tensor = [&](Uid uid, const std::vector<int64_t>& dims, const std::vector<int64_t>& strides) {
-    return graph->tensor(fe::graph::Tensor_attributes().set_uid(uid).set_dim(dims).set_stride(strides));
+  const auto input = [&](Uid uid, const Rows& dims, const Rows& strides, int64_t size) {
+    fe::graph::Tensor_attributes attributes;
+    return graph->tensor(lay_out(attributes, uid, dims, strides, size));
   };
 
-  auto attention = fe::graph::SDPA_attributes().set_generate_stats(false).set_attn_scale(
-      static_cast<float>(problem.scale()));
-  if (form.causal) {
-    const bool is_square = form.q_dims[2] == form.kv_dims[2];
-    attention.set_diagonal_band_right_bound(0).set_diagonal_alignment(
-        is_square ? fe::DiagonalAlignment_t::TOP_LEFT : fe::DiagonalAlignment_t::BOTTOM_RIGHT);
+  auto attention = fe::graph::SDPA_attributes()
+                       .set_generate_stats(problem.lse)
+                       .set_attn_scale(static_cast<float>(problem.scale()));
+  if (problem.scores.sinks) {
+    const Tensor sinks = input(kSinks, {1, problem.heads.q, 1}, {problem.heads.q, 1, 1}, 1);
+    sinks->set_data_type(fe::DataType_t::FLOAT);
+    attention.set_sink_token(sinks);
+  }
+  if (problem.scores.softcap > 0) {
+    attention.set_score_mod(soft_cap(problem.scores.softcap, form));
+  } else if (form.causal) {
+    attention.set_diagonal_band_right_bound(0).set_diagonal_alignment(alignment_of(form));
     if (form.window > 0) attention.set_diagonal_band_left_bound(static_cast<int>(form.window));
   }
-  const auto out =
-      graph->sdpa(tensor(kQ, form.q_dims, form.q_strides), tensor(kK, form.kv_dims, form.kv_strides),
-                  tensor(kV, form.kv_dims, form.kv_strides), attention)[0];
-  out->set_output(true).set_uid(kOut).set_dim(form.q_dims).set_stride(form.q_strides);
+  const auto [out, log_sums] =
+      graph->sdpa(input(kQ, form.q_dims, form.q_strides, problem.key_size()),
+                  input(kK, form.kv_dims, form.kv_strides, problem.key_size()),
+                  input(kV, form.kv_dims, form.kv_strides, problem.value_size()), attention);
+  lay_out(*out, kOut, form.q_dims, form.q_strides, problem.value_size()).set_output(true);
+  if (problem.lse)
+    lay_out(*log_sums, kLogSums, form.q_dims, form.q_strides, 1)
+        .set_output(true)
+        .set_data_type(fe::DataType_t::FLOAT);
   return graph;
 }
 
@@ -48,34 +94,37 @@ std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, const CudnnFo
 struct Engine {
   std::shared_ptr<fe::graph::Graph> graph;
   int64_t index = 0;
-  int64_t first_key_bytes = 0;
+  int64_t first_key = 0;
+  fe::HeurMode_t heuristic = fe::HeurMode_t::A;  ///< The first that offers it.
 };
 
 /// Adds every engine that any of cuDNN's heuristics offers for the form. Returns cuDNN's reason if there is
 /// none.
 std::string add_engines(const Problem& problem, const CudnnForm& form, cudnnHandle_t handle,
                         std::vector<Engine>& engines) {
-  const auto graph = describe(problem, form);
-  fe::error_t status = graph->validate();
-  if (status.is_good()) status = graph->build_operation_graph(handle);
-  if (status.is_good())
-    status = graph->create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::B, fe::HeurMode_t::FALLBACK});
-  if (status.is_good()) status = graph->check_support();
   std::set<std::string> names;  // The heuristics' lists overlap, and building an engine compiles it.
-  for (int64_t index = 0; status.is_good() && index < graph->get_execution_plan_count(); ++index) {
-    std::string name;
-    if (graph->get_plan_name_at_index(index, name).is_good() && !names.insert(name).second) continue;
-    if (graph->build_plan_at_index(index).is_good())
-      engines.push_back({graph, index, form.first_key * problem.heads.size * kElementBytes});
+  std::string reason;
+  for (const auto heuristic : {fe::HeurMode_t::A, fe::HeurMode_t::B, fe::HeurMode_t::FALLBACK}) {
+    const auto graph = describe(problem, form);
+    fe::error_t status = graph->validate();
+    if (status.is_good()) status = graph->build_operation_graph(handle);
+    if (status.is_good()) status = graph->create_execution_plans({heuristic});
+    if (status.is_good()) status = graph->check_support();
+    for (int64_t index = 0; status.is_good() && index < graph->get_execution_plan_count(); ++index) {
+      std::string name;
+      if (graph->get_plan_name_at_index(index, name).is_good() && !names.insert(name).second) continue;
+      if (graph->build_plan_at_index(index).is_good())
+        engines.push_back({graph, index, form.first_key, heuristic});
+    }
+    if (reason.empty()) reason = status.get_message();
   }
-  const std::string reason = status.get_message();
   return reason.substr(0, reason.find('\n'));
 }
 
 class CudnnCall final : public Call {
  public:
-  CudnnCall(std::vector<Engine> engines, cudnnHandle_t handle, const Timer& timer)
-      : engines_(std::move(engines)), handle_(handle), timer_(&timer) {
+  CudnnCall(Problem problem, std::vector<Engine> engines, cudnnHandle_t handle, const Timer& timer)
+      : problem_(std::move(problem)), engines_(std::move(engines)), handle_(handle), timer_(&timer) {
     int64_t bytes = 0;
     for (const Engine& engine : engines_)
       bytes = std::max(bytes, engine.graph->get_workspace_size_plan_at_index(engine.index));
@@ -83,6 +132,11 @@ class CudnnCall final : public Call {
   }
 
   [[nodiscard]] const WorkspaceLayout& workspace() const override { return workspace_; }
+
+  [[nodiscard]] std::map<std::string, double> counters() const override {
+    return {{"engines", engines_.size()},
+            {"heuristic_a_engines", std::ranges::count(engines_, fe::HeurMode_t::A, &Engine::heuristic)}};
+  }
 
   void prepare(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) override {
     double fastest = INFINITY;
@@ -101,16 +155,21 @@ class CudnnCall final : public Call {
   void execute(const Engine& engine, const AttentionTensors& tensors, const Workspace& workspace,
                cudaStream_t stream) const {
     cudnnSetStream(handle_, stream);
-    const auto visible = [&](void* cache) { return static_cast<std::byte*>(cache) + engine.first_key_bytes; };
+    const auto visible = [&](void* cache, int64_t size) {
+      return static_cast<uint16_t*>(cache) + engine.first_key * size;
+    };
     std::unordered_map<int64_t, void*> addresses{{kQ, const_cast<void*>(tensors.q)},
-                                                 {kK, visible(tensors.kv.k)},
-                                                 {kV, visible(tensors.kv.v)},
+                                                 {kK, visible(tensors.kv.k, problem_.key_size())},
+                                                 {kV, visible(tensors.kv.v, problem_.value_size())},
                                                  {kOut, tensors.out}};
+    if (problem_.scores.sinks) addresses[kSinks] = const_cast<float*>(tensors.sinks);
+    if (problem_.lse) addresses[kLogSums] = tensors.lse;
     fe::error_t status =
         engine.graph->execute_plan_at_index(handle_, addresses, workspace.region(kRegion), engine.index);
     if (status.is_bad()) throw LaunchError(cudaErrorUnknown, "cuDNN failed: " + status.get_message());
   }
 
+  Problem problem_;
   std::vector<Engine> engines_;
   const Engine* chosen_ = nullptr;
   WorkspaceLayout workspace_;
@@ -126,7 +185,8 @@ class CudnnBackend final : public Backend {
   }
 
   [[nodiscard]] Features features() const override {
-    return {Feature::window, Feature::cached_tokens, Feature::cross_beams, Feature::scale};
+    return {Feature::window,     Feature::cached_tokens, Feature::cross_beams, Feature::scale,
+            Feature::value_size, Feature::softcap,       Feature::sinks,       Feature::lse};
   }
   [[nodiscard]] Layout layout_for(Op /*op*/, Layout /*asked*/) const override { return Layout::contiguous; }
 
@@ -138,7 +198,7 @@ class CudnnBackend final : public Backend {
     for (const CudnnForm& form : cudnn_forms(problem))
       reason = add_engines(problem, form, handle_.get(), engines);
     if (engines.empty()) return Refusal{"cuDNN has no engine for this: " + reason};
-    return std::make_unique<CudnnCall>(std::move(engines), handle_.get(), *timer_);
+    return std::make_unique<CudnnCall>(problem, std::move(engines), handle_.get(), *timer_);
   }
 
  private:

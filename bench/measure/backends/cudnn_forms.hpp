@@ -3,16 +3,18 @@
 // The ways in which one problem can be described to cuDNN. They give the same output, but its engines are
 // faster on some than on others, so the backend tries them all.
 
+#include <array>
 #include <vector>
 
 #include "kernels/plan/problem.hpp"
 
 namespace headroom {
 
-/// Dimensions are [batch][head][token][channel], whatever the strides say.
+/// Dimensions are [batch][head][token], whatever the strides say.
 struct CudnnForm {
-  std::vector<int64_t> q_dims, q_strides;  ///< Of the output too.
-  std::vector<int64_t> kv_dims, kv_strides;
+  /// Of rows, which are one head of one token. Q and the output share theirs, and so do K and V.
+  std::array<int64_t, 3> q_dims, q_strides;
+  std::array<int64_t, 3> kv_dims, kv_strides;
   int64_t first_key = 0;  ///< The keys before this one are outside every query's window, and are left out.
   bool causal = false;
   int64_t window = 0;

@@ -17,12 +17,14 @@ constexpr const char* kPluginRegion = "plugin";
 constexpr Features kVersion1Features{Feature::window,        Feature::ragged, Feature::growing,
                                      Feature::cached_tokens, Feature::beams,  Feature::cross_beams};
 constexpr Features kVersion2Features =
-    kVersion1Features | Features{Feature::scale, Feature::value_size, Feature::latent, Feature::softcap};
+    kVersion1Features | Features{Feature::scale, Feature::value_size, Feature::latent, Feature::softcap,
+                                 Feature::sinks, Feature::chunked,    Feature::lse,    Feature::empty};
 
 static_assert(kVersion2Features.bits ==
               (HEADROOM_WINDOW | HEADROOM_RAGGED | HEADROOM_GROWING | HEADROOM_CACHED_TOKENS |
                HEADROOM_BEAMS | HEADROOM_CROSS_BEAMS | HEADROOM_SCALE | HEADROOM_VALUE_SIZE |
-               HEADROOM_LATENT | HEADROOM_SOFTCAP));
+               HEADROOM_LATENT | HEADROOM_SOFTCAP | HEADROOM_SINKS | HEADROOM_CHUNKED | HEADROOM_LSE |
+               HEADROOM_EMPTY));
 static_assert(static_cast<int>(DType::fp16) == HEADROOM_FP16 &&
               static_cast<int>(Layout::packed) == HEADROOM_PACKED &&
               static_cast<int>(Layout::contiguous) == HEADROOM_CONTIGUOUS);
@@ -51,7 +53,8 @@ class PluginCall final : public Call {
                 .value_size = narrow(p.value_size()),
                 .features = features_of(p).bits,
                 .scale = static_cast<float>(p.scale()),
-                .softcap = p.scores.softcap};
+                .softcap = p.scores.softcap,
+                .chunked = narrow(p.chunked)};
   }
 
   /// Why the plug-in will not run it, if it will not.
@@ -100,7 +103,9 @@ class PluginCall final : public Call {
                              .prompt_lengths = kv.prompt_lengths,
                              .beam_sources = kv.beam_sources,
                              .workspace = workspace.region(kPluginRegion),
-                             .stream = stream};
+                             .stream = stream,
+                             .sinks = tensors.sinks,
+                             .lse = tensors.lse};
     if (const char* message = function(&problem_, state_.get(), &call))
       throw LaunchError(cudaErrorUnknown, fmt::format("the plug-in failed: {}", message));
   }

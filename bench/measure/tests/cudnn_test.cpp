@@ -14,11 +14,11 @@ TEST(CudnnForms, DecodeUnderAWindowIsGivenOnlyItsKeysAndNoMask) {
   ASSERT_EQ(forms.size(), 2U);
   for (const CudnnForm& form : forms) {
     EXPECT_EQ(form.first_key, 3976);
-    EXPECT_EQ(form.kv_dims, (std::vector<int64_t>{2, 8, 1024, 128}));
-    EXPECT_EQ(form.kv_strides.at(1), 5000 * 128);
+    EXPECT_EQ(form.kv_dims, (std::array<int64_t, 3>{2, 8, 1024}));
+    EXPECT_EQ(form.kv_strides.at(1), 5000);
     EXPECT_FALSE(form.causal);
   }
-  EXPECT_EQ(forms.back().q_dims, (std::vector<int64_t>{2, 8, 4, 128}));
+  EXPECT_EQ(forms.back().q_dims, (std::array<int64_t, 3>{2, 8, 4}));
 }
 
 TEST(CudnnForms, SeveralNewTokensKeepTheirMask) {
@@ -34,22 +34,53 @@ TEST(CudnnLibrary, LoadsWithoutAGpu) {
   EXPECT_GE(std::stoi(*cudnn_version()), 9);
 }
 
-using Cudnn = GpuTest;
+class Cudnn : public GpuTest {
+ protected:
+  void SetUp() override {
+    if (!cudnn_version()) GTEST_SKIP() << "this build has no cuDNN";
+    GpuTest::SetUp();
+  }
+
+  Row run(Case c) {
+    if (!card_) card_.emplace(0, Defects{}, true);
+    c.backend = "cudnn";
+    const Row row =
+        measure(*card_, card_->backend(c), c, [](int64_t /*count*/, const auto& sample) { sample(); });
+    EXPECT_EQ(row.status, Status::ok) << row.name << ": " << row.message;
+    return row;
+  }
+
+ private:
+  std::optional<Card> card_;
+};
 
 TEST_F(Cudnn, IsRightWithAndWithoutAWindow) {
-  if (!cudnn_version()) GTEST_SKIP() << "this build has no cuDNN";
-  Card card(0, {}, true);
   for (const auto& [op, q_len, window] :
        {std::tuple{Op::decode, 1, 0}, {Op::decode, 1, 100}, {Op::decode, 3, 100}, {Op::fmha, 300, 100}}) {
-    const Case c{.op = op,
-                 .model = {.attention_layers = {{.call = {.heads = {8, 2, 128}, .window = window}}}},
-                 .problem = {.batch = 2, .context = 700},
-                 .q_len = q_len,
-                 .backend = "cudnn"};
-    const Row row =
-        measure(card, card.backend(c), c, [](int64_t /*count*/, const auto& sample) { sample(); });
-    EXPECT_EQ(row.status, Status::ok) << row.name << ": " << row.message;
+    run({.op = op,
+         .model = {.attention_layers = {{.call = {.heads = {8, 2, 128}, .window = window}}}},
+         .problem = {.batch = 2, .context = 700},
+         .q_len = q_len});
   }
+}
+
+TEST_F(Cudnn, IsRightWithEachOptionThatItDeclares) {
+  for (const auto& option : std::vector<std::function<void(Problem&)>>{
+           [](Problem& p) { p.scores.sinks = true; }, [](Problem& p) { p.scores.softcap = 5; },
+           [](Problem& p) { p.lse = true; }}) {
+    run({.op = Op::fmha,
+         .model = parse_geometry("8/2/128"),
+         .problem = {.batch = 2, .context = 700},
+         .overrides = {option}});
+  }
+  run({.op = Op::fmha, .model = parse_geometry("8/2/192/128"), .problem = {.batch = 2, .context = 700}});
+}
+
+TEST_F(Cudnn, TriesMoreEnginesThanItsFirstHeuristicOffers) {
+  const Row row =
+      run({.op = Op::fmha, .model = parse_geometry("32/32/64"), .problem = {.batch = 4, .context = 4096}});
+  EXPECT_GT(row.counters.at("engines"), row.counters.at("heuristic_a_engines"));
+  EXPECT_GE(row.counters.at("heuristic_a_engines"), 1);
 }
 
 }  // namespace

@@ -16,7 +16,10 @@ from headroom_gpu.failures import Rejected
 from headroom_gpu.views import call_over
 
 LAYOUTS = ("dense", "paged", "packed")
-FEATURES = ("window", "ragged", "growing", "cached_tokens", "cross_beams", "scale", "softcap", "value_size", "latent")
+FEATURES = (
+    *("window", "chunked", "ragged", "empty", "growing", "cached_tokens", "cross_beams"),
+    *("scale", "softcap", "sinks", "lse", "value_size", "latent"),
+)
 """Those of kernels/plan/features.hpp that a Call can describe."""
 
 
@@ -62,13 +65,16 @@ class Adapter:
             raise Rejected(f"LAYOUT is {layout!r}; it can be {', '.join(map(repr, LAYOUTS))}")
         return str(layout)
 
+    def is_users(self) -> bool:
+        return bool(self._file)
+
     def why_eager(self) -> str | None:
         if not self._declared("CAPTURE", True):
             return "its file sets CAPTURE = False"
         return "JAX runs on a stream of its own" if "jax" in sys.modules else None
 
     def notes(self) -> list[str]:
-        return [] if self._file else peers.notes(self._name)
+        return [] if self.is_users() else peers.notes(self._name)
 
     def plan(self, problem: Problem, stream: int, seconds_of: Callable[[Callable[[], object]], float]) -> Binding | str:
         """Returns the reason to skip the case, if there is one."""

@@ -14,6 +14,7 @@ import torch
 from headroom_gpu.call import Call
 from headroom_gpu.descriptions import Addresses, Problem
 from headroom_gpu.failures import Rejected
+from headroom_gpu.guards import Guards
 from headroom_gpu.views import call_over
 
 if TYPE_CHECKING:
@@ -90,6 +91,19 @@ class Binding:
             tensors.returned = output
         else:
             wanted.copy_(output)
+
+    def check_guards(self, key: int) -> str | None:
+        """Makes one call with guard bytes. Returns why it could not, if it could not."""
+        if not self._adapter.is_users():
+            return None
+        try:
+            with Guards() as guards:
+                self._adapter.run(self._sets[key].given)
+        except Exception as error:  # The same call has just passed without them.
+            return type(error).__name__
+        if overrun := guards.overrun():
+            raise Rejected(overrun, "workspace_too_small")
+        return None
 
     def unload(self, key: int) -> None:
         tensors = self._sets[key]

@@ -41,6 +41,13 @@ class Call:
     """A score s becomes softcap * tanh(s / softcap), before the mask. 0 is none."""
     window: int
     """How many keys a query sees, its own included. 0 is all."""
+    chunked: int
+    """A query sees only the keys of its own chunk of this many tokens. 0 is one chunk."""
+    sinks: Tensor | None
+    """[q_heads], float32: logits that join the softmax's denominator, and have no value."""
+    lse: Tensor | None
+    """If it is there, to be filled with the natural logarithm of that denominator. It is float32, with the shape of
+    `out` less its last dimension."""
     latent: bool
     """Whether v is the first channels of k."""
     dtype: dtype

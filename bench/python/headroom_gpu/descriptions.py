@@ -22,6 +22,9 @@ class Problem(TypedDict):
     window: int
     scale: float
     softcap: float
+    sinks: bool
+    chunked: int
+    lse: bool
     page_tokens: int
     queries: int  # In the whole batch.
     slots: int  # Tokens that the cache has room for.
@@ -38,6 +41,8 @@ class Addresses(TypedDict):
     first_query: int
     first_token: int
     page_table: int
+    sinks: int
+    lse: int
     q_token_stride: int
     page_stride: int
     head_stride: int

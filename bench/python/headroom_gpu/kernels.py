@@ -20,20 +20,23 @@ def attention(
     causal: bool = False,
     scale: float | None = None,
     window: int = 0,
+    chunked: int = 0,
     softcap: float = 0.0,
+    sinks: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """Attention over tensors of shape [batch, heads, tokens, size], as in scaled_dot_product_attention.
 
-    K and V may have fewer heads than Q. Under a causal mask the queries are the last tokens.
+    K and V may have fewer heads than Q. Under a causal mask the queries are the last tokens. `sinks` has a logit for
+    each query head.
     """
     _require_alike(q, k, v)
     if q.dim() != 4 or k.shape[0] != q.shape[0]:
         raise ValueError(f"q must be [batch, heads, tokens, size] with k's batch, not {list(q.shape)}")
     batch, _, q_len, _ = q.shape
     lengths = _filled(batch, k.shape[2], q.device)
-    options = {"causal": causal, "scale": scale or 0.0, "window": window, "softcap": softcap}
+    options = {"causal": causal, "scale": scale or 0.0, "window": window, "chunked": chunked, "softcap": softcap}
     tokens = q.transpose(1, 2).flatten(0, 1)
-    out = _run(tokens, k.contiguous(), v.contiguous(), lengths, None, q_len, k.shape[2], options)
+    out = _run(tokens, k.contiguous(), v.contiguous(), lengths, None, sinks, q_len, k.shape[2], options)
     return out.unflatten(0, (batch, q_len)).transpose(1, 2)
 
 
@@ -46,7 +49,9 @@ def paged_attention(
     *,
     scale: float | None = None,
     window: int = 0,
+    chunked: int = 0,
     softcap: float = 0.0,
+    sinks: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """Causal attention of each request's newest tokens over a paged cache. The output has q's layout.
 
@@ -60,9 +65,18 @@ def paged_attention(
     for name, table, rank in (("page_table", page_table, 2), ("lengths", lengths, 1)):
         if (table.dtype, table.device, table.dim(), len(table)) != (torch.int32, q.device, rank, len(q)):
             raise ValueError(f"{name} must be int32 on {q.device}, with {rank} dimensions and a row for each request")
-    options = {"causal": True, "scale": scale or 0.0, "window": window, "softcap": softcap, "lengths_vary": True}
+    options = {
+        "causal": True,
+        "scale": scale or 0.0,
+        "window": window,
+        "chunked": chunked,
+        "softcap": softcap,
+        "lengths_vary": True,
+    }
     context = page_table.shape[1] * k.shape[2]
-    out = _run(q.flatten(0, 1), k, v, lengths.contiguous(), page_table.contiguous(), q.shape[1], context, options)
+    out = _run(
+        q.flatten(0, 1), k, v, lengths.contiguous(), page_table.contiguous(), sinks, q.shape[1], context, options
+    )
     return out.unflatten(0, q.shape[:2])
 
 
@@ -93,11 +107,14 @@ def _run(
     v: torch.Tensor,
     lengths: torch.Tensor,
     page_table: torch.Tensor | None,
+    sinks: torch.Tensor | None,
     q_len: int,
     context: int,
     options: dict[str, float],
 ) -> torch.Tensor:
     """q is [queries, heads, size]. Without a page table, each request's cache is one page."""
+    if sinks is not None and (sinks.shape, sinks.device) != (q.shape[1:2], q.device):
+        raise ValueError(f"sinks must have one value for each of the {q.shape[1]} query heads, on {q.device}")
     q = q.contiguous()
     _, kv_heads, page_tokens, key_size = k.shape
     is_decode = q_len <= MOST_DECODE_TOKENS
@@ -112,6 +129,7 @@ def _run(
         "batch": len(lengths),
         "context": context,
         "q_len": q_len,
+        "sinks": sinks is not None,
         **({} if page_table is None else {"page_tokens": page_tokens}),
         **options,
     }
@@ -128,6 +146,7 @@ def _run(
             "lengths": lengths,
             "page_table": page_table,
             "first_query": first_query,
+            "sinks": None if sinks is None else sinks.float().contiguous(),
         }
         addresses = {name: tensor.data_ptr() for name, tensor in tensors.items() if tensor is not None}
         strides = {

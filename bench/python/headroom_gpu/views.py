@@ -29,8 +29,8 @@ def call_over(p: Problem, at: Addresses | None, seconds_of: Callable[[Callable[[
 
     q_len = p["q_len"] * p["beams"]  # Beams that share a cache are that many more queries of their request.
 
-    def queries(address: int, token_rows: int, size: int) -> torch.Tensor:
-        tokens = view(address, (p["queries"], p["q_heads"], size), (token_rows * size, size, 1))
+    def queries(address: int, token_rows: int, size: int, dtype: str = p["dtype"]) -> torch.Tensor:
+        tokens = view(address, (p["queries"], p["q_heads"], size), (token_rows * size, size, 1), dtype)
         return tokens.unflatten(0, (p["batch"], q_len)).transpose(1, 2) if p["layout"] == "dense" else tokens
 
     def cache(address: int, size: int) -> torch.Tensor:
@@ -56,6 +56,9 @@ def call_over(p: Problem, at: Addresses | None, seconds_of: Callable[[Callable[[
         scale=p["scale"],
         softcap=p["softcap"],
         window=p["window"],
+        chunked=p["chunked"],
+        sinks=view(at["sinks"], (p["q_heads"],), (1,), "fp32") if p["sinks"] else None,
+        lse=queries(at["lse"], p["q_heads"], 1, "fp32").squeeze(-1) if p["lse"] else None,
         latent=p["latent"],
         dtype=DTYPES[p["dtype"]],
         batch=p["batch"],

@@ -24,6 +24,9 @@ void for_each_number(auto& p, auto visit) requires requires { p.heads; }
   visit("page_tokens", p.page_tokens);
   visit("lengths_vary", p.lengths_vary);
   visit("softcap", p.scores.softcap);
+  visit("sinks", p.scores.sinks);
+  visit("chunked", p.chunked);
+  visit("lse", p.lse);
 }
 
 void for_each_number(auto& t, auto visit) requires requires { t.q_token_stride; }
@@ -42,6 +45,8 @@ void for_each_number(auto& t, auto visit) requires requires { t.q_token_stride; 
   visit("first_query", t.first_query);
   visit("first_token", t.kv.first_token);
   visit("page_table", t.kv.page_table);
+  visit("sinks", t.sinks);
+  visit("lse", t.lse);
 }
 
 nb::dict numbers_of(const auto& described) {

@@ -47,6 +47,7 @@ nb::object call_method(nb::handle object, const char* method, Arguments&&... arg
 /// What the calls of the case in hand have in common.
 struct CaseState {
   std::optional<std::string> why_eager;
+  std::optional<std::string> why_unguarded;
 };
 
 class PythonCall final : public Call {
@@ -71,6 +72,8 @@ class PythonCall final : public Call {
     run(tensors, {}, stream);
     check(cudaDeviceSynchronize(), "running the kernels");
     const std::chrono::duration<double> first_call = std::chrono::steady_clock::now() - start;
+    state_.why_unguarded =
+        nb::cast<std::optional<std::string>>(call_method(binding_, "check_guards", key_of(tensors)));
     if (!state_.why_eager) state_.why_eager = why_not_capturable(tensors, stream);
     return first_call.count();
   }
@@ -160,6 +163,8 @@ class PythonBackend final : public Backend {
       notes.push_back(
           "timed eagerly, so the time includes the host's: the function cannot be captured in a graph (" +
           *why + ")");
+    if (const auto why = std::exchange(state_.why_unguarded, std::nullopt))
+      notes.push_back("its own tensors were not checked for overruns: with guard bytes it raised " + *why);
     return notes;
   }
 

@@ -1,6 +1,8 @@
 """Python backends, the peers, Headroom's own kernels and the fixture, on a GPU."""
 
+import json
 import textwrap
+from pathlib import Path
 
 import headroom_gpu
 import pytest
@@ -9,6 +11,7 @@ from headroom_gpu.pytest_plugin import has_gpu
 pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
 
 MIB = 1 << 20
+DEFINITION = Path(__file__).parents[3] / "examples/python/definition.py"
 SDPA = """
 import os, time, torch
 from torch.nn.functional import scaled_dot_product_attention as sdpa
@@ -118,6 +121,51 @@ def test_a_layout_brings_its_tables_and_only_declared_features_are_offered(run_f
     assert [row.status for row in result] == ["skipped", "skipped", "ok", "skipped"] * 2, result.rows
     assert result[0].message == "too short"
     assert "does not support window" in result[3].message
+
+
+def test_ours_and_plain_pytorch_agree_on_each_option(tmp_path):
+    pytest.importorskip("torch")
+    options = [
+        *({"sinks": "on"}, {"softcap": 3}, {"scale": 1}, {"chunked": 100}, {"lse": "on"}, {"lengths": "gaps"}),
+        *({"heads": heads} for heads in ("8/2/192/128", "8/2/512", "8/2/72", "8/2/96")),
+        {"sinks": "on", "softcap": 20, "lse": "on", "lengths": "gaps", "chunked": 128, "window": 50},
+    ]
+    shape = {"op": ["decode", "fmha"], "heads": "8/2/128", "context": 333, "batch": 4}
+    backends = {"backend": ["headroom", str(DEFINITION)]}
+    (tmp_path / "options.json").write_text(json.dumps({"cases": [shape | backends | option for option in options]}))
+    result = headroom_gpu.run(suite=tmp_path / "options.json")
+    assert [row.status for row in result] == ["ok"] * 4 * len(options), result.failures
+
+
+@pytest.mark.parametrize(
+    ("line", "words"), [("sinks = None", "is off by"), ("lse = None", "log-sum-exps are unwritten")]
+)
+def test_a_backend_that_drops_an_option_fails(tmp_path, line, words):
+    pytest.importorskip("torch")
+    dropping = f"\nwhole = run\ndef run(call):\n    call.{line}\n    whole(call)\n"
+    (tmp_path / "dropping.py").write_text(DEFINITION.read_text() + dropping)
+    result = headroom_gpu.run(
+        backend=tmp_path / "dropping.py", heads="8/2/64", context=[300, "64K"], sinks="on", lse="on"
+    )
+    assert [(row.status, words in row.message) for row in result] == [("wrong_result", True)] * 2, result.rows
+
+
+def test_a_write_past_a_tensor_of_the_functions_own_is_caught(run_file):
+    pytest.importorskip("triton")
+    result = run_file(
+        """
+        import triton, triton.language as tl
+        @triton.jit
+        def write(x, index):
+            tl.store(x + index, 1.0)
+        def run(call):
+            write[(1,)](call.q.new_empty(100, dtype=torch.float32), call.context)
+            return attend(call)
+        """,
+        context=[99, 100],
+    )
+    assert [row.status for row in result] == ["ok", "workspace_too_small"]
+    assert result[1].message == "a kernel wrote past the end of a tensor of [100] torch.float32, which has 400 B"
 
 
 def test_triton_out_of_resources_names_the_limit(run_file):

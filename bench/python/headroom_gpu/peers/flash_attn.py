@@ -85,7 +85,7 @@ class Version2(FlashAttention):
 class Version3(FlashAttention):
     """It is given the fastest of three settings: its own choices, no splits, and no splits or packing of heads."""
 
-    FEATURES = (*FlashAttention.FEATURES, "value_size", "latent")
+    FEATURES = (*FlashAttention.FEATURES, "value_size", "latent", "sinks")
     SETTINGS: ClassVar[list[Options]] = [{"num_splits": 0}, {"num_splits": 1}, {"num_splits": 1, "pack_gqa": False}]
 
     def __init__(self) -> None:
@@ -94,11 +94,14 @@ class Version3(FlashAttention):
     def supports(self, call: Call) -> str | None:
         if torch.cuda.get_device_capability()[0] != 9:
             return "FlashAttention-3 needs a Hopper GPU"
+        if call.sinks is not None and self._own is not None:
+            return "only vLLM's build of FlashAttention-3 has sinks"
         return super().supports(call)
 
     def prepare(self, call: Call) -> Options:
         settings = self.SETTINGS if call.page_table is None else self.SETTINGS[:2]
-        planned = [setting | self._schedule(call, setting) for setting in settings]
+        sinks = {} if call.sinks is None else {"s_aux": call.sinks.bfloat16()}
+        planned = [setting | sinks | self._schedule(call, setting) for setting in settings]
         return call.fastest(planned, lambda setting: self._attend(call, setting))
 
     def run(self, call: Call) -> Any:
