@@ -12,7 +12,7 @@ GUARD_VALUE = 0xA5
 FACTORIES = {"empty", "zeros", "ones", "full", "empty_strided"}
 
 
-class Guards(TorchDispatchMode):
+class Guards(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
     """While it is active, each tensor that is made empty or filled with a constant lies between two guards. That
     includes those of C++ extensions, and leaves out the results of PyTorch's own operators."""
 
