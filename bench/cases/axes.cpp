@@ -76,6 +76,13 @@ Notation<int64_t> size() {
   return {"N", parse_size, [](int64_t value) { return value; }};
 }
 
+/// Not a size to search along, since each rank needs less as there are more.
+Notation<int64_t> ranks() {
+  Notation<int64_t> notation = size();
+  notation.placeholder = "RANKS";
+  return notation;
+}
+
 /// A number from 0 up, shown without a fraction where it has none.
 Notation<float> amount() {
   const auto parse = [](std::string_view text) {
@@ -279,7 +286,7 @@ std::vector<Axis> make_axes() {
       heads_axis(),
       axis("layer", &Case::layer, one_of<LayerKind>({kLayerKindNames.begin(), kLayerKindNames.end() - 1}),
            "which of the model's layers (the kind that sees the most)", kHasLayer, default_layer),
-      axis("tp", &Case::tp, size(), "measure one of this many tensor-parallel ranks (1)"),
+      axis("tp", &Case::tp, ranks(), "measure one of this many tensor-parallel ranks (1)"),
       layer_axis(
           "values", [](Problem& p) -> Values& { return p.values; }, one_of<Values>({"own", "latent"}),
           "latent values are the first channels of the keys (the model's)"),

@@ -22,7 +22,6 @@ std::optional<std::string> why_not_dense(const Model& model) {
   if (has_encoder(model)) return "it has an encoder";
   if (const int64_t others = model.layers - model.self_attention_layers(); others > 0)
     return fmt::format("{} of its layers are not softmax attention", others);
-  if (model.mlp == 0 || model.vocabulary == 0) return "it gives no intermediate_size or no vocab_size";
   return std::nullopt;
 }
 
@@ -88,6 +87,8 @@ std::optional<std::string> unsupported_network(const Case& c) {
   if (c.scope != Scope::model) return std::nullopt;
   if (const auto reason = why_not_dense(model))
     return fmt::format("scope model runs dense decoders, and this is not one: {}; use scope block", *reason);
+  if (c.scope == Scope::model && (c.model.mlp == 0 || c.model.vocabulary == 0))
+    return "scope model needs intermediate_size and vocab_size in the config; add them, or use scope block";
   if (const int64_t most = std::min<int64_t>(kWarpThreads, ceil_div(model.vocabulary, c.tp));
       c.problem.beams > most)
     return fmt::format("the beam search takes at most {} beams", most);

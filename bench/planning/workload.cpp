@@ -24,14 +24,12 @@ void keep_visible_pages(const Case& c, Problem& problem, Workload& workload) {
       workload.network ? std::min(workload.network->chunk_rows, workload.prompts.context) : 0;
   const int64_t kept = problem.most_visible_tokens() + workload.steps * problem.q_len + pass;
   if (kept >= problem.context) return;
-  const bool is_kvarn = problem.kv.kind == KvFormat::Kind::kvarn;
-  if (c.backend == kBuiltInBackend && !is_kvarn) {
+  if (c.backend == kBuiltInBackend) {
     problem.kept_tokens = kept;
     return;
   }
   const std::string note =
-      fmt::format("with {}, windowed and chunked layers keep the pages that they no longer see",
-                  is_kvarn ? "a KVarN cache" : "this backend");
+      "with this backend, windowed and chunked layers keep the pages that they no longer see";
   if (std::ranges::count(workload.notes, note) == 0) workload.notes.push_back(note);
 }
 
@@ -117,9 +115,15 @@ void mention_phase(const Case& c, Row& row) {
 
 Workload workload_of(const Case& c) {
   Problem problem = to_problem(c);
-  if (c.op != Op::tpot)
-    return {
-        .op = c.op, .phase = c.phase(), .groups = {{.problem = std::move(problem)}}, .notes = model_notes(c)};
+  if (c.op != Op::tpot) {
+    Workload workload{.op = c.op, .phase = c.phase(), .notes = model_notes(c)};
+    // A window that only a flag gives is a mask over a whole cache, and a needle may lie outside it.
+    const LayerKind kind = chosen_layers(c).kind();
+    if ((kind == LayerKind::window || kind == LayerKind::chunked) && c.needle == 0)
+      keep_visible_pages(c, problem, workload);
+    workload.groups.push_back({.problem = std::move(problem)});
+    return workload;
+  }
   Workload workload{.op = c.op, .notes = model_notes(c)};
   c.serves() ? grow_from_context(c, problem, workload) : grow_to_context(problem, workload);
   if (workload.steps == 0 && !workload.unsupported) workload.unsupported = kNoTokenToGenerate;

@@ -51,6 +51,7 @@ TEST(ModelConfig, EveryNotationForWhichLayersHaveAttention) {
       {R"("num_hidden_layers": null, "layers_block_type": ["mamba", "attention", "moe"])", "1 full 8/8/64"},
       {R"("num_hidden_layers": null, "num_layers": 40)", "40 full 8/8/64"},
       {R"("full_attn_idxs": [0, 5])", "2 full 8/8/64"},
+      {R"("attn_type_list": [0, 0, 1, 0, 0, 1], "n_kv_heads": 2)", "2 full 8/2/64"},
       {R"("attn_layer_indices": [3])", "1 full 8/8/64"},
       {R"("linear_attn_config": {"full_attn_layers": [3, 6], "head_dim": 1})", "2 full 8/8/64"},
       {R"("attn_layer_period": 4, "attn_layer_offset": 1)", "2 full 8/8/64"},
@@ -116,6 +117,7 @@ TEST(ModelConfig, WhatIsNotUnderstoodIsRefusedByName) {
   const Examples refusals{
       {R"("strided_attention_every": 3)",
        "config.json: strided_attention_every: this key may change attention"},
+      {R"("use_cla": true)", "use_cla: this key"},
       {R"("sparse_attention_config": {"stride": 4})", "sparse_attention_config.stride: this key"},
       {R"("num_hidden_layers": 1, "block_configs": [{"attention": {"num_sink_tokens": 4}}])",
        "block_configs[0].attention.num_sink_tokens: this key"},
@@ -141,6 +143,7 @@ TEST(ModelConfig, WhatIsLeftOutIsNoted) {
   const Examples notes{
       {R"("alibi": true)", "ALiBi"},
       {R"("model_type": "brand_new")", "'brand_new' is not known"},
+      {R"("position_embedding_type": "alibi")", "ALiBi"},
       {R"("index_topk": 64)", "the indexer"},
       {R"("sliding_window": 16, "compress_ratios": [0, 0, 4, 128, 4, 128, 0])",
        "4 layers also attend to a compressed"},
@@ -163,6 +166,13 @@ TEST_F(Describe, GivesOneRanksLayersAsJson) {
   EXPECT_EQ(model["cache_bytes_per_token"], 61 * 1152);
   EXPECT_EQ(shell("headroom describe deepseek-r1 --tp 7"), 2);
   EXPECT_EQ(shell("headroom describe"), 2);
+}
+
+TEST_F(Describe, AWindowedLayerFitsAtAnyContextAndRanksAreNotSearched) {
+  EXPECT_EQ(shell("headroom plan --gpu h100 --op decode,tpot --model phi-3-mini --context 128K --batch 64"),
+            0);
+  EXPECT_TRUE(holds(out, "2 cases: 2 ok")) << out;
+  expect_refused("headroom find --gpu h100 --op tpot --axis tp=1..8");
 }
 
 TEST_F(Describe, TakesInfinityAndAHugeQuantisationTable) {

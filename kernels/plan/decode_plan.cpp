@@ -65,10 +65,11 @@ const DecodeConfig* choose_kernel(const Problem& problem, const GpuLimits& gpu, 
 
 Refusal no_kernel_for(const Problem& problem) {
   const DecodeKind kind = kind_of(problem);
-  const char* served = kind == DecodeKind::kvarn  ? "there are for KVarN 128 and 256"
-                       : kind == DecodeKind::skip ? "there are for skip-softmax 64, 128 and 256"
-                       : kind == DecodeKind::fp8  ? "an FP8 cache takes multiples of 16 up to 256"
-                                                  : "use multiples of 8 up to 256, or 512";
+  const char* served = kind == DecodeKind::kvarn  ? "a KVarN cache takes 128 or 256"
+                       : kind == DecodeKind::skip ? "skip-softmax takes 64, 128 or 256"
+                       : kind == DecodeKind::fp8
+                           ? "an FP8 cache takes multiples of 16 up to 256"
+                           : "use multiples of 8 up to 256, or 512 for both keys and values";
   return {fmt::format("no decode kernel has {}; {}", describe_head_size(problem), served)};
 }
 

@@ -163,8 +163,9 @@ TEST(DecodePlan, RefusalsNameTheCause) {
   const auto reason = [](const Problem& problem, const GpuLimits& gpu) {
     return std::get<Refusal>(plan_decode(problem, gpu)).reason;
   };
-  EXPECT_EQ(reason({.heads = {8, 8, 100}, .context = 9}, hopper()),
-            "no decode kernel has head size 100; use multiples of 8 up to 256, or 512");
+  EXPECT_EQ(
+      reason({.heads = {8, 8, 100}, .context = 9}, hopper()),
+      "no decode kernel has head size 100; use multiples of 8 up to 256, or 512 for both keys and values");
   EXPECT_EQ(reason({.heads = {8, 8, 64}, .context = 9, .path = Path::hopper}, small_gpu()),
             "path hopper needs sm_90; this GPU is sm_120");
   EXPECT_EQ(reason({.heads = {8, 8, 64}, .context = 99, .q_len = 65}, hopper()),

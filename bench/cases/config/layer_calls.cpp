@@ -10,9 +10,10 @@ namespace {
 bool has_window(LayerRole role) { return role == LayerRole::window || role == LayerRole::compressed; }
 
 int64_t read_kv_heads(const ConfigKeys& layer, int64_t q_heads) {
-  const int64_t stated =
-      layer.count({"num_key_value_heads", "num_kv_heads", "kv_n_heads", "num_query_groups"})
-          .value_or(q_heads);
+  const int64_t stated = layer
+                             .count({"num_key_value_heads", "num_kv_heads", "kv_n_heads", "n_kv_heads",
+                                     "n_head_kv", "num_query_groups"})
+                             .value_or(q_heads);
   const auto groups = layer.count({"multi_query_group_num"});
   const bool ignores_multi_query = layer.is_on("new_decoder_architecture");
   if (layer.is_on("multi_query") && !ignores_multi_query) return 1;

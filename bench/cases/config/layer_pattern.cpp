@@ -148,6 +148,8 @@ class PatternReader {
       take_list(*text, from_letters(*text, kHybridLetters));
     if (const auto list = config_.find({"hybrid_layer_pattern"}))
       take_list(*list, from_flags(*list, LayerRole::full, LayerRole::window));
+    if (const auto list = config_.find({"attn_type_list"}))
+      take_list(*list, from_flags(*list, LayerRole::none, LayerRole::full));
     if (const auto list = config_.find({"sparse_attention_freq"});
         config_.is_on("use_sparse_attention", true) && list)
       take_list(*list, from_flags(*list, LayerRole::full, LayerRole::sparse));

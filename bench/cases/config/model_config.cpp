@@ -162,9 +162,9 @@ void note_omissions(const JsonValue& file, const ConfigKeys& config, std::span<c
              ? fmt::format("the {} block-sparse layers attend to seeded lists, as long as the model's are at "
                            "max_position_embeddings",
                            sparse)
-             : fmt::format("the {} sparse layers attend to seeded lists; the indexer that chooses them, and "
-                           "its cache, are left out",
-                           sparse));
+             : fmt::format(
+                   "the indexer that chooses the keys of the {} sparse layers is left out, with its cache",
+                   sparse));
   }
   if (const auto compressed = std::ranges::count(roles, LayerRole::compressed); compressed > 0) {
     note(
@@ -172,6 +172,9 @@ void note_omissions(const JsonValue& file, const ConfigKeys& config, std::span<c
                     "left out with its compressor and indexer",
                     compressed));
   }
+  if (const auto positions = config.find({"position_embedding_type"});
+      positions && positions->is(JsonType::string) && positions->as<std::string>() == "alibi")
+    note(left_out_note("alibi").value());
   if (const auto cross = config.find({"cross_attention_layers"}); cross && !cross->items().empty())
     note(fmt::format("the {} layers of cross-attention to images are left out", cross->items().size()));
   for (const JsonValue& level : {file, decoder_config(file)}) {

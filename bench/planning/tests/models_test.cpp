@@ -46,7 +46,7 @@ TEST(ModelPlans, ARingHoldsTheWindowTheReplayedStepsAndOnePass) {
   const Workload served = workload_of(c);
   EXPECT_EQ(served.groups.at(1).problem.kept_tokens, 1024 + 64 + 512);
   EXPECT_NO_THROW(validate(prefill_problem(served, served.groups.at(1))));
-  c.problem.kv = {KvFormat::Kind::kvarn, 4, 4};
+  c.backend = "cudnn";
   EXPECT_EQ(workload_of(c).groups.at(1).problem.kept_tokens, 0);
   EXPECT_TRUE(holds(joined(workload_of(c).notes), "keep the pages that they no longer see"));
 }
