@@ -14,7 +14,7 @@ class Interrupted : public UnavailableError {
   using UnavailableError::UnavailableError;
 };
 
-/// While one lives, SIGINT, SIGTERM and SIGHUP are noted and do not stop us. They may be nested.
+/// While one lives, the signals that ask a program to end are noted and do not stop us. They may be nested.
 class StopSignals {
  public:
   struct Caught {
@@ -35,7 +35,7 @@ class StopSignals {
   static void throw_if_pending();
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
   static std::atomic<Caught> caught;
   std::array<struct sigaction, kSignals.size()> before_{};
 };

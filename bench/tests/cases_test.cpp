@@ -44,6 +44,10 @@ std::string attention_of(const Model& model) {
 TEST(Axes, ANameShowsOnlyWhatIsNotAtItsDefault) {
   EXPECT_EQ(names_for("--context 8k --dtype BF16 --q-len 1 --layout paged --page 64"),
             Strings{"decode/model:llama-3.1-8b/context:8192/batch:1/beams:1"});
+  EXPECT_EQ(names_for("--heads 8/2/64 --timing chained,lone,sustained"),
+            (Strings{"decode/heads:8x2x64/context:4096/batch:1/beams:1",
+                     "decode/heads:8x2x64/context:4096/batch:1/beams:1/timing:lone",
+                     "decode/heads:8x2x64/context:4096/batch:1/beams:1/timing:sustained"}));
   EXPECT_EQ(names_for("--reduce shared --heads 32/8/128 --q-len 2"),
             Strings{"decode/heads:32x8x128/context:4096/batch:1/beams:1/q_len:2/reduce:shared"});
   EXPECT_EQ(names_for("--op fmha --q-len 4K --layout packed"), names_for("--op fmha"));

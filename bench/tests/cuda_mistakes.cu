@@ -11,6 +11,7 @@
 
 __global__ void nothing() {}
 __global__ void __launch_bounds__(64) narrow() {}
+__global__ void slow() { __nanosleep(1'000'000); }
 __global__ void write_to(int* address) { *address = 1; }
 
 __global__ void deep_stack(int* result, int depth) {
@@ -125,6 +126,16 @@ void keep_many_graphs() {
   cudaDeviceSynchronize();
 }
 
+void load_a_large_module() {
+  CUmodule module = nullptr;
+  DRIVER(cuModuleLoadData)
+  (&module, ".version 7.0\n.target sm_80\n.address_size 64\n.visible .global .b8 table[134217728];");
+  CUdeviceptr address = 0;  // A module may load its data only when that is asked for.
+  driver_function<decltype(cuModuleGetGlobal)>("cuModuleGetGlobal_v2")(&address, nullptr, module, "table");
+  nothing<<<1, 1>>>();
+  cudaDeviceSynchronize();
+}
+
 const std::map<std::string, std::function<void()>> kMistakes{
     {"launch", [] { nothing<<<2, 32>>>(); }},
     {"probe",
@@ -177,6 +188,11 @@ const std::map<std::string, std::function<void()>> kMistakes{
     {"stack", [] { deep_stack<<<1, 1>>>(nullptr, 2048); }},
     {"pool", free_into_a_pool_that_keeps_it},
     {"graphs", keep_many_graphs},
+    {"module", load_a_large_module},
+    {"poll",
+     [] {
+       for (slow<<<1, 1>>>(); cudaStreamQuery(nullptr) == cudaErrorNotReady;) continue;
+     }},
 };
 
 }  // namespace

@@ -189,6 +189,17 @@ TEST_F(Processes, AChattyTrialFillsNoDiskAndLeavesNoFiles) {
   EXPECT_TRUE(std::filesystem::is_empty(scratch / "tmp"));
 }
 
+TEST_F(Processes, NoSignalThatCanBeCaughtLeavesFilesBehind) {
+  for (const char* signal : {"INT", "TERM", "HUP", "QUIT", "PIPE"}) {
+    EXPECT_NE(
+        shell(fmt::format("mkdir -p tmp; TMPDIR=$PWD/tmp env --default-signal headroom find --axis n=1..4 -- "
+                          "sh -c 'kill -{} $PPID; sleep 5; echo {{n}}'",
+                          signal)),
+        0);
+    EXPECT_TRUE(std::filesystem::is_empty(scratch / "tmp")) << signal;
+  }
+}
+
 TEST_F(Processes, AFailureCountsThoughOurParentIgnoresSigchld) {
   EXPECT_EQ(shell("env --ignore-signal=CHLD headroom find --axis n=1..4 -- sh -c '[ {n} -lt 3 ]'"), 1);
   EXPECT_TRUE(holds(out, "Cliff between n 2 and 3"));

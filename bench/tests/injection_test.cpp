@@ -102,6 +102,12 @@ TEST_F(Injected, AFaultIsSeenByWhicheverCallReturnsIt) {
   EXPECT_EQ(mistake("fault-seen-by-copy").status, Status::crashed);
 }
 
+TEST_F(Injected, NotReadyIsNoFailure) {
+  const Row run = mistake("poll");
+  EXPECT_EQ(run.status, Status::ok) << run.message;
+  EXPECT_TRUE(std::ranges::all_of(run.failed_calls, &FailedCalls::is_probe));
+}
+
 TEST_F(Injected, AnExitIsGivenTheCallThatFailed) {
   EXPECT_TRUE(holds(mistake("allocate-in-capture").message,
                     "cudaMalloc (cuMemAlloc) was refused during a stream capture"));
@@ -121,7 +127,8 @@ TEST_F(Injected, TheDriversOwnMemoryIsMeasuredAndGivenItsCause) {
   EXPECT_LT(plain.held_peak_bytes, 16 * kMiB);
   for (const auto& [name, cause] : {std::pair{"stack", "thread stacks"},
                                     {"pool", "memory that a pool keeps"},
-                                    {"graphs", "instantiated graphs"}}) {
+                                    {"graphs", "instantiated graphs"},
+                                    {"module", "loaded modules"}}) {
     const Row run = mistake(name);
     EXPECT_GT(run.driver_peak_bytes, 64 * kMiB) << name;
     EXPECT_EQ(run.driver_cause, cause);
