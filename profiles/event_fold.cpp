@@ -12,9 +12,9 @@ constexpr std::size_t kLaunchesBeforeFault = 4;
 
 }  // namespace
 
-Profile ProfileLog::profile(const GpuLimits& gpu) const {
+Profile ProfileLog::profile(const GpuLimits& gpu, const StackTable& stacks) const {
   Profile result = rest;
-  result.launches = launches.records(gpu);
+  result.launches = launches.records(gpu, stacks);
   result.busy_seconds = busy.seconds();
   return result;
 }
@@ -78,6 +78,7 @@ void EventFold::on(const MemoryEvent& event) {
   if (live_bytes() > whole_.rest.peak_bytes) {
     whole_.rest.peak_bytes = live_bytes();
     whole_.largest_at_peak = allocations_.largest_at_peak();
+    whole_.stacks_at_peak = allocations_.stacks_at_peak();
   }
   for (const auto& [log, entry_bytes] : ranges())
     log->rest.peak_bytes = std::max(log->rest.peak_bytes, live_bytes() - entry_bytes);
@@ -107,7 +108,7 @@ void EventFold::on(const FailedCall& failure) {
 
 void EventFold::on(const DeviceFault& fault) {
   if (std::exchange(faulted_, true)) return;
-  Fault first{.error = std::string(fault.error)};
+  Fault first{.error = std::string(fault.error), .stack = fault.stack};
   for (const std::string& symbol : last_launches_) first.last_kernels.push_back(kernel_name(symbol));
   for_each_log([&](ProfileLog& log) {
     if (!log.rest.fault) log.rest.fault = first;

@@ -19,8 +19,9 @@ struct ProfileLog {
   BusyTime busy;
   Profile rest;  ///< All but the launches and their time.
   std::vector<int64_t> largest_at_peak;
+  std::vector<StackId> stacks_at_peak;  ///< Of each of those.
 
-  [[nodiscard]] Profile profile(const GpuLimits& gpu) const;
+  [[nodiscard]] Profile profile(const GpuLimits& gpu, const StackTable& stacks = {}) const;
 };
 
 /// Follows one process's events, and adds each to the log of the whole run and to those of its ranges.

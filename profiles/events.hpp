@@ -1,7 +1,7 @@
 #pragma once
 
 // What the hooks see of a process. An event's text is valid only during the call that delivers it, and is
-// always in a member called `symbol`, `name` or `error`: that is how the wire format finds it.
+// always in a member called `symbol`, `name`, `error` or `file`: that is how the wire format finds it.
 
 #include <string_view>
 #include <variant>
@@ -37,6 +37,7 @@ struct OptIn {
 /// A call answered with an error that breaks the context. It comes late, and then from every call.
 struct DeviceFault {
   std::string_view error;
+  StackId stack = 0;
 };
 
 struct DroppedRecords {
@@ -80,8 +81,48 @@ struct FailedCall {
 /// one.
 struct Reconnected {};
 
+/// PyTorch's caching allocator handed out a block of one of its segments, or took it back.
+struct TensorEvent {
+  uint64_t address = 0;
+  int64_t bytes = 0;           ///< Negative for a block that comes back.
+  int64_t reserved_bytes = 0;  ///< All the segments of this device.
+  StackId stack = 0;
+  int32_t device = 0;
+};
+
+/// What PyTorch's allocator had of one device when it raised an out-of-memory error.
+struct CacheShortage {
+  int64_t requested_bytes = 0;
+  int64_t tensor_bytes = 0;
+  int64_t reserved_bytes = 0;
+  int64_t free_bytes = 0;  ///< What the driver had left.
+};
+
+struct TensorFailure {
+  CacheShortage shortage;
+  StackId stack = 0;
+};
+
+/// What a host thread may be doing while the GPU has no kernel to run.
+enum class HostWork { loading, allocating, synchronising, launching, other };
+
+/// A driver call that has just returned, and that took long enough to leave the GPU idle.
+struct SlowCall {
+  HostWork work = HostWork::other;
+  uint64_t duration_ns = 0;
+};
+
+/// The program gave the driver new code: a module or a library.
+struct ModuleLoaded {};
+
+/// Something that the hooks cannot follow in this process, such as an unknown version of Python.
+struct BlindSpot {
+  std::string_view name;  ///< A sentence that says what is missing.
+};
+
 /// The events that later versions added. The list may grow, so a visitor needs a default case.
-using Detail = std::variant<FailedCall, RefusedTensorMap, HeldReading, Reconnected>;
+using Detail = std::variant<FailedCall, RefusedTensorMap, HeldReading, Reconnected, StackFrame, TensorEvent,
+                            TensorFailure, SlowCall, ModuleLoaded, BlindSpot>;
 
 /// Where and when an event was seen.
 struct Stamp {

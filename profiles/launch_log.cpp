@@ -18,20 +18,24 @@ void LaunchLog::add(const KernelRun& run) {
   sum.gpu_ns += run.end_ns - run.start_ns;
   sum.first_start_ns = std::min(sum.first_start_ns, run.start_ns);
   sum.facts.registers = run.registers;
+  sum.cooperative |= run.cooperative;
+  sum.cluster_blocks = std::max(sum.cluster_blocks, run.cluster_blocks);
 }
 
 void LaunchLog::add(const RefusedLaunch& refusal) {
   Totals& sum = totals(refusal.symbol, refusal.shape, refusal.error);
-  ++sum.count;
+  if (sum.count++ == 0) sum.stack = refusal.stack;
   sum.facts = refusal.facts;
 }
 
 void LaunchLog::add(const RefusedTensorMap& refusal) {
   Totals& sum = totals(refusal.name, {}, refusal.error);
-  if (sum.count++ == 0) sum.tensor_map = refusal.request;
+  if (sum.count++ > 0) return;
+  sum.tensor_map = refusal.request;
+  sum.stack = refusal.stack;
 }
 
-std::vector<LaunchRecord> LaunchLog::records(const GpuLimits& gpu) const {
+std::vector<LaunchRecord> LaunchLog::records(const GpuLimits& gpu, const StackTable& stacks) const {
   std::multimap<uint64_t, LaunchRecord> by_start;
   for (const auto& [key, sum] : totals_) {
     const auto& [shape, symbol, error] = key;
@@ -39,7 +43,10 @@ std::vector<LaunchRecord> LaunchLog::records(const GpuLimits& gpu) const {
                         .count = sum.count,
                         .shape = shape,
                         .error = error,
-                        .registers = sum.facts.registers};
+                        .registers = sum.facts.registers,
+                        .cooperative = sum.cooperative,
+                        .cluster_blocks = sum.cluster_blocks,
+                        .stack = stacks[sum.stack]};
     if (error.empty()) record.gpu_seconds = static_cast<double>(sum.gpu_ns) * 1e-9;
     record.diagnosis = diagnose(record.kernel, shape, gpu, sum.facts);
     if (sum.tensor_map) {

@@ -21,6 +21,8 @@ struct KernelRun {
   uint32_t correlation = 0;  ///< Of the call that launched it.
   uint32_t stream = 0;
   bool in_graph = false;
+  bool cooperative = false;
+  uint16_t cluster_blocks = 0;  ///< 0 for a launch without clusters.
 };
 
 /// A launch that the driver refused.
@@ -34,6 +36,7 @@ struct RefusedLaunch {
   /// It was an update to an instantiated graph. Programs try those and rebuild the graph if they fail, so it
   /// counts as a refusal only if it breaks a limit.
   bool is_graph_update = false;
+  StackId stack = 0;
 };
 
 /// A TMA descriptor that the driver would not encode. The kernel that needs it cannot be launched.
@@ -41,6 +44,7 @@ struct RefusedTensorMap {
   std::string_view name;  ///< Of the driver's function.
   std::string_view error;
   TensorMapRequest request;
+  StackId stack = 0;
 };
 
 /// Launches, folded by kernel, shape and outcome, so that its size does not grow with their number.
@@ -51,7 +55,7 @@ class LaunchLog {
   void add(const RefusedTensorMap& refusal);
 
   /// Diagnosed against `gpu`. Those that ran come in the order in which they first started, then the refused.
-  [[nodiscard]] std::vector<LaunchRecord> records(const GpuLimits& gpu) const;
+  [[nodiscard]] std::vector<LaunchRecord> records(const GpuLimits& gpu, const StackTable& stacks = {}) const;
 
  private:
   struct Totals {
@@ -60,6 +64,9 @@ class LaunchLog {
     uint64_t first_start_ns = UINT64_MAX;
     KernelFacts facts;
     std::optional<TensorMapRequest> tensor_map;  ///< The first that was refused.
+    StackId stack = 0;                           ///< Of the first that was refused.
+    bool cooperative = false;
+    uint16_t cluster_blocks = 0;
   };
 
   /// The shape, the symbol and the error.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/plan/launch_shape.hpp"
+#include "profiles/call_stack.hpp"
 #include "profiles/diagnosis.hpp"
 
 namespace headroom {
@@ -17,6 +18,9 @@ struct LaunchRecord {
   std::optional<int> registers;       ///< Per thread.
   std::optional<double> gpu_seconds;  ///< Over all `count` launches.
   Diagnosis diagnosis;
+  bool cooperative = false;
+  int64_t cluster_blocks = 0;  ///< The blocks in a cluster, for a launch in clusters.
+  CallStack stack;             ///< Of the first refusal, in a recording.
 
   [[nodiscard]] bool failed() const { return !error.empty() || diagnosis.broken_limit.has_value(); }
   bool operator==(const LaunchRecord&) const = default;

@@ -11,12 +11,13 @@ void MemoryLedger::apply(const MemoryEvent& event) {
       forget(event.address);  // An address that comes again was freed unseen.
       allocations_.emplace(event.address, event);
       pooled_bytes_ += event.pooled ? event.bytes : 0;
-      return grow(event.bytes);
+      return grow(event.bytes, event.stack);
     case Kind::free: return forget(event.address);
     case Kind::end_context: return forget_context(event.context);
     case Kind::fail: ++failures_[event.bytes]; return;
     case Kind::create:
-      if (handles_.try_emplace(event.handle, Physical{event.bytes, 1}).second) grow(event.bytes);
+      if (handles_.try_emplace(event.handle, Physical{event.bytes, 1, event.stack}).second)
+        grow(event.bytes, event.stack);
       return;
     case Kind::retain:
     case Kind::map:
@@ -35,17 +36,27 @@ void MemoryLedger::apply(const MemoryEvent& event) {
   }
 }
 
-void MemoryLedger::grow(int64_t bytes) {
-  live_sizes_.insert(bytes);
+void MemoryLedger::grow(int64_t bytes, StackId stack) {
+  live_sizes_.emplace(bytes, stack);
+  Holding& holding = holdings_[stack];
+  holding = {holding.bytes + bytes, holding.count + 1};
   live_bytes_ += bytes;
   if (live_bytes_ <= peak_bytes_) return;
   peak_bytes_ = live_bytes_;
-  largest_at_peak_.resize(std::min(live_sizes_.size(), kLargestKept));
-  std::copy_n(live_sizes_.begin(), largest_at_peak_.size(), largest_at_peak_.begin());
+  largest_at_peak_.clear();
+  stacks_at_peak_.clear();
+  for (const auto& [size, maker] : live_sizes_) {
+    if (largest_at_peak_.size() == kLargestKept) break;
+    largest_at_peak_.push_back(size);
+    stacks_at_peak_.push_back(maker);
+  }
 }
 
-void MemoryLedger::shrink(int64_t bytes) {
-  live_sizes_.erase(live_sizes_.find(bytes));
+void MemoryLedger::shrink(int64_t bytes, StackId stack) {
+  live_sizes_.erase(live_sizes_.find({bytes, stack}));
+  Holding& holding = holdings_[stack];
+  holding = {holding.bytes - bytes, holding.count - 1};
+  if (holding.count == 0) holdings_.erase(stack);
   live_bytes_ -= bytes;
 }
 
@@ -54,7 +65,7 @@ void MemoryLedger::forget(uint64_t address) {
   if (!entry) return;
   const MemoryEvent& allocation = entry.mapped();
   pooled_bytes_ -= allocation.pooled ? allocation.bytes : 0;
-  shrink(allocation.bytes);
+  shrink(allocation.bytes, allocation.stack);
 }
 
 void MemoryLedger::forget_context(uint64_t context) {
@@ -68,7 +79,7 @@ void MemoryLedger::forget_context(uint64_t context) {
 void MemoryLedger::drop_reference(uint64_t handle) {
   const auto physical = handles_.find(handle);
   if (physical == handles_.end() || --physical->second.references > 0) return;
-  shrink(physical->second.bytes);
+  shrink(physical->second.bytes, physical->second.stack);
   handles_.erase(physical);
 }
 

@@ -22,6 +22,7 @@ struct FailedCalls {
 struct Fault {
   std::string error;
   std::vector<std::string> last_kernels;  ///< Launched before it was seen, the oldest first.
+  StackId stack = 0;                      ///< Of the call that saw it.
 };
 
 /// What a process asked of the GPU, over its whole life or within one range.

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "profiles/cupti/driver_queries.hpp"
+#include "profiles/cupti/host_work.hpp"
 #include "profiles/cupti/missing_images.hpp"
 
 namespace headroom {
@@ -97,6 +98,7 @@ void read_call(CUpti_CallbackId id, const CUpti_CallbackData& call, CallState& s
     note_failure_for_images(id, call, result, watched != nullptr, state);
     report_failure(call.functionName, result, state);
   }
+  report_host_work(id, call.functionName, duration, state.observer);
   state.held_memory.after_call(call.functionName, duration, state.graphs.any_capture(), state.observer);
 }
 

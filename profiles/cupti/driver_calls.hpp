@@ -1,7 +1,7 @@
 #pragma once
 
-// The hooks look at the result of every driver call. The calls whose parameters they read as well are listed
-// in launch_calls.cpp and memory_calls.cpp.
+// The hooks look at the result of every driver call but a few routine queries. The calls whose
+// parameters they read as well are listed in launch_calls.cpp and memory_calls.cpp.
 
 #include <atomic>
 #include <mutex>

@@ -88,6 +88,13 @@ std::optional<std::size_t> query_stack_bytes() {
   return call_driver("cuCtxGetLimit", &bytes, CU_LIMIT_STACK_SIZE) ? std::optional(bytes) : std::nullopt;
 }
 
+std::optional<int64_t> query_free_bytes() {
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  if (!call_driver("cuMemGetInfo_v2", &free_bytes, &total_bytes)) return std::nullopt;
+  return static_cast<int64_t>(free_bytes);
+}
+
 std::string query_bus_id(CUdevice device) {
   std::array<char, 32> bus_id{};
   call_driver("cuDeviceGetPCIBusId", bus_id.data(), static_cast<int>(bus_id.size()) - 1, device);

@@ -43,6 +43,7 @@ std::optional<CUDA_KERNEL_NODE_PARAMS> query_kernel_node(CUgraphNode node);
 /// Of the calling thread's context, if it has one.
 std::optional<CUdevice> query_device();
 std::optional<std::size_t> query_stack_bytes();
+std::optional<std::int64_t> query_free_bytes();
 
 /// Empty if the driver does not say.
 std::string query_bus_id(CUdevice device);

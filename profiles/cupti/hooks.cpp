@@ -78,6 +78,23 @@ void hook_runtime(RuntimeCalls kind) {
     cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
 }
 
+/// PyTorch and the runtime ask these questions many times for each launch. The answers tell a recording
+/// nothing, and any fault that they could report comes again from the next call.
+void unhook_routine_queries() {
+  constexpr auto kRoutine = std::to_array<std::string_view>(
+      {"cuCtxGetCurrent", "cuCtxGetDevice", "cuDevicePrimaryCtxGetState", "cuDeviceGetAttribute",
+       "cuStreamIsCapturing", "cuStreamGetCaptureInfo", "cuKernelGetName"});
+  for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
+    const char* name = nullptr;
+    if (cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || name == nullptr)
+      continue;
+    const std::string_view versioned = name;
+    const std::string_view function = versioned.substr(0, versioned.find('_'));
+    if (std::ranges::find(kRoutine, function) != kRoutine.end())
+      cuptiEnableCallback(0, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+}
+
 void on_context(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
   const bool ended = id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
   relay().calls.held_memory.note_context(ended);
@@ -115,7 +132,9 @@ KernelRun to_run(const CUpti_Activity& record) {
                 .end_ns = kernel.start == 0 ? 0 : std::max(kernel.start, kernel.end),
                 .correlation = kernel.correlationId,
                 .stream = kernel.streamId,
-                .in_graph = kernel.graphId != 0};
+                .in_graph = kernel.graphId != 0,
+                .cooperative = kernel.launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_SINGLE_DEVICE,
+                .cluster_blocks = static_cast<uint16_t>(kernel.clusterX * kernel.clusterY * kernel.clusterZ)};
   run.shape.opted_in = run.shape.shared_bytes() > kDefaultSharedBytes;
   return run;
 }
@@ -167,6 +186,7 @@ CuptiHooks::CuptiHooks(CudaObserver& observer) {
     relay().runtime_is_hooked = false;
     require(cuptiSubscribe(&relay().subscriber, on_callback, nullptr));
     require(cuptiEnableDomain(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
+    unhook_routine_queries();
     for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
       require(cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
     hook_runtime(RuntimeCalls::graph_nodes);

@@ -10,7 +10,9 @@
 
 #include <unistd.h>
 
+#include "profiles/cupti/driver_queries.hpp"
 #include "profiles/cupti/hooks.hpp"
+#include "profiles/inject/origins.hpp"
 #include "profiles/stream/sender.hpp"
 
 namespace headroom {
@@ -46,9 +48,9 @@ class Injection final : private CudaObserver {
  private:
   void on_event(const Event& event) override {
     if (std::holds_alternative<LaunchCall>(event) && !launched_) launched_ = true;
-    send_event(event);
+    origins_.send(event);
   }
-  void on_detail(const Detail& detail) override { send_event(detail); }
+  void on_detail(const Detail& detail) override { origins_.send(detail); }
 
   void flush_until_exit() {
     std::unique_lock lock(mutex_);
@@ -64,6 +66,7 @@ class Injection final : private CudaObserver {
   std::condition_variable wake_;
   bool exiting_ = false;
   std::thread flusher_;
+  Origins& origins_ = *new Origins(query_free_bytes);  // PyTorch uses it even if the hooks fail to start.
   CuptiHooks hooks_;
 };
 

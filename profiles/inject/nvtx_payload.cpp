@@ -94,21 +94,21 @@ Naming naming_of(const Schema& schema) {
   const bool is_packed = (schema.fields & kHasAlignment) != 0 && schema.pack_alignment != 0;
 
   // An entry with no offset follows the one before it, at its natural alignment.
-  std::optional<std::size_t> next = 0;
+  constexpr std::size_t kUnknown = SIZE_MAX;
+  std::size_t next = 0;
   for (std::size_t i = 0; i < count && schema.entries[i].type != 0; ++i) {
     const Entry& entry = schema.entries[i];
     const std::size_t bytes = scalar_bytes(entry);
-    std::optional<std::size_t> offset = entry.offset;
+    std::size_t offset = entry.offset;
     if (entry.offset == 0 && i > 0)
-      offset =
-          next && !is_packed ? std::optional(round_up(*next, std::max<std::size_t>(bytes, 1))) : std::nullopt;
-    next = offset && bytes > 0 ? std::optional(*offset + bytes) : std::nullopt;
+      offset = next != kUnknown && !is_packed ? round_up(next, std::max<std::size_t>(bytes, 1)) : kUnknown;
+    next = offset != kUnknown && bytes > 0 ? offset + bytes : kUnknown;
 
     const bool is_text =
         entry.type == kString || entry.type == kUtf8String || entry.type == kRegisteredString;
     const bool is_embedded = entry.array_length > 0 || (entry.flags & kArray) != 0;
     if ((entry.flags & kRole) != kMessage || !is_text || (entry.flags & kIsOffset) != 0) continue;
-    if (bytes > 0 || is_embedded) naming.offset = offset;
+    if (offset != kUnknown && (bytes > 0 || is_embedded)) naming.offset = offset;
     naming.by_pointer = bytes > 0;
     if (entry.array_length > 0) naming.most_bytes = entry.array_length;
     break;

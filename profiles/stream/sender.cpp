@@ -24,8 +24,9 @@ Stamp stamp_now() {
   return {thread_id, static_cast<uint64_t>(now.count())};
 }
 
-/// How much may be waiting after this event. A launch is on the program's critical path, so it leaves the
-/// writing to the threads that bring kernels' records and that flush, unless they have fallen far behind.
+/// How much may be waiting after this event. Launches and tensors are on the program's critical path, so they
+/// leave the writing to the threads that bring kernels' records and that flush, unless they have fallen far
+/// behind.
 std::size_t patience_bytes(const Event& event) {
   if (std::holds_alternative<LaunchCall>(event)) return kMiB;
   return std::holds_alternative<KernelRun>(event) || std::holds_alternative<RangeEvent>(event) ? 32 * kKiB
@@ -33,6 +34,9 @@ std::size_t patience_bytes(const Event& event) {
 }
 
 std::size_t patience_bytes(const Detail& detail) {
+  if (std::holds_alternative<TensorEvent>(detail) || std::holds_alternative<StackFrame>(detail) ||
+      std::holds_alternative<SlowCall>(detail) || std::holds_alternative<ModuleLoaded>(detail))
+    return kMiB;
   const auto* failure = std::get_if<FailedCall>(&detail);
   return failure != nullptr && failure->is_probe ? 32 * kKiB : 0;
 }

@@ -17,9 +17,10 @@ inline constexpr const char* kSocketVariable = "HEADROOM_RECORD_SOCKET";
 /// `path` must be shorter than `sun_path`.
 sockaddr_un socket_address(const std::string& path);
 
-/// Failures and memory events have left the process when this returns; launches and ranges go in batches. Any
-/// thread may call it. A forked child gets a connection of its own. With nobody listening it does nothing.
-/// It never throws: if an event cannot be sent, the stream ends there and the recording is incomplete.
+/// Failures and the driver's memory events have left the process when this returns; launches, tensors and
+/// ranges go in batches. Any thread may call it. A forked child gets a connection of its own. With nobody
+/// listening it does nothing. It never throws: if an event cannot be sent, the stream ends there and the
+/// recording is incomplete.
 void send_event(const Event& event) noexcept;
 void send_event(const Detail& detail) noexcept;
 

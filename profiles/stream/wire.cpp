@@ -32,7 +32,7 @@ constexpr uint32_t size_digest(std::type_identity<std::variant<Alternatives...>>
 /// catches most changes where that was forgotten.
 struct Version {
   std::array<char, 8> magic{'h', 'e', 'a', 'd', 'r', 'o', 'o', 'm'};
-  uint32_t number = 2;
+  uint32_t number = 3;
   uint32_t sizes = size_digest(std::type_identity<Event>()) ^ size_digest(std::type_identity<Detail>());
 
   bool operator==(const Version&) const = default;
@@ -43,6 +43,7 @@ void for_each_text(Held& event, Visit visit) {
   if constexpr (requires { event.symbol; }) visit(event.symbol, 0);
   if constexpr (requires { event.name; }) visit(event.name, 0);
   if constexpr (requires { event.error; }) visit(event.error, 1);
+  if constexpr (requires { event.file; }) visit(event.file, 1);
 }
 
 template <typename... Values>
