@@ -1,9 +1,11 @@
 # The result format, which is all that the benchmark binaries need.
 headroom_library(headroom_analysis
   SOURCES
-    text/colour.cpp text/escape.cpp text/names.cpp text/quantity.cpp text/table.cpp text/text_file.cpp
+    text/colour.cpp text/escape.cpp text/names.cpp text/quantity.cpp text/short_names.cpp text/table.cpp
+    text/text_file.cpp
     json/document.cpp json/json.cpp json/parse.cpp
-    result/edges.cpp result/metrics.cpp result/output_file.cpp result/profile_row.cpp result/result.cpp result/write.cpp
+    result/call_site.cpp result/edges.cpp result/explanation.cpp result/metrics.cpp result/output_file.cpp
+    result/profile_row.cpp result/range_axes.cpp result/result.cpp result/write.cpp
   PUBLIC headroom_profiles
   PRIVATE RapidJSON::headers)
 
@@ -22,17 +24,22 @@ headroom_library(headroom_compare
 
 headroom_library(headroom_search
   SOURCES
-    record/process_record.cpp record/range_tracker.cpp record/recording.cpp record/trace.cpp
-    search/cliff.cpp search/explain.cpp search/frontier.cpp search/growth.cpp search/predict.cpp
-    search/search.cpp search/search_range.cpp search/search_rows.cpp search/speed.cpp
-    present/frontiers.cpp present/recording_text.cpp present/searches_json.cpp present/searches_text.cpp
+    record/attention.cpp record/explain_tally.cpp record/growth_tracker.cpp record/idle_clock.cpp
+    record/memory_use.cpp record/process_record.cpp record/range_tracker.cpp record/recording.cpp
+    record/tensor_tracer.cpp record/trace.cpp
+    search/cliff.cpp search/explain.cpp search/frontier.cpp search/growth.cpp
+    search/predict.cpp search/search.cpp search/search_range.cpp search/search_rows.cpp
+    search/speed.cpp
+    present/explanation_text.cpp present/frontiers.cpp present/recording_text.cpp
+    present/searches_json.cpp present/searches_text.cpp
   PUBLIC headroom_analysis)
+headroom_embed(headroom_search attention_files ${CMAKE_CURRENT_SOURCE_DIR}/record/attention_kernels.json)
 
 # The report's page is compiled in. Its scripts become one, in this order.
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 headroom_embed(headroom_compare page_files ${page}/page.html ${page}/style.css)
 headroom_embed(headroom_compare page_scripts ${page}/elements.js ${page}/cases.js ${page}/chart.js
-               ${page}/findings.js ${page}/backends.js ${page}/edges.js
+               ${page}/findings.js ${page}/backends.js ${page}/edges.js ${page}/memory.js
                ${page}/sweeps.js ${page}/skip.js ${page}/table.js ${page}/main.js)
 headroom_embed(headroom_compare history_scripts ${page}/elements.js ${page}/chart.js ${page}/history.js)
 

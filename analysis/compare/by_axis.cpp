@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "analysis/compare/caveats.hpp"
+#include "analysis/result/range_axes.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 
@@ -16,6 +17,11 @@ constexpr std::size_t kMaxValues = 256;
 /// A name with one axis taken out. Names, not params, say which cases belong together: a default such as
 /// `q_len` follows the context. Parts are "/key:value", nvbench's " Key=value", or a bare "/value".
 std::string without_axis(std::string name, const std::string& key, const std::string& value) {
+  if (name.starts_with(kRangeRowPrefix)) {
+    return key == "name"
+               ? "range"
+               : std::string(kRangeRowPrefix) + with_open_axis(name.substr(kRangeRowPrefix.size()), key);
+  }
   if (key == "op" && name.starts_with(value)) return name.replace(0, value.size(), "*");
   for (const std::string& start : {"/" + key + ":", " " + key + "=", "/" + key + "="}) {
     const std::size_t at = name.find(start);

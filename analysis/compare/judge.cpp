@@ -96,6 +96,27 @@ void judge_driver_memory(const HeldMemory& before, const HeldMemory& after, cons
                            more.cause.empty() ? "" : ": ", more.cause));
 }
 
+/// Growth adds up over the visits, so the floor under a change in a peak does not apply to it. A base that
+/// did not measure growth, as an older recording did not, cannot vouch for the new side's.
+void judge_visit_growth(const std::optional<VisitGrowth>& base, const VisitGrowth& next,
+                        double memory_threshold, Findings& findings) {
+  constexpr double kLeastThreshold = 0.05;
+  constexpr double kFloorBytes = 256;  // Half of PyTorch's smallest block.
+  constexpr Metric kGrowth = metric("growth_bytes_per_visit");
+  const double before = base ? base->bytes : 0;
+  if (std::abs(next.bytes - before) <=
+      std::max(kFloorBytes, std::max(memory_threshold, kLeastThreshold) * before))
+    return;
+  const bool grew = next.bytes > before;
+  findings.add(!base  ? Change::unsure
+               : grew ? Change::more_memory
+                      : Change::less_memory,
+               base && grew,
+               fmt::format("{} {} -> {}{}", kGrowth.key, base ? kGrowth.readable(before) : "not measured",
+                           kGrowth.readable(next.bytes),
+                           grew && !next.site.empty() ? ", allocated at " + next.site : ""));
+}
+
 void judge_memory(const CaseSummary& base, const CaseSummary& next, const CompareOptions& options,
                   Findings& findings) {
   if (base.workspace_bytes && next.workspace_bytes) {
@@ -103,6 +124,11 @@ void judge_memory(const CaseSummary& base, const CaseSummary& next, const Compar
                  static_cast<double>(*next.workspace_bytes), options.memory_threshold,
                  static_cast<double>(options.memory_floor_bytes), findings);
   }
+  if (base.tensor_bytes && next.tensor_bytes) {
+    judge_growth(metric("tensor_peak_bytes"), *base.tensor_bytes, *next.tensor_bytes,
+                 options.memory_threshold, static_cast<double>(options.memory_floor_bytes), findings);
+  }
+  if (next.growth) judge_visit_growth(base.growth, *next.growth, options.memory_threshold, findings);
   if (base.held && next.held) judge_driver_memory(*base.held, *next.held, options, findings);
   for (const std::string& name : options.counters) {
     if (base.counters.contains(name) && next.counters.contains(name)) {

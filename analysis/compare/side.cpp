@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/result/call_site.hpp"
+
 namespace headroom {
 namespace {
 
@@ -24,6 +26,10 @@ void add_launches(const std::vector<LaunchRecord>& launches, CaseSummary& summar
 
 void add_memory(const Row& row, CaseSummary& summary) {
   summary.workspace_bytes = std::max(summary.workspace_bytes, row.workspace_peak_bytes);
+  summary.tensor_bytes = std::max(summary.tensor_bytes, metric("tensor_peak_bytes").in(row));
+  if (const auto bytes = metric("growth_bytes_per_visit").in(row);
+      bytes && (!summary.growth || *bytes > summary.growth->bytes))
+    summary.growth = {*bytes, call_site(row.explanation.growth_stack)};
   if (!row.driver_peak_bytes || (summary.held && summary.held->driver_bytes >= *row.driver_peak_bytes))
     return;
   summary.held = {row.held_peak_bytes.value_or(row.workspace_peak_bytes.value_or(0) + *row.driver_peak_bytes),

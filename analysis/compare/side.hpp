@@ -43,6 +43,12 @@ struct HeldMemory {
   std::string cause;
 };
 
+/// How fast memory grows in a recorded range, and where most of it is allocated.
+struct VisitGrowth {
+  double bytes = 0;
+  std::string site;
+};
+
 /// In how many of a side's runs a case was tried. A side's files may be parts of one run as well as repeats
 /// of it, so the runs are counted by the case that occurs most often among those that share a file with it.
 struct Attendance {
@@ -67,6 +73,8 @@ struct CaseSummary {
   std::size_t timed_rows = 0;
   double recorded_launches = 0;  ///< How many kernels one sample of a recording's GPU time adds up.
   std::optional<int64_t> workspace_bytes;
+  std::optional<double> tensor_bytes;
+  std::optional<VisitGrowth> growth;
   std::optional<HeldMemory> held;
   std::optional<SharedMargin> shared;
   std::optional<std::vector<std::string>> kernels;      ///< Sorted. Empty if no launches were recorded.

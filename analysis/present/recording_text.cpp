@@ -5,11 +5,13 @@
 
 #include <fmt/core.h>
 
+#include "analysis/present/explanation_text.hpp"
 #include "analysis/result/metrics.hpp"
 #include "analysis/result/profile_row.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
+#include "analysis/text/short_names.hpp"
 #include "analysis/text/table.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -26,24 +28,31 @@ void print_rest(std::size_t count, std::string_view noun, std::ostream& out) {
 }
 
 void print_cases(const std::vector<Row>& rows, std::ostream& out) {
-  Table table({{"Status"},
-               {"Visits", kRight},
-               {"Launches", kRight},
-               {"GPU time", kRight},
-               {"A visit", kRight},
-               {"TPOT", kRight},
-               {"Memory peak", kRight},
-               {"Case"}});
+  const bool has_tensors = metric("tensor_peak_bytes").in(rows.front()).has_value();
+  std::vector<Table::Column> columns{{"Status"},           {"Visits", kRight},      {"Launches", kRight},
+                                     {"GPU time", kRight}, {"A visit", kRight},     {"TPOT", kRight},
+                                     {"GPU idle", kRight}, {"Memory peak", kRight}, {"Case"}};
+  if (has_tensors) columns.insert(columns.end() - 1, {"Tensor peak", kRight});
+  Table table(columns);
+  const std::vector<std::string> names = short_names(collect(rows, &Row::name), kNameWidth);
   std::size_t passing = 0;
   for (const Row& row : rows) {
     const bool is_step = metric("tpot_ms").in(row).has_value();
     if (row.status == Status::ok && !is_step && ++passing > kMostLines) continue;
-    table.add({to_string(row.status), metric("visits").readable(row), metric("launches").readable(row),
-               metric("gpu_time_us").readable(row),
-               row.timing && metric("visits").in(row) ? readable_seconds(row.timing->seconds) : "",
-               metric("tpot_ms").readable(row), readable_bytes(row.workspace_peak_bytes.value_or(0)),
-               shortened(row.name, kNameWidth)},
-              row.message);
+    const std::optional<double> idle_share = metric("gpu_idle_share").in(row);
+    std::vector<std::string> cells{
+        to_string(row.status),
+        metric("visits").readable(row),
+        metric("launches").readable(row),
+        metric("gpu_time_us").readable(row),
+        row.timing && metric("visits").in(row) ? readable_seconds(row.timing->seconds) : "",
+        metric("tpot_ms").readable(row),
+        idle_share ? fmt::format("{:.0f}%", 100 * *idle_share) : "",
+        readable_bytes(row.workspace_peak_bytes.value_or(0))};
+    if (has_tensors)
+      cells.push_back(readable_bytes(static_cast<int64_t>(metric("tensor_peak_bytes").in(row).value_or(0))));
+    cells.push_back(names.at(&row - rows.data()));
+    table.add(cells, row.message);
   }
   table.print(out);
   print_rest(passing, "range", out);
@@ -82,13 +91,16 @@ void print_kernels(const std::vector<LaunchRecord>& launches, std::ostream& out)
                {"Registers", kRight},
                {"Shared / limit", kRight},
                {"Kernel"}});
-  for (const KernelTotal& total : std::span(totals).first(std::min(totals.size(), kMostLines))) {
+  const auto shown = std::span(totals).first(std::min(totals.size(), kMostLines));
+  const auto names = short_names(
+      collect(shown, [](const KernelTotal& total) { return total.tightest->kernel; }), kNameWidth);
+  for (const KernelTotal& total : shown) {
     const LaunchRecord& launch = *total.tightest;
     table.add({with_commas(total.launches), with_commas(total.shapes), readable_seconds(total.seconds),
                launch.registers ? std::to_string(*launch.registers) : "",
                fmt::format("{} / {:>7} B", with_commas(launch.shape.shared_bytes()),
                            with_commas(launch.diagnosis.shared_limit_bytes)),
-               shortened(launch.kernel, kNameWidth)});
+               names.at(&total - shown.data())});
   }
   table.print(out << '\n');
   print_rest(totals.size(), "kernel", out);
@@ -98,11 +110,18 @@ void print_refusals(const std::vector<LaunchRecord>& launches, std::ostream& out
   std::size_t refusals = 0;
   for (const LaunchRecord& launch : launches) {
     if (!launch.failed() || ++refusals > kMostLines) continue;
-    out << printable(fmt::format("Refused {} with {}: {}", counted(launch.count, "time"), launch.error,
+    out << printable(fmt::format("Refused {} with {}{}: {}", counted(launch.count, "time"), launch.error,
+                                 at_site(launch.stack),
                                  launch.diagnosis.broken_limit ? launch.diagnosis.reason : launch.kernel))
         << '\n';
   }
   print_rest(refusals, "refusal", out);
+}
+
+void print_fault(const Row& run, std::ostream& out) {
+  if (run.explanation.fault_stack.empty()) return;
+  out << "The fault was first seen" << at_site(run.explanation.fault_stack)
+      << "; with CUDA_LAUNCH_BLOCKING=1 it is seen at the launch that causes it\n";
 }
 
 void print_steps(const std::vector<Row>& rows, std::ostream& out) {
@@ -139,12 +158,13 @@ void print_memory(const Row& run, std::ostream& out) {
                        readable_bytes(*run.held_peak_bytes), readable_bytes(*run.driver_peak_bytes),
                        run.driver_cause);
   }
-  const auto sizes = collect(run.workspace, [](const RegionUse& use) { return readable_bytes(use.bytes); });
-  if (!sizes.empty()) out << "The largest allocations at the peak: " << joined(sizes) << '\n';
+  print_peak(run, out);
   std::size_t failures = 0;
-  for (const auto& [bytes, count] : run.failed_allocations) {
-    if (++failures <= kMostLines)
-      out << fmt::format("An allocation of {} failed {}\n", readable_bytes(bytes), counted(count, "time"));
+  for (const auto& [bytes, origin] : run.explanation.failures) {
+    if (++failures > kMostLines) continue;
+    out << fmt::format("An allocation of {} failed {}{}{}\n", readable_bytes(bytes),
+                       counted(run.failed_allocations.at(bytes), "time"), at_site(origin.stack),
+                       origin.shortage ? "; " + describe(*origin.shortage) : "");
   }
   print_rest(failures, "size", out);
 }
@@ -159,9 +179,13 @@ void print_recording(const Result& result, std::ostream& out) {
   print_kernels(*run.launches, out);
   out << '\n';
   print_steps(result.rows, out);
+  print_idle_time(result.rows, out);
+  print_attention(run, out);
   print_refusals(*run.launches, out);
+  print_fault(run, out);
   print_failed_calls(run, out);
   print_memory(run, out);
+  print_growth(result.rows, out);
   for (const std::string& note : run.notes) out << "Note: " << printable(note) << '\n';
 }
 

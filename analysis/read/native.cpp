@@ -35,6 +35,13 @@ Params::value_type read_param(const JsonValue& json) {
   return {std::string(json.key()), json.is_number() ? ParamValue(json.as<double>()) : json.spelling()};
 }
 
+CallStack read_stack(const JsonValue& json, std::string_view key = "stack") {
+  return collect(json.items(key), [](const JsonValue& frame) {
+    return Frame{frame.text("function"), frame.text("file"), frame.get("line", 0), frame.text("object"),
+                 static_cast<uint64_t>(frame.get<int64_t>("offset", 0))};
+  });
+}
+
 Diagnosis read_diagnosis(const JsonValue& json) {
   Diagnosis diagnosis{.shared_limit_bytes = read_count(json, "shared_limit_bytes"),
                       .reason = json.text("reason")};
@@ -61,6 +68,9 @@ LaunchRecord read_launch(const JsonValue& json) {
   launch.registers = json.get<int>("registers");
   if (const auto time = json.get<double>("gpu_time_us")) launch.gpu_seconds = *time * kMicrosecond;
   launch.diagnosis = read_diagnosis(json);
+  launch.cooperative = json.get("cooperative", false);
+  launch.cluster_blocks = read_count(json, "cluster_blocks");
+  launch.stack = read_stack(json);
   return launch;
 }
 
@@ -68,7 +78,7 @@ void read_profile(const JsonValue& details, Row& row) {
   if (const auto launches = details.find("launches")) row.launches = collect(launches->items(), read_launch);
   for (const JsonValue& json : details.items("workspace"))
     row.workspace.push_back({json.at("name").as<std::string>(), json.at("bytes").as<int64_t>(),
-                             json.get<int64_t>("written_bytes")});
+                             json.get<int64_t>("written_bytes"), read_stack(json)});
   for (const JsonValue& memory : details.members("other_memory_bytes")) {
     row.other_memory_bytes.emplace(memory.key(), memory.as<int64_t>());
   }
@@ -79,6 +89,45 @@ void read_profile(const JsonValue& details, Row& row) {
                                 read_count(failure, "count", 1), failure.get("probe", false)});
   }
   row.driver_cause = details.text("driver_cause");
+}
+
+FailureOrigin read_failure_origin(const JsonValue& failure) {
+  FailureOrigin origin{.stack = read_stack(failure)};
+  if (const auto json = failure.find("shortage")) {
+    origin.shortage = {std::max<int64_t>(json->get<int64_t>("requested_bytes", 0), 0),
+                       read_count(*json, "tensor_bytes"), read_count(*json, "reserved_bytes"),
+                       read_count(*json, "free_bytes")};
+  }
+  return origin;
+}
+
+IdleTime read_idle(const JsonValue& json) {
+  IdleTime idle{.visit_seconds = json.get("visit_us", 0.0) * kMicrosecond,
+                .loading_visits = read_count(json, "loading_visits"),
+                .loading_period = json.get<int64_t>("loading_period")};
+  for (std::size_t work = 0; work < idle.shares.size(); ++work)
+    idle.shares.at(work) = json.at("shares").get(kHostWorkNames.at(work), 0.0);
+  return idle;
+}
+
+Explanation read_explanation(const JsonValue& details) {
+  Explanation explanation{.fault_stack = read_stack(details, "fault_stack"),
+                          .growth_stack = read_stack(details, "growth_stack"),
+                          .pool = details.text("pool")};
+  for (const JsonValue& owner : details.items("peak_owners"))
+    explanation.peak_owners.push_back(
+        {read_count(owner, "bytes"), read_count(owner, "count"), read_stack(owner)});
+  for (const JsonValue& failure : details.items("failed_allocations"))
+    explanation.failures.emplace(failure.at("bytes").as<int64_t>(), read_failure_origin(failure));
+  if (const auto json = details.find("memory_timeline")) {
+    explanation.timeline = {json->get("sample_us", 0.0) * kMicrosecond,
+                            collect(json->items("allocated_bytes"), &JsonValue::as<int64_t>),
+                            collect(json->items("tensor_bytes"), &JsonValue::as<int64_t>)};
+  }
+  if (const auto json = details.find("idle")) explanation.idle = read_idle(*json);
+  for (const JsonValue& use : details.items("attention"))
+    explanation.attention.push_back({use.text("path"), read_count(use, "count"), read_stack(use)});
+  return explanation;
 }
 
 void read_measurement(const JsonValue& details, Row& row) {
@@ -130,6 +179,7 @@ Row read_native_row(const JsonValue& json) {
   if (metric("held_peak_bytes").in(row)) row.held_peak_bytes = read_count(json, "held_peak_bytes");
   if (metric("driver_peak_bytes").in(row)) row.driver_peak_bytes = read_count(json, "driver_peak_bytes");
   read_profile(details, row);
+  row.explanation = read_explanation(details);
   read_measurement(details, row);
   for (const Metric& known : kMetrics) {
     if (known.derive != nullptr && known.derive(row)) row.counters.erase(std::string(known.key));

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "analysis/record/attention.hpp"
+#include "analysis/record/memory_sampler.hpp"
 #include "analysis/record/range_tracker.hpp"
+#include "analysis/record/tensor_tracer.hpp"
 
 namespace headroom {
 
@@ -11,6 +14,8 @@ class ProcessRecord {
 
   void apply(const Stamp& stamp, const Event& event);
   void apply(const Stamp& stamp, const Detail& detail);
+  /// Adds to the tallies what is known only once the events have ended.
+  void finish();
 
   [[nodiscard]] int32_t id() const { return id_; }
   [[nodiscard]] bool started_cuda() const { return started_cuda_; }
@@ -27,24 +32,44 @@ class ProcessRecord {
   void on(const CudaStarted& cuda);
   void on(const LaunchCall& call);
   void on(const KernelRun& run) { awaited_records_ -= run.in_graph ? 0 : 1; }
+  void on(const MemoryEvent& event);
   void on(const RefusedLaunch& refusal) {
     awaited_records_ -= refusal.was_awaited && !refusal.is_opt_in ? 1 : 0;
   }
   void on(const DroppedRecords& dropped) { dropped_ += dropped.count; }
-  void on(const RangeEvent& event) { ranges_->apply(event, thread_, live_bytes()); }
+  void on(const RangeEvent& event) {
+    ranges_->apply(event, stamp_.thread, {stamp_.time_ns, live_bytes(), memory_});
+  }
   void on(const ProcessEnded& /*end*/) { ended_ = true; }
+  void on(const Reconnected& /*notice*/) { reconnected_ = true; }
+  void on(const StackFrame& frame) { tallies_.stacks.add(frame); }
+  void on(const TensorEvent& event);
+  void on(const TensorFailure& failure);
+  void on(const SlowCall& call) { ranges_->add(call, stamp_); }
+  void on(const ModuleLoaded& load) { ranges_->add(load, stamp_); }
+  void on(const BlindSpot& spot) { tallies_.blind_spots.emplace(spot.name); }
   void on(const auto& /*event that the fold alone needs*/) {}
 
   std::span<const EventFold::Scope> scopes_of(const RangeScope& visits);
+  void for_each_tally(const RangeScope& visits, const auto& update);
+  void count_unfused(const UnfusedAttention::Call& call, const RangeScope& visits);
+  void sample_memory() { sampler_.add(stamp_.time_ns, {live_bytes(), memory_.tensor_bytes()}); }
 
   Tallies& tallies_;
   EventFold fold_;
+  MemoryUse memory_;
+  MemorySampler sampler_;
+  TensorTracer tracer_;
+  UnfusedAttention unfused_;
+  std::unordered_map<int32_t, StackId> latest_tensor_stacks_;  ///< By thread.
+  std::optional<MemoryEvent> failed_segment_;  ///< PyTorch's latest, if it has made no tensor since.
+  int64_t jax_pool_bytes_ = 0;
   std::optional<RangeTracker> ranges_{std::in_place, tallies_, 0};
   std::vector<EventFold::Scope> scopes_;  ///< Of the current event.
   std::string name_;
   std::string obstacle_;
   int32_t id_ = 0;
-  int32_t thread_ = 0;  ///< Of the current event.
+  Stamp stamp_;  ///< Of the current event.
   int64_t awaited_records_ = 0;
   int64_t dropped_ = 0;
   bool started_cuda_ = false;

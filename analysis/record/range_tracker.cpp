@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -14,33 +15,50 @@ double seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) *
 }  // namespace
 
 Visit::~Visit() {
+  if (tally != nullptr) tally->idle.add_visit(first, last, number == 0);
   if (end_ns == 0) return;
   tally->gpu_seconds.add(busy.seconds());
-  if (*previous_end_ns != 0 && end_ns > *previous_end_ns)
-    tally->periods.add(seconds(end_ns - *previous_end_ns));
-  *previous_end_ns = std::max(*previous_end_ns, end_ns);
+  uint64_t& previous_end_ns = history->previous_end_ns;
+  if (previous_end_ns != 0 && end_ns > previous_end_ns) tally->periods.add(seconds(end_ns - previous_end_ns));
+  previous_end_ns = std::max(previous_end_ns, end_ns);
 }
 
 RangeTracker::~RangeTracker() {
+  clock_.finish();
   while (!launch_order_.empty()) forget_oldest_launch();
+  for (const auto& [tally, history] : histories_) {
+    const std::optional<MemoryGrowth> growth = history.growth.growth();
+    if (growth && (!tally->growth || growth->bytes_per_visit > tally->growth->bytes_per_visit))
+      tally->growth = growth;
+  }
 }
 
-void RangeTracker::apply(const RangeEvent& event, int32_t thread, int64_t live_bytes) {
+void RangeTracker::apply(const RangeEvent& event, int32_t thread, const Moment& now) {
   scope_.reset();
+  last_activity_ns_ = now.time_ns;
   switch (event.kind) {
-    case RangeEvent::Kind::start:
-      started_[event.key] = std::make_shared<Visit>(event.name, live_bytes);
+    case RangeEvent::Kind::start: started_[event.key] = std::make_shared<Visit>(event.name, now); return;
+    case RangeEvent::Kind::end:
+      if (const auto ended = started_.extract(event.key)) close(ended.mapped(), now);
       return;
-    case RangeEvent::Kind::end: started_.erase(event.key); return;
     case RangeEvent::Kind::push:
-      return pushed_[thread][event.key].push_back(std::make_shared<Visit>(event.name, live_bytes));
+      return pushed_[thread][event.key].push_back(std::make_shared<Visit>(event.name, now));
     case RangeEvent::Kind::pop:
       auto& domains = pushed_[thread];
       RangeScope& stack = domains[event.key];
-      if (!stack.empty()) stack.pop_back();
+      if (!stack.empty()) {
+        close(stack.back(), now);
+        stack.pop_back();
+      }
       if (stack.empty()) domains.erase(event.key);
       if (domains.empty()) pushed_.erase(thread);
   }
+}
+
+void RangeTracker::close(const std::shared_ptr<Visit>& visit, const Moment& now) {
+  if (visit->tally == nullptr) return;
+  visit->history->growth.end_visit(now.memory.in_use());
+  clock_.read_at(now.time_ns, [visit](const IdleReading& reading) { visit->reach(reading); });
 }
 
 void RangeTracker::enter(const std::shared_ptr<Visit>& visit, RangeScope& scope) {
@@ -49,8 +67,10 @@ void RangeTracker::enter(const std::shared_ptr<Visit>& visit, RangeScope& scope)
   if (tally == nullptr || std::ranges::any_of(scope, same_name)) return;
   if (visit->tally == nullptr) {
     visit->tally = tally;
-    visit->previous_end_ns = &previous_end_ns_[tally];
+    visit->history = &histories_[tally];
+    visit->number = visit->history->visits++;
     ++tally->visits;
+    clock_.read_at(visit->opened_ns, [visit](const IdleReading& reading) { visit->first = reading; });
   }
   scope.push_back(visit);
 }
@@ -71,10 +91,11 @@ const RangeScope& RangeTracker::scope_of(int32_t thread) {
   return *scope_;
 }
 
-void RangeTracker::remember_launch(uint32_t correlation, int32_t thread) {
-  if (scope_of(thread).empty()) return;
+void RangeTracker::remember_launch(uint32_t correlation, const Stamp& stamp) {
+  last_activity_ns_ = stamp.time_ns;
+  if (scope_of(stamp.thread).empty()) return;
   if (launch_order_.size() == kRememberedLaunches) forget_oldest_launch();
-  launches_[correlation] = scope_;
+  launches_[correlation] = {scope_, stamp.time_ns};
   launch_order_.push_back(correlation);
 }
 
@@ -86,12 +107,34 @@ void RangeTracker::forget_oldest_launch() {
 const RangeScope& RangeTracker::add(const KernelRun& run) {
   static const RangeScope kNone;
   const auto launch = launches_.find(run.correlation);
-  if (launch == launches_.end()) return kNone;
-  for (const auto& visit : *launch->second) {
+  if (launch == launches_.end()) {
+    clock_.add_kernel(run.start_ns, run.end_ns, {});
+    return kNone;
+  }
+  const std::shared_ptr<RangeScope>& scope = launch->second.scope;
+  for (const auto& visit : *scope) {
     visit->busy.add(run.start_ns, run.end_ns);
     visit->end_ns = std::max(visit->end_ns, run.end_ns);
   }
-  return *launch->second;
+  clock_.add_work(HostWork::launching, launch->second.time_ns, run.start_ns);
+  clock_.add_kernel(run.start_ns, run.end_ns, [scope](const IdleReading& reading) {
+    for (const auto& visit : *scope) visit->reach(reading);
+  });
+  return *scope;
+}
+
+void RangeTracker::add(const SlowCall& call, const Stamp& stamp) {
+  clock_.add_work(call.work, stamp.time_ns - std::min(call.duration_ns, stamp.time_ns), stamp.time_ns);
+  if (call.work == HostWork::synchronising) last_activity_ns_ = stamp.time_ns;
+}
+
+// A compiler makes no driver call until its code is ready, so the quiet time before a load is charged to it.
+void RangeTracker::add(const ModuleLoaded& /*load*/, const Stamp& stamp) {
+  clock_.add_work(HostWork::loading, std::exchange(last_activity_ns_, stamp.time_ns), stamp.time_ns);
+  for (const auto& visit : scope_of(stamp.thread)) {
+    if (!std::exchange(visit->loaded_module, true) && visit->number > 0)
+      visit->tally->idle.add_loading_visit(visit->number);
+  }
 }
 
 }  // namespace headroom

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/record/explain_tally.hpp"
+#include "analysis/result/call_site.hpp"
 #include "analysis/result/metrics.hpp"
 #include "analysis/result/profile_row.hpp"
 #include "analysis/statistics/median.hpp"
@@ -20,14 +22,24 @@ void fail(Row& row, Status status, const std::string& message) {
   row.message += (row.message.empty() ? "" : "; ") + message;
 }
 
+/// The largest that PyTorch gave up on, or else the largest.
+std::string describe_failed_allocation(const Row& row) {
+  const auto& [bytes, origin] = *std::ranges::max_element(
+      row.explanation.failures, {},
+      [](const auto& entry) { return std::pair(entry.second.shortage.has_value(), entry.first); });
+  std::string text = fmt::format("an allocation of {} failed", readable_bytes(bytes));
+  if (!origin.stack.empty() && !origin.stack.front().file.empty()) text += " at " + call_site(origin.stack);
+  if (origin.shortage) text += fmt::format(" (cause: {})", to_string(cause_of(*origin.shortage)));
+  return text;
+}
+
 /// Gives a command that failed the likely cause, from the CUDA calls that failed before it ended.
 void explain_ending(const Ending& ending, Row& row) {
   constexpr std::size_t kCallsShown = 3;
   std::vector<FailedCalls> calls = row.failed_calls;
   std::erase_if(calls, std::mem_fn(&FailedCalls::is_probe));
-  if (!row.failed_allocations.empty()) {
-    fail(row, Status::out_of_memory,
-         fmt::format("an allocation of {} failed", readable_bytes(row.failed_allocations.rbegin()->first)));
+  if (!row.explanation.failures.empty()) {
+    fail(row, Status::out_of_memory, describe_failed_allocation(row));
     std::erase_if(calls, ran_out_of_memory);
   }
   if (row.status == Status::ok || row.status == Status::out_of_memory) {
@@ -59,19 +71,21 @@ void Recording::add_gap(std::string reason) {
 }
 
 void Recording::end(int source) {
-  const auto entry = processes_.extract(source);
+  auto entry = processes_.extract(source);
   if (!entry) return;
-  const ProcessRecord& process = entry.mapped();
+  ProcessRecord& process = entry.mapped();
+  process.finish();
   cuda_processes_ += process.started_cuda() ? 1 : 0;
   hooked_processes_ += process.is_hooked() ? 1 : 0;
   may_lack_failures_ |= process.is_blind();
   for (std::string& gap : process.gaps()) gaps_.push_back(std::move(gap));
+  tallies_.has_every_kernel = gaps_.empty();
 }
 
 Row Recording::row_of(const Tally& tally) const {
   // A launch that ran broke no limit, even where the driver would not say what the limits are.
   const GpuLimits gpu = tallies_.gpu.value_or(GpuLimits{.shared_opt_in_bytes = kGiB});
-  const Profile profile = tally.log.profile(gpu);
+  const Profile profile = tally.log.profile(gpu, tallies_.stacks);
   Row row;
   add_profile(profile, row);
   if (const auto refusal = first_refusal(row)) fail(row, Status::launch_failed, *refusal);
@@ -87,13 +101,12 @@ Row Recording::row_of(const Tally& tally) const {
 Row Recording::run_row(const Ending& ending) const {
   Row row = was_hooked() ? row_of(tallies_.run) : Row{};
   row.name = kRunRow;
+  row.notes = gaps_;
+  if (was_hooked()) explain_run(tallies_, row);
   if (ending.status != Status::ok) explain_ending(ending, row);
-  for (const int64_t bytes : tallies_.run.log.largest_at_peak)
-    row.workspace.push_back({fmt::format("allocation {}", row.workspace.size() + 1), bytes});
   const double seconds = metric("gpu_time_us").in(row).value_or(0) * 1e-6;
   if (row.status == Status::ok && seconds > 0) row.timing = Timing{.seconds = seconds, .samples = {seconds}};
 
-  row.notes = gaps_;
   if (tallies_.gpu && !row.held_peak_bytes) {
     row.notes.emplace_back(
         "the driver's own memory, such as thread stacks and graphs, was not measured: NVML is missing, or "
@@ -115,7 +128,8 @@ Row Recording::run_row(const Ending& ending) const {
 Row Recording::range_row(const std::string& name, const Tally& tally, bool is_step) const {
   Row row = row_of(tally);
   row.name = std::string(kRangeRowPrefix) + name;
-  row.params = {{"name", name}};
+  row.params = range_params(name);
+  explain_range(tally, tallies_, row);
   metric("visits").set(row, static_cast<double>(tally.visits));
   if (const auto& samples = tally.gpu_seconds.values(); row.status == Status::ok && !samples.empty())
     row.timing = Timing{.seconds = median(samples), .samples = samples};

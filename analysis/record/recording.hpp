@@ -4,12 +4,11 @@
 
 #include "analysis/record/process_record.hpp"
 #include "analysis/record/trace.hpp"
-#include "analysis/result/result.hpp"
+#include "analysis/result/range_axes.hpp"
 
 namespace headroom {
 
 inline constexpr std::string_view kRunRow = "run";
-inline constexpr std::string_view kRangeRowPrefix = "range/name:";
 
 /// How the command itself ended.
 struct Ending {

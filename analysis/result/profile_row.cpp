@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
+#include "analysis/text/short_names.hpp"
 
 namespace headroom {
 namespace {
@@ -52,8 +52,7 @@ std::optional<std::string> first_refusal(const Row& row) {
 }
 
 std::string describe(const Fault& fault) {
-  std::vector<std::string> names;
-  for (const std::string& kernel : fault.last_kernels) names.push_back(shortened(kernel, kKernelNameWidth));
+  const std::vector<std::string> names = short_names(fault.last_kernels, kKernelNameWidth);
   return fmt::format("the GPU faulted with {}{}{}", fault.error,
                      names.empty() ? "" : "; the last launches before it, oldest first: ", joined(names));
 }

@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "analysis/result/explanation.hpp"
 #include "kernels/plan/gpu_limits.hpp"
 #include "profiles/profile.hpp"
 
@@ -70,6 +71,7 @@ struct RegionUse {
   std::string name;
   int64_t bytes = 0;
   std::optional<int64_t> written_bytes;  ///< How much of a scratch region the run really wrote.
+  CallStack stack;                       ///< Of an allocation in a recording.
 };
 
 /// The worst checked row of the output, relative to that row's largest reference value.
@@ -134,6 +136,7 @@ struct Row {
   std::optional<int64_t> driver_peak_bytes;
   std::string driver_cause;
   std::optional<int64_t> fallbacks;
+  Explanation explanation;
 
   std::optional<Accuracy> accuracy;
   std::optional<Timing> timing;

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "analysis/collect.hpp"
+#include "analysis/result/call_site.hpp"
 #include "analysis/result/metrics.hpp"
 #include "analysis/text/quantity.hpp"
 
@@ -18,6 +19,14 @@ static double rounded(double value) { return to_number(fmt::format("{:.6g}", val
 static double microseconds(double seconds) { return rounded(seconds * 1e6); }
 
 static Json to_json(const Dim3& dim) { return std::array{dim.x, dim.y, dim.z}; }
+
+static Json to_json(const Frame& frame) {
+  return {{"function", unless_empty(frame.function)},
+          {"file", unless_empty(frame.file)},
+          {"line", frame.file.empty() ? Json() : frame.line},
+          {"object", unless_empty(frame.object)},
+          {"offset", frame.object.empty() ? Json() : frame.offset}};
+}
 
 static Json to_json(const Margins& margins) {
   return {{"shared_bytes", margins.shared_bytes},
@@ -40,11 +49,52 @@ static Json to_json(const LaunchRecord& launch) {
           {"error", unless_empty(launch.error)},
           {"broken_limit", or_null(launch.diagnosis.broken_limit)},
           {"reason", unless_empty(launch.diagnosis.reason)},
-          {"margins", launch.diagnosis.margins}};
+          {"margins", launch.diagnosis.margins},
+          {"cooperative", launch.cooperative ? true : Json()},
+          {"cluster_blocks", launch.cluster_blocks > 0 ? launch.cluster_blocks : Json()},
+          {"stack", unless_empty(launch.stack)}};
 }
 
 static Json to_json(const RegionUse& region) {
-  return {{"name", region.name}, {"bytes", region.bytes}, {"written_bytes", region.written_bytes}};
+  return {{"name", region.name},
+          {"bytes", region.bytes},
+          {"written_bytes", region.written_bytes},
+          {"stack", unless_empty(region.stack)}};
+}
+
+static Json to_json(const MemoryOwner& owner) {
+  return {{"bytes", owner.bytes},
+          {"count", owner.count},
+          {"site", unless_empty(call_site(owner.stack))},
+          {"stack", unless_empty(owner.stack)}};
+}
+
+static Json to_json(const CacheShortage& shortage) {
+  return {{"cause", cause_of(shortage)},
+          {"requested_bytes", shortage.requested_bytes},
+          {"tensor_bytes", shortage.tensor_bytes},
+          {"reserved_bytes", shortage.reserved_bytes},
+          {"free_bytes", shortage.free_bytes}};
+}
+
+static Json to_json(const MemoryTimeline& timeline) {
+  return {{"sample_us", microseconds(timeline.seconds_per_sample)},
+          {"allocated_bytes", timeline.allocated_bytes},
+          {"tensor_bytes", unless_empty(timeline.tensor_bytes)}};
+}
+
+static Json to_json(const IdleTime& idle) {
+  Json::Members shares;
+  for (std::size_t work = 0; work < idle.shares.size(); ++work)
+    shares.push_back({kHostWorkNames.at(work), rounded(idle.shares.at(work))});
+  return {{"visit_us", microseconds(idle.visit_seconds)},
+          {"shares", shares},
+          {"loading_visits", idle.loading_visits},
+          {"loading_period", idle.loading_period}};
+}
+
+static Json to_json(const AttentionUse& use) {
+  return {{"path", use.path}, {"count", use.count}, {"stack", unless_empty(use.stack)}};
 }
 
 static Json to_json(const FailedCalls& calls) {
@@ -79,8 +129,14 @@ static Json to_json(const Shard& shard) {
 
 /// The row's `headroom` object.
 static Json details_of(const Row& row) {
-  const auto failed_allocation = [](const auto& entry) {
-    return Json{{"bytes", entry.first}, {"count", entry.second}};
+  const Explanation& explanation = row.explanation;
+  const auto failed_allocation = [&](const auto& entry) {
+    const auto known = explanation.failures.find(entry.first);
+    const FailureOrigin origin = known != explanation.failures.end() ? known->second : FailureOrigin{};
+    return Json{{"bytes", entry.first},
+                {"count", entry.second},
+                {"shortage", origin.shortage},
+                {"stack", unless_empty(origin.stack)}};
   };
   Json::Members details{
       {"params", row.params},
@@ -94,6 +150,13 @@ static Json details_of(const Row& row) {
       {"failed_allocations", unless_empty(collect(row.failed_allocations, failed_allocation))},
       {"failed_calls", unless_empty(row.failed_calls)},
       {"driver_cause", unless_empty(row.driver_cause)},
+      {"pool", unless_empty(explanation.pool)},
+      {"peak_owners", unless_empty(explanation.peak_owners)},
+      {"memory_timeline", explanation.timeline},
+      {"growth_stack", unless_empty(explanation.growth_stack)},
+      {"fault_stack", unless_empty(explanation.fault_stack)},
+      {"idle", explanation.idle},
+      {"attention", unless_empty(explanation.attention)},
       {"accuracy", row.accuracy},
       {"ceiling", row.ceiling}};
   if (const auto& timing = row.timing) {

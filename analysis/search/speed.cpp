@@ -167,15 +167,15 @@ std::optional<double> SpeedJudge::seconds_at(int64_t value) const {
 
 SpeedJudge::Reading SpeedJudge::read(const SearchRange& range, const Trials& trials) const {
   std::vector<std::vector<Gap>> stretches(1);
-  std::optional<Timed> previous;
+  Timed previous;  // It has no logs at the start of a stretch.
   for (const auto& [value, trial] : trials) {
     if (!trial.passed() || !log_seconds_.contains(value)) {
-      if (std::exchange(previous, std::nullopt)) stretches.emplace_back();
+      if (!std::exchange(previous, {}).logs.empty()) stretches.emplace_back();
       continue;
     }
     const Timed timed{value, log_seconds_.at(value), attempts_.at(value)};
-    if (previous)
-      stretches.back().push_back({*previous, timed, range.middle(previous->value, value) == previous->value});
+    if (!previous.logs.empty())
+      stretches.back().push_back({previous, timed, range.middle(previous.value, value) == previous.value});
     previous = timed;
   }
   Reading reading;

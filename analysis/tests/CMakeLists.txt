@@ -12,8 +12,9 @@ target_compile_definitions(headroom_schema_check PRIVATE
 target_compile_options(headroom_schema_check PRIVATE -O0)
 
 headroom_test(analysis_tests
-  SOURCES compare_test.cpp evidence_test.cpp history_test.cpp present_test.cpp read_test.cpp recorded_gate_test.cpp
-          recording_test.cpp report_test.cpp search_test.cpp speed_test.cpp statistics_test.cpp text_test.cpp fuzz_reader.cpp
+  SOURCES compare_test.cpp evidence_test.cpp explanation_test.cpp history_test.cpp present_test.cpp read_test.cpp
+          recorded_gate_test.cpp recording_test.cpp report_test.cpp search_test.cpp
+          speed_test.cpp statistics_test.cpp text_test.cpp fuzz_reader.cpp
   LIBRARIES headroom_compare headroom_schema_check headroom_search)
 target_compile_definitions(analysis_tests PRIVATE PUBLISHED_RESULTS="${PROJECT_SOURCE_DIR}/results")
 

@@ -106,6 +106,22 @@ TEST(Report, WarnsOfAKernelThatGrowsTowardItsLimitAndNotOfOneThatIsAlwaysFull) {
   EXPECT_TRUE(holds(*dom, "[growing/context:2]"));
 }
 
+TEST(Report, DrawsARecordingsMemoryWithTheOwnersOfItsPeak) {
+  Result result = result_of({timed_row("run")});
+  Explanation& explanation = result.rows.back().explanation;
+  explanation.timeline = {1e-3, {kMiB, 8 * kMiB, 8 * kMiB}, {kMiB, 6 * kMiB, 2 * kMiB}};
+  explanation.peak_owners = {
+      {5 * kMiB, 1, {{"attend", "/home/me/model.py", 12}, {kHostileName, "run.py", 3}}}, {kMiB, 4}};
+  const Scratch scratch;
+  const auto dom = in_browser(scratch, report_page({scratch.write("r.json", text_of(result))}), R"(
+    say('lines', all('#memory .chart > svg path').length, 'images', all('img').length);
+    say(all('#memory summary').map(site => site.textContent), all('#memory details code').length))");
+  if (!dom) GTEST_SKIP() << "chromium is not installed";
+  EXPECT_TRUE(holds(*dom, "[lines 2 images 0][model.py:12 in attend 2]"));
+  EXPECT_TRUE(holds(*dom, "no stack was taken"));
+  EXPECT_FALSE(holds(*dom, "NaN"));
+}
+
 TEST(Report, RefusesMoreCasesThanAPageHolds) {
   const Scratch scratch;
   std::string text = R"({"benchmarks": [)";

@@ -10,6 +10,7 @@
 #include "bench/cases/build_info.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/result_output.hpp"
+#include "bench/process/native_frames.hpp"
 #include "bench/process/recorded_run.hpp"
 #include "kernels/plan/errors.hpp"
 
@@ -29,11 +30,7 @@ Result record_result(const std::vector<std::string>& command, const RecordSettin
   context.build_type = context.architectures = "";
   context.command = shell_line(command);
   Result result = recording.result(std::move(context), ending, step);
-  if (!settings.no_torch_cache && result.rows.front().workspace_peak_bytes > 0) {
-    result.rows.front().notes.emplace_back(
-        "memory is what the driver gave out: a caching allocator shows its segments, not its tensors "
-        "(--no-torch-cache turns PyTorch's off)");
-  }
+  resolve_native_frames(result);
   return result;
 }
 
@@ -61,7 +58,7 @@ int record_command(Arguments arguments) {
   CommandLine line("headroom record",
                    "Profiles any CUDA program, unchanged: headroom record [OPTIONS] -- COMMAND",
                    "  headroom record -o before.json -- python3 attention.py\n"
-                   "  headroom record --step token --no-torch-cache -- python3 generate.py\n"
+                   "  headroom record --step token -- python3 generate.py\n"
                    "  headroom record --trace timeline.json -- ./llama-bench -m model.gguf");
   RecordSettings settings;
   std::string step;

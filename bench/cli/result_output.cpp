@@ -31,9 +31,9 @@ void declare_timeout(CommandLine& line, const std::string& help,
 }
 
 void declare_recording(CommandLine& line, RecordSettings& settings) {
-  line.flag("--no-torch-cache",
-            "turn off PyTorch's caching allocator, so that memory peaks are those of the tensors",
-            settings.no_torch_cache);
+  line.flag("--no-cache", "turn off PyTorch's and JAX's caches, so that each tensor is an allocation",
+            settings.no_cache);
+  line.flag("--no-torch-cache", "turn off PyTorch's cache alone", settings.no_torch_cache);
 }
 
 void require_page_path(const std::string& path, std::span<const std::string> inputs) {

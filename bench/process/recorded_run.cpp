@@ -58,7 +58,8 @@ std::map<std::string, std::string> environment_for(const RecordSettings& setting
                    {"NVTX_INJECTION64_PATH", library},
                    {kSocketVariable, folder / "socket"}};
   }
-  if (settings.no_torch_cache) environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+  if (settings.no_torch_cache || settings.no_cache) environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+  if (settings.no_cache) environment["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform";
   return environment;
 }
 

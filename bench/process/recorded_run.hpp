@@ -14,6 +14,7 @@ std::filesystem::path injection_library();
 
 struct RecordSettings {
   bool no_torch_cache = false;
+  bool no_cache = false;  ///< Neither PyTorch's nor JAX's.
   std::optional<Seconds> timeout;
   /// A trial has no input and shows no output, and whatever it starts is killed with it. Any other command
   /// keeps our streams and our terminal.

@@ -3,20 +3,33 @@ if(NOT HEADROOM_TESTS)
 endif()
 
 headroom_program(mock_worker SOURCES mock_worker.cpp LIBRARIES headroom_planning)
-headroom_program(mock_program SOURCES mock_program.cpp LIBRARIES headroom_profiles Threads::Threads)
+headroom_program(mock_program SOURCES mock_program.cpp LIBRARIES headroom_origins Threads::Threads)
 add_library(mock_driver MODULE mock_driver.cpp)
-set_target_properties(mock_worker mock_program mock_driver PROPERTIES
+add_library(mock_python MODULE mock_python.cpp)
+add_library(mock_hooks MODULE mock_hooks.cpp)
+target_link_libraries(mock_hooks PRIVATE headroom_origins)
+foreach(version known unknown)
+  add_library(mock_torch_${version} MODULE mock_torch.cpp)
+  set_target_properties(mock_torch_${version} PROPERTIES OUTPUT_NAME c10_cuda
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/torch_${version})
+endforeach()
+target_link_options(mock_torch_known PRIVATE LINKER:-z,relro,-z,now)  # Its imports are then read-only.
+target_compile_definitions(mock_torch_unknown PRIVATE UNKNOWN_VERSION)
+set_target_properties(mock_worker mock_program mock_driver mock_hooks mock_python PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 headroom_test(command_tests
   SOURCES bisect_test.cpp cases_test.cpp cluster_test.cpp command_test.cpp edges_test.cpp files_test.cpp find_test.cpp
-          model_config_test.cpp record_test.cpp
+          model_config_test.cpp record_test.cpp stacks_test.cpp
           manual_test.cpp released_test.cpp setup_test.cpp
   LIBRARIES headroom_cli headroom_schema_check)
-add_dependencies(command_tests headroom mock_driver mock_program mock_worker)
+add_dependencies(command_tests headroom mock_driver mock_hooks mock_program mock_python mock_torch_known
+                 mock_torch_unknown mock_worker)
 target_compile_definitions(command_tests PRIVATE
   HEADROOM_PROGRAM="$<TARGET_FILE:headroom>" MOCK_WORKER="$<TARGET_FILE:mock_worker>"
   MOCK_PROGRAM="$<TARGET_FILE:mock_program>" MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
+  MOCK_HOOKS="$<TARGET_FILE:mock_hooks>" MOCK_TORCH="$<TARGET_FILE:mock_torch_known>"
+  MOCK_UNKNOWN_TORCH="$<TARGET_FILE:mock_torch_unknown>" MOCK_UNKNOWN_PYTHON="$<TARGET_FILE:mock_python>"
   RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/released" EXAMPLES="${PROJECT_SOURCE_DIR}/examples"
   SOURCE_ROOT="${PROJECT_SOURCE_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}")
 

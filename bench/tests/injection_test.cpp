@@ -102,6 +102,18 @@ TEST_F(Injected, AFaultIsSeenByWhicheverCallReturnsIt) {
   EXPECT_EQ(mistake("fault-seen-by-copy").status, Status::crashed);
 }
 
+TEST_F(Injected, EachStackStartsInTheProgram) {
+  const Row run = recording_of("allocate run-out refuse fault wait").rows.at(0);
+  const auto refused = std::ranges::find_if(*run.launches, &LaunchRecord::failed);
+  ASSERT_NE(refused, run.launches->end());
+  ASSERT_EQ(run.explanation.failures.size(), 1U);
+  for (const CallStack& stack : {run.workspace.at(0).stack, run.explanation.failures.begin()->second.stack,
+                                 refused->stack, run.explanation.fault_stack}) {
+    const std::string object = stack.at(0).object;
+    EXPECT_TRUE(object.ends_with("cuda_program") || holds(object, "libcudart")) << object;
+  }
+}
+
 TEST_F(Injected, NotReadyIsNoFailure) {
   const Row run = mistake("poll");
   EXPECT_EQ(run.status, Status::ok) << run.message;

@@ -9,11 +9,13 @@
 #include <thread>
 #include <vector>
 
+#include <dlfcn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "profiles/gpus.hpp"
+#include "profiles/inject/origins.hpp"
 #include "profiles/stream/sender.hpp"
 #include "profiles/stream/socket.hpp"
 
@@ -69,6 +71,12 @@ void send_foreign_bytes() {
   socket.close();
 }
 
+[[gnu::noinline]] void ask_for_too_much(Origins& origins) {
+  origins.send(MemoryEvent{MemoryEvent::Kind::fail, 0, kGpu.memory_bytes});
+  origins.send(RefusedLaunch{.symbol = "k", .error = "cudaErrorInvalidValue", .was_awaited = false});
+  origins.send(DeviceFault{"cudaErrorIllegalAddress"});
+}
+
 int act(const std::vector<std::string>& script) {
   auto word = script.begin();
   const auto number = [&] { return std::stoll(*word++); };
@@ -96,6 +104,12 @@ int act(const std::vector<std::string>& script) {
        }},
       {"pop", [] { send_event(RangeEvent{RangeEvent::Kind::pop}); }},
       {"fault", [] { send_event(DeviceFault{"cudaErrorIllegalAddress"}); }},
+      {"load", [&] { dlopen(word++->c_str(), RTLD_NOW | RTLD_GLOBAL); }},
+      {"too-much",
+       [] {
+         Origins origins(nullptr);
+         ask_for_too_much(origins);
+       }},
       {"fork", [] { fork() == 0 ? start_cuda() : void(wait(nullptr)); }},
       {"reuse-descriptors", [&] { code = reuses_descriptors_unharmed() ? 0 : 9; }},
       {"foreign", send_foreign_bytes},

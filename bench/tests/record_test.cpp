@@ -82,6 +82,21 @@ TEST_F(Record, RecordingsCompareAndReport) {
   EXPECT_EQ(shell("headroom report fused.json math.json"), 0) << err;
 }
 
+TEST_F(Record, PartsOfRangeNamesAreAxes) {
+  shell(
+      "headroom record -o r.json -- mock push 'attend backend:flash n:8' launch a 0 1 pop "
+      "push 'attend backend:math n:8' launch a 0 1 launch b 0 1 pop");
+  EXPECT_EQ(shell("headroom compare r.json --by backend"), 0) << err;
+  EXPECT_TRUE(holds(out, "attend backend:* n:8"));
+}
+
+TEST_F(Record, OneFlagTurnsOffBothFrameworksCaches) {
+  shell(
+      "headroom record --no-cache -- sh -c 'echo $PYTORCH_NO_CUDA_MEMORY_CACHING "
+      "$XLA_PYTHON_CLIENT_ALLOCATOR; mock'");
+  EXPECT_EQ(out, "1 platform\n");
+}
+
 TEST_F(Record, AProgramThatReusesOurDescriptorIsNotWrittenTo) {
   EXPECT_NE(shell("headroom record -o r.json -- mock reuse-descriptors launch late 0 65536"), 0);
   const Result result = read_result(scratch / "r.json");

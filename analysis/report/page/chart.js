@@ -70,7 +70,7 @@ function drawChart({title, x, y, lines, limits = []}, width) {
             limit.label)]),
       lines.map(line => !line.scatter && svg('path', {d: path(line.points), ...strokeOf(line)})),
       [false, true].map(failed => lines.map(line =>
-          line.points.filter(point => Boolean(point.failed) === failed).map(point => marker(point, line)))));
+          line.points.filter(point => line.radius !== 0 && Boolean(point.failed) === failed).map(point => marker(point, line)))));
 }
 
 /** Nothing, if no point has a value. */

@@ -1,3 +1,3 @@
 fill(document.querySelector('main'),
-    header(), findingCards(), backendsCard(), edgesCard(),
+    header(), findingCards(), backendsCard(), edgesCard(), memoryCard(),
     kernelsCard(), tpotCard(), skipCard(), mapCard(), workspaceCard(), rooflineCard(), tableCard());
