@@ -27,9 +27,9 @@ headroom_library(headroom_search
     record/attention.cpp record/explain_tally.cpp record/growth_tracker.cpp record/idle_clock.cpp
     record/memory_use.cpp record/process_record.cpp record/range_tracker.cpp record/recording.cpp
     record/tensor_tracer.cpp record/trace.cpp
-    search/cliff.cpp search/explain.cpp search/frontier.cpp search/growth.cpp
-    search/predict.cpp search/search.cpp search/search_range.cpp search/search_rows.cpp
-    search/speed.cpp
+    search/cache_model.cpp search/cliff.cpp search/explain.cpp search/frontier.cpp search/growth.cpp
+    search/predict.cpp search/quantities.cpp search/search.cpp search/search_range.cpp search/search_rows.cpp
+    search/speed.cpp search/tensor_replay.cpp
     present/explanation_text.cpp present/frontiers.cpp present/recording_text.cpp
     present/searches_json.cpp present/searches_text.cpp
   PUBLIC headroom_analysis)

@@ -49,10 +49,28 @@ Json search_json(const Search& found) {
 }
 
 Json forecast_json(const Forecast& forecast) {
-  return {{"limit", forecast.limit_name()},
-          {"kernel", text_or_null(forecast.kernel)},
-          {"last_safe", forecast.last_safe},
-          {"reason", forecast.reason}};
+  return {{"limit", forecast.limit_name()},  {"kernel", text_or_null(forecast.kernel)},
+          {"last_safe", forecast.last_safe}, {"low", forecast.low},
+          {"high", forecast.high},           {"reason", forecast.reason}};
+}
+
+Json unpredicted_json(const Unpredicted& unknown) {
+  return {{"limit", unknown.limit ? to_string(*unknown.limit) : "memory"},
+          {"kernel", text_or_null(unknown.kernel)},
+          {"earliest", or_null(unknown.earliest)},
+          {"reason", unknown.reason}};
+}
+
+Json confirmation_json(const Confirmation& confirmation) {
+  const auto side_json = [](const std::pair<int64_t, Trial>& side) {
+    const auto& [value, trial] = side;
+    return Json{{"value", value},
+                {"status", trial.is_real() ? trial.row.status : Status::skipped},
+                {"reason", text_or_null(trial.is_real() ? trial.row.message : trial.set_aside)}};
+  };
+  return {{"holds", confirmation.holds},
+          {"below", side_json(confirmation.below)},
+          {"above", side_json(confirmation.above)}};
 }
 
 Json prediction_json(const Prediction& prediction) {
@@ -61,6 +79,8 @@ Json prediction_json(const Prediction& prediction) {
           {"fitted_to", prediction.values},
           {"declined", text_or_null(prediction.declined)},
           {"limits", collect(prediction.forecasts, forecast_json)},
+          {"unpredicted", collect(prediction.unpredicted, unpredicted_json)},
+          {"confirmation", prediction.confirmation ? confirmation_json(*prediction.confirmation) : Json()},
           {"notes", prediction.notes}};
 }
 

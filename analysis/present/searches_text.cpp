@@ -97,18 +97,52 @@ void print_gpu_table(std::span<const Search> searches, std::ostream& out) {
   out << "\nNot every value was tried. Search one GPU, with --gpu NAME, to see how many were.\n";
 }
 
+/// Only those that could come before the first forecast. The JSON has them all.
+void print_unpredicted(const Prediction& prediction, std::ostream& out) {
+  std::size_t count = 0;
+  for (const Unpredicted& unknown : prediction.unpredicted) {
+    const bool matters = !unknown.limit || prediction.forecasts.empty() ||
+                         unknown.earliest < prediction.forecasts.front().last_safe;
+    if (!matters || ++count > kForecastsShown) continue;
+    out << (count == 1 ? "\nNot predicted, and so possibly sooner:\n    " : "    ")
+        << printable(unknown.reason);
+    if (unknown.earliest)
+      out << "; at its steepest so far it would last until " << with_commas(*unknown.earliest);
+    out << '\n';
+  }
+  if (count > kForecastsShown)
+    out << "    and " << count - kForecastsShown << " more, which --format json lists\n";
+}
+
+void print_confirmation(const Confirmation& confirmation, const std::string& axis, std::ostream& out) {
+  out << (confirmation.holds ? "\nConfirmed:\n" : "\nNot confirmed:\n");
+  for (const auto& [value, trial] : {confirmation.below, confirmation.above}) {
+    const std::string& why = trial.is_real() ? trial.row.message : trial.set_aside;
+    out << printable(fmt::format("    {} = {} is {}{}{}", axis, with_commas(value),
+                                 to_string(trial.is_real() ? trial.row.status : Status::skipped),
+                                 why.empty() ? "" : ": ", why))
+        << '\n';
+  }
+}
+
 void print_prediction(const Prediction& prediction, std::ostream& out) {
   print_heading(prediction.subject, prediction.gpu, out);
   if (!prediction.declined.empty()) out << "No prediction: " << printable(prediction.declined) << ".\n";
   const char* opening = "Prediction: the first limit is";
   for (const Forecast& forecast :
        std::span(prediction.forecasts).first(std::min(prediction.forecasts.size(), kForecastsShown))) {
-    out << fmt::format("{} {}, past {} = {}\n    {}\n", std::exchange(opening, "Then"), forecast.limit_name(),
-                       printable(prediction.axis), with_commas(forecast.last_safe),
-                       printable(forecast.reason));
+    const std::string interval =
+        forecast.low == forecast.high
+            ? ""
+            : fmt::format(" ({} to {})", with_commas(forecast.low), with_commas(forecast.high));
+    out << fmt::format("{} {}, past {} = {}{}\n    {}\n", std::exchange(opening, "Then"),
+                       forecast.limit_name(), printable(prediction.axis), with_commas(forecast.last_safe),
+                       interval, printable(forecast.reason));
   }
+  print_unpredicted(prediction, out);
+  if (prediction.confirmation) print_confirmation(*prediction.confirmation, prediction.axis, out);
   print_notes(prediction.notes, out << '\n');
-  if (prediction.forecasts.empty()) return;
+  if (prediction.forecasts.empty() || (prediction.confirmation && prediction.confirmation->holds)) return;
   out << fmt::format(
       "This is a fit to {} from {} to {}, not a measurement: larger sizes may take other kernels.\n",
       counted(prediction.values.size(), "run"), with_commas(prediction.values.front()),

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/search/fallback.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -35,8 +36,8 @@ std::string describe_jump(const Jump& jump, const Row& larger) {
   if (jump.counts_driver && larger.driver_peak_bytes) {
     text += fmt::format(", of which the driver holds {}{}{}", readable_bytes(*larger.driver_peak_bytes),
                         larger.driver_cause.empty() ? "" : ": ", larger.driver_cause);
-  } else if (larger.fallbacks > 0 && !larger.notes.empty()) {
-    text += ": " + larger.notes.front();
+  } else if (const std::string fallback = fallback_of(larger); !fallback.empty()) {
+    text += ": " + fallback;
   }
   return text;
 }

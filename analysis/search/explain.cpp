@@ -5,8 +5,11 @@
 
 #include <fmt/core.h>
 
+#include "analysis/search/fallback.hpp"
+#include "analysis/search/occupancy.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
+#include "analysis/text/short_names.hpp"
 
 namespace headroom {
 namespace {
@@ -30,25 +33,16 @@ std::string kernel_list(const std::vector<LaunchRecord>& launches,
   constexpr std::size_t kMostNames = 6;
   std::vector<std::string> names;
   for (const LaunchRecord& launch : launches) {
-    if (std::ranges::count(except, launch.kernel, &LaunchRecord::kernel) == 0)
-      names.push_back(shortened(launch.kernel, kKernelNameWidth));
+    if (std::ranges::count(except, launch.kernel, &LaunchRecord::kernel) == 0) names.push_back(launch.kernel);
   }
+  names = short_names(names, kKernelNameWidth);
   if (names.size() <= kMostNames) return joined(names);
   return fmt::format("{} and {} more", joined(std::span(names).first(kMostNames)), names.size() - kMostNames);
 }
 
-/// How many rounds the grid takes, with as many blocks on each SM as threads, registers and shared memory
-/// allow.
+/// How many rounds the grid takes.
 int64_t wave_count(const LaunchRecord& launch, const GpuLimits& gpu) {
-  constexpr int64_t kRegisterGranule = 8;
-  const bool data_centre = gpu.sm == 80 || gpu.sm / 10 == 9 || gpu.sm / 10 == 10;
-  const int64_t threads = round_up<int64_t>(std::max<int64_t>(launch.shape.block.volume(), 1), kWarpThreads);
-  const int64_t registers = round_up<int64_t>(std::max(launch.registers.value_or(1), 1), kRegisterGranule);
-  const int64_t most_blocks = data_centre ? 32 : gpu.sm < 89 ? 16 : 24;
-  const int64_t per_sm = std::min(
-      {most_blocks, (data_centre ? 2048 : 1536) / threads, kMaxBlockRegisters / (registers * threads),
-       gpu.shared_per_sm_bytes / (launch.shape.shared_bytes() + kReservedSharedBytes)});
-  return ceil_div(launch.shape.grid.volume(), std::max<int64_t>(per_sm * gpu.sm_count, 1));
+  return ceil_div(launch.shape.grid.volume(), std::max<int64_t>(resident_blocks(launch, gpu), 1));
 }
 
 /// The size that the maker publishes, or 0 for a card that is not listed.
@@ -151,8 +145,8 @@ void explain_approach(Search& found) {
     found.notes.push_back(fmt::format("the workspace grows with {}, to {} at {}", law,
                                       readable_bytes(*row.workspace_peak_bytes), place));
   }
-  if (row.fallbacks > 0 && !row.notes.empty())
-    found.notes.push_back(fmt::format("at {} it takes a fallback: {}", place, row.notes.front()));
+  if (const std::string fallback = fallback_of(row); !fallback.empty())
+    found.notes.push_back(fmt::format("at {} it takes a fallback: {}", place, fallback));
   const auto is_limit = [](const Cliff& cliff) { return cliff.kind != CliffKind::speed; };
   const std::string kernels = kernel_list(main_launches(row));
   if (!kernels.empty() && (found.notes.size() > earlier_notes || std::ranges::any_of(found.cliffs, is_limit)))

@@ -40,7 +40,7 @@ std::optional<double> Growth::reaches(double limit) const {
   return room <= 0 ? 0 : 2 * room / (linear + std::sqrt(linear * linear + 4 * square * room));
 }
 
-std::optional<Growth> fit_growth(const std::vector<Point>& points) {
+std::optional<Growth> fit_growth(const std::vector<Point>& points, double tolerance) {
   if (points.size() < kFewestPoints) return std::nullopt;
   const auto [least, most] = std::minmax_element(points.begin(), points.end(),
                                                  [](const Point& a, const Point& b) { return a.y < b.y; });
@@ -50,10 +50,35 @@ std::optional<Growth> fit_growth(const std::vector<Point>& points) {
   for (int degree = 1; degree <= 2 && degree + 3 <= std::ssize(points); ++degree) {
     const Growth growth = least_squares(points, degree);
     const auto is_close = [&](const Point& p) {
-      return std::abs(growth.terms[0] + p.x * (growth.terms[1] + p.x * growth.terms[2]) - p.y) <=
-             kFitTolerance * spread;
+      return std::abs(growth.at(p.x) - p.y) <= tolerance * spread;
     };
     if (growth.terms[degree] > 0 && std::ranges::all_of(points, is_close)) return growth;
+  }
+  return std::nullopt;
+}
+
+std::pair<double, double> Trend::reaches_between(double limit) const {
+  double least = growth.reaches(limit).value_or(HUGE_VAL);
+  double most = least;
+  for (std::size_t left_out = 0; left_out < points.size(); ++left_out) {
+    std::vector<Point> rest = points;
+    rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(left_out));
+    const double x = least_squares(rest, growth.degree).reaches(limit).value_or(HUGE_VAL);
+    if (!std::isfinite(x) || x < 0) continue;
+    least = std::min(least, x);
+    most = std::max(most, x);
+  }
+  return {least, most};
+}
+
+std::optional<Trend> fit_trend(const std::vector<Point>& points) {
+  for (const double tolerance : {kFitTolerance / 10, kFitTolerance}) {
+    for (auto first = points.begin(); first != points.end(); ++first) {
+      std::vector<Point> tail(first, points.end());
+      const std::optional<Growth> growth = fit_growth(tail, tolerance);
+      // A flat tail after a rise may be one tread of a staircase.
+      if (growth && (growth->degree > 0 || first == points.begin())) return Trend{*growth, std::move(tail)};
+    }
   }
   return std::nullopt;
 }

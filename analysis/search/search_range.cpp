@@ -13,11 +13,6 @@
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
-namespace {
-
-constexpr int64_t kLargestEnd = int64_t{1} << 60;
-
-}  // namespace
 
 SearchRange::SearchRange(std::string axis, int64_t low, int64_t high, int64_t step)
     : axis_(std::move(axis)),

@@ -13,6 +13,7 @@ namespace headroom {
 class SearchRange {
  public:
   static constexpr int64_t kPowersOfTwo = 0;  ///< As a step.
+  static constexpr int64_t kLargestEnd = int64_t{1} << 60;
 
   /// Moves each end inwards to a value. Throws InputError if there is none between them.
   SearchRange(std::string axis, int64_t low, int64_t high, int64_t step = 1);

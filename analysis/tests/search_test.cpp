@@ -2,6 +2,7 @@
 #include <bit>
 #include <random>
 
+#include "analysis/search/cache_model.hpp"
 #include "analysis/search/predict.hpp"
 #include "analysis/tests/fixtures.hpp"
 
@@ -207,6 +208,97 @@ TEST(Prediction, AScoreMatrixFillsTheCardWithTheSquare) {
   const Prediction prediction = predict_from([](int64_t) { return 0; }, [](int64_t n) { return 5 * n * n; });
   EXPECT_EQ(prediction.forecasts.at(0).limit_name(), "memory");
   EXPECT_NEAR(static_cast<double>(prediction.forecasts[0].last_safe), 131'072, 1);
+}
+
+TEST(Prediction, AQuantityThatFitsNoCurveIsListedAndWithholdsNothing) {
+  const Prediction prediction =
+      predict_from([](int64_t n) { return n > 20'000 ? 45'000 : 10; }, [](int64_t n) { return 5 * n * n; });
+  EXPECT_EQ(prediction.forecasts.at(0).limit_name(), "memory");
+  EXPECT_EQ(prediction.unpredicted.at(0).kernel, "combine");
+}
+
+TEST(Prediction, TheTensorPeakIsFollowedPastAChangeOfCurve) {
+  const SearchRange range("n", 1, 8192);
+  Trials trials;
+  const auto run = [&](const std::vector<int64_t>& values) {
+    for (const int64_t n : values) {
+      const auto bytes = static_cast<double>(std::max(200'000 * n, 80 * n * n));
+      trials[n].row = {.launches = std::vector<LaunchRecord>{},
+                       .workspace_peak_bytes = 8 * kGiB,
+                       .counters = {{"tensor_peak_bytes", bytes}, {"reserved_peak_bytes", 8 * kGiB}}};
+    }
+  };
+  run(prediction_values(range));
+  run(further_values(range, trials));
+  const Forecast forecast = predict("n", trials, kCard).forecasts.at(0);
+  EXPECT_NEAR(static_cast<double>(forecast.last_safe), 32'768, 1);
+  EXPECT_LT(forecast.low, forecast.last_safe);
+  EXPECT_GT(forecast.high, forecast.last_safe);
+}
+
+TEST(Prediction, ScoresThatAreNotYetThePeakStillSetTheEdge) {
+  Trials trials;
+  for (const int64_t n : prediction_values(SearchRange("n", 1, 8192))) {
+    const int64_t logits = 1'000'000 * n;
+    Row& row = trials[n].row = {.launches = std::vector<LaunchRecord>{},
+                                .counters = {{"tensor_peak_bytes", logits}}};
+    row.explanation.site_peaks = {{"model.py:9 in head", logits}, {"model.py:5 in attend", 80 * n * n}};
+  }
+  const Forecast forecast = predict("n", trials, kCard).forecasts.at(0);
+  EXPECT_NEAR(static_cast<double>(forecast.last_safe), 32'768, 1);
+  EXPECT_TRUE(holds(forecast.reason, "at model.py:5 in attend grows with the square"));
+}
+
+// PyTorch 2.11 reserves 5,200 MiB for a cache of 16 MiB that is grown 24 times by concatenation.
+TEST(CacheModel, KeepsFreedSegmentsUntilItNeedsTheRoom) {
+  const auto grow = [](CacheModel cache) {
+    cache.allocate(16 * kMiB);
+    std::optional<int64_t> latest;
+    for (int64_t chunks = 2; chunks <= 25; ++chunks) {
+      const std::optional<int64_t> before = std::exchange(latest, cache.allocate(chunks * 16 * kMiB));
+      if (!latest) return int64_t{-1};
+      if (before) cache.free(*before);
+    }
+    return cache.reserved_bytes();
+  };
+  EXPECT_EQ(grow(CacheModel(80 * kGiB)), 5200 * kMiB);
+  EXPECT_EQ(grow(CacheModel(800 * kMiB)), 800 * kMiB);
+  EXPECT_EQ(grow(CacheModel(799 * kMiB)), -1);
+}
+
+TEST(Prediction, ASmallTensorThatPinsALargeSegmentBringsTheEdgeCloser) {
+  const auto forecast_with = [](int64_t segments) {
+    Trials trials;
+    for (const int64_t n : prediction_values(SearchRange("n", 1, 8192))) {
+      const int64_t scores = 80 * n * n;
+      Row& row = trials[n].row = {
+          .launches = std::vector<LaunchRecord>{},
+          .counters = {{"tensor_peak_bytes", scores + 4096 * n}, {"reserved_peak_bytes", segments * scores}}};
+      row.explanation.tensor_trace = {{scores, 1, 1}, {4096 * n, 2}, {scores, 1}};
+    }
+    return predict("n", trials, kCard).forecasts.at(0);
+  };
+  const Forecast pinned = forecast_with(2);
+  EXPECT_NEAR(static_cast<double>(pinned.last_safe), 23'170, 100);
+  EXPECT_LT(pinned.low, pinned.last_safe);
+  EXPECT_TRUE(holds(pinned.reason, "replaying"));
+  // The model does not explain what these runs reserved, so it is not used.
+  EXPECT_NEAR(static_cast<double>(forecast_with(1).last_safe), 32'742, 2);
+}
+
+TEST(Prediction, KnowsTheLimitsOfCooperativeGridsAndClusters) {
+  Trials trials;
+  for (const int64_t n : {2, 4, 6, 8}) {
+    trials[n].row.launches = {
+        {.kernel = "merge", .shape = {.grid = {8 * n}, .block = {512}}, .registers = 16, .cooperative = true},
+        {.kernel = "split", .cluster_blocks = n / 2}};
+  }
+  const std::vector<Forecast> forecasts =
+      predict("n", trials, {"H100", 90, 132, 232'448, 233'472, 80 * kGiB}).forecasts;
+  EXPECT_EQ(std::pair(forecasts.at(0).limit_name(), forecasts.at(0).last_safe),
+            std::pair(std::string("cluster"), int64_t{16}));
+  EXPECT_EQ(std::pair(forecasts.at(1).limit_name(), forecasts.at(1).last_safe),
+            std::pair(std::string("cooperative"), int64_t{66}));
 }
 
 TEST(Prediction, IsDeclinedForAPoorFitOrNoGrowth) {

@@ -166,35 +166,51 @@ class Finder {
     return frontier;
   }
 
-  [[nodiscard]] Trials small_trials(const Probe& probe) const {
-    const std::vector<int64_t> values = prediction_values(range_);
+  /// The runs that a prediction is fitted to.
+  struct SmallRuns {
     Trials trials;
-    for (Trial& trial : probe(values)) trials.emplace(values[trials.size()], std::move(trial));
-    return trials;
+    bool interrupted = false;
+  };
+
+  [[nodiscard]] SmallRuns small_runs(const Probe& probe) const {
+    SmallRuns runs;
+    const auto run = [&](const std::vector<int64_t>& values) {
+      std::vector<Trial> trials = probe(values);
+      for (std::size_t i = 0; i < trials.size(); ++i) runs.trials.emplace(values[i], std::move(trials[i]));
+      runs.interrupted = trials.size() < values.size();
+    };
+    run(prediction_values(range_));
+    if (!runs.interrupted) run(further_values(range_, runs.trials));
+    return runs;
   }
 
-  void add_prediction(Prediction prediction, const std::string& subject, const Trials& trials) {
+  void add_prediction(Prediction prediction, const std::string& subject, const SmallRuns& runs,
+                      const Probe& probe) {
     prediction.subject = subject;
-    output_.add(std::move(prediction), trials, trials.size() < prediction_values(range_).size());
+    const bool confirms = settings_.confirm && !runs.interrupted && !prediction.forecasts.empty();
+    if (confirms) prediction.confirmation = confirm(prediction.forecasts.front(), range_, probe);
+    const bool interrupted = runs.interrupted || (confirms && !prediction.confirmation);
+    output_.add(std::move(prediction), runs.trials, interrupted);
   }
 
   void predict_case(const OpenCase& open, const Probe& probe, const GpuLimits& gpu, const Defects& defects) {
-    const Trials trials = small_trials(probe);
-    add_prediction(predict(range_.axis(), trials, gpu, opt_in_of(open, defects)), open.name(), trials);
+    const SmallRuns runs = small_runs(probe);
+    add_prediction(predict(range_.axis(), runs.trials, gpu, opt_in_of(open, defects)), open.name(), runs,
+                   probe);
   }
 
   void predict_command(CommandProbe& probe) {
-    const Trials trials = small_trials(std::ref(probe));
-    if (trials.empty()) throw Interrupted("it was interrupted before the first run ended");
+    const SmallRuns runs = small_runs(std::ref(probe));
+    if (runs.trials.empty()) throw Interrupted("it was interrupted before the first run ended");
     if (!probe.gpu()) throw UnavailableError("there is nothing to predict from: " + probe.why_no_gpu());
     for (const GpuLimits& gpu : settings_.gpus.empty() ? std::vector{*probe.gpu()} : settings_.gpus) {
-      Prediction prediction = predict(range_.axis(), trials, gpu, OptsIn::as_seen);
+      Prediction prediction = predict(range_.axis(), runs.trials, gpu, OptsIn::as_seen);
       if (gpu.name != probe.gpu()->name) {
         prediction.notes.push_back(
             fmt::format("it ran on {}, so this holds only if the program asks for the same on {}",
                         probe.gpu()->name, gpu.name));
       }
-      add_prediction(std::move(prediction), shell_line(settings_.command), trials);
+      add_prediction(std::move(prediction), shell_line(settings_.command), runs, std::ref(probe));
     }
   }
 

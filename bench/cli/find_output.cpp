@@ -64,6 +64,11 @@ void FindOutput::add(Prediction prediction, const Trials& trials, bool interrupt
   if (interrupted)
     prediction.notes.emplace_back("it was interrupted, so it has only the runs that had ended");
   has_answer_ |= prediction.declined.empty();
+  if (const auto& confirmation = prediction.confirmation) {
+    settled_ &= confirmation->holds;
+    for (const auto& [value, trial] : {confirmation->below, confirmation->above})
+      has_finding_ |= trial.is_real() && is_failure(trial.row.status);
+  }
   predictions_.push_back(std::move(prediction));
 }
 

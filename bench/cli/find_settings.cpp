@@ -35,7 +35,8 @@ void FindSettings::declare(CommandLine& line) {
               });
   line.flag("--speed", "also find steps in time that the growth in work does not explain", speed);
   line.flag("--predict",
-            "run six sizes within the range, and predict which limit a larger size reaches first", predict);
+            "run a few sizes within the range, and predict which limit a larger size reaches first", predict);
+  line.flag("--confirm", "with --predict, then run both sides of the first predicted edge", confirm);
   line.option("--rungs", "N", "how many values to try for each doubling, before bisecting (1; 16 for plans)",
               [&](const std::string& text) {
                 rungs = static_cast<int>(require_within(parse_size(text), 1, kMaxRungs));
@@ -60,6 +61,10 @@ void FindSettings::check() const {
   if (axis_texts.size() > 1 && (speed || predict || max_trials))
     throw InputError(
         "a second --axis traces where trials fail, and takes no --speed, --predict or --max-trials");
+  if (confirm && !predict) throw InputError("--confirm checks a prediction, so it needs --predict");
+  if (confirm && !gpus.empty() && !command.empty())
+    throw InputError(
+        "--confirm runs the command on the GPU that is here, so it cannot check a prediction for --gpu");
   if (predict && !output.empty())
     throw InputError("-o saves what a search found; save a prediction with --format json");
   if (resume && (output.empty() || is_stream(output)))

@@ -20,6 +20,7 @@ struct FindSettings {
   std::optional<int64_t> max_trials;
   std::vector<GpuLimits> gpus;
   bool predict = false;
+  bool confirm = false;
   bool speed = false;
   bool as_json = false;
   bool resume = false;

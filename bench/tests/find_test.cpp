@@ -151,6 +151,16 @@ TEST_F(Find, APredictionSaysThatItIsOne) {
   EXPECT_TRUE(holds(out, "holds only if the program asks for the same on NVIDIA L4"));
 }
 
+TEST_F(Find, ConfirmRunsBothSidesOfThePredictedEdge) {
+  const std::string find = "headroom find --predict --confirm --axis n=1..1K ";
+  EXPECT_EQ(shell(find + "-- mock launch combine {n} 1"), 1) << err;
+  EXPECT_TRUE(holds(out, "Confirmed:\n    n = 49,152 is ok\n    n = 49,153 is launch_failed"));
+  EXPECT_EQ(shell(find + "-- sh -c 'mock launch combine $(({n} < 2000 ? {n} : 2000)) 1'"), 3);
+  EXPECT_TRUE(holds(out, "Not confirmed"));
+  expect_refused(find + "--gpu l4 -- mock launch combine {n} 1");
+  expect_refused("headroom find --confirm --axis n=1..9 -- mock launch combine {n} 1");
+}
+
 TEST_F(Find, BadInputIsOneLineAndExitTwo) {
   for (const char* arguments :
        {"--gpu h100", "--axis dtype=1..2", "--axis context=9..1", "--axis context=1..9 --context 4",
