@@ -1,6 +1,7 @@
 headroom_library(headroom_plan
-  SOURCES plan/arithmetic.cpp plan/decode_plan.cpp plan/features.cpp plan/fmha_plan.cpp plan/kernel_table.cpp plan/problem.cpp
-          plan/split_policy.cpp plan/tensor_sizes.cpp plan/text.cpp plan/workspace_layout.cpp
+  SOURCES plan/arithmetic.cpp plan/decode_choice.cpp plan/decode_plan.cpp plan/features.cpp plan/fmha_plan.cpp
+          plan/indexer_plan.cpp plan/kernel_table.cpp plan/mixed_plan.cpp plan/mixed_policy.cpp
+          plan/prefill_order.cpp plan/problem.cpp plan/split_policy.cpp plan/tensor_sizes.cpp plan/text.cpp plan/workspace_layout.cpp
   PUBLIC fmt::fmt)
 headroom_test(plan_test SOURCES tests/plan_test.cpp LIBRARIES headroom_plan)
 
@@ -13,25 +14,28 @@ if(HEADROOM_CUDA)
             decode/decode_skip.cu decode/decode_split.cu
             fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
             kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
-            model/layer_ops.cu model/token_choice.cu
+            indexer/indexer.cu latent/latent_portable.cu mixed/mixed.cpp mixed/slots.cu
+            model/latent_ops.cu model/layer_ops.cu model/token_choice.cu
     PUBLIC headroom_plan toolkit::cudart
     PRIVATE toolkit::cublas toolkit::cublas_lt)
 
   # wgmma exists on sm_90a alone, and the planner chooses it on any Hopper card, whatever else was built for.
-  add_library(headroom_hopper OBJECT fmha/hopper/fmha_hopper.cu)
+  add_library(headroom_hopper OBJECT fmha/hopper/fmha_hopper.cu latent/hopper/latent_hopper.cu)
   target_link_libraries(headroom_hopper PRIVATE headroom_plan toolkit::cudart)
   set_target_properties(headroom_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
   headroom_set_flags(headroom_hopper)
   target_sources(headroom_kernels PRIVATE $<TARGET_OBJECTS:headroom_hopper>)
 
   headroom_library(headroom_reference
-    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/guarded_workspace.cpp reference/inspect.cu
-            reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
-            reference/seeded_tensors.cpp reference/skip_rule.cu reference/skip_walk.cpp reference/sparse_pattern.cu
+    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/guarded_workspace.cpp
+            reference/index_check.cpp reference/inspect.cu reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
+            reference/seeded_index.cu reference/seeded_lists.cu reference/seeded_tensors.cpp
+            reference/skip_rule.cu reference/skip_walk.cpp reference/sparse_pattern.cu
     PUBLIC headroom_kernels)
 
   headroom_test(kernels_gpu_test GPU
     SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/late_copy.cu
+            tests/latent_test.cpp tests/mixed_test.cpp tests/sparse_test.cpp
             tests/reference_test.cpp tests/skip_test.cpp
     LIBRARIES headroom_reference)
 endif()

@@ -1,6 +1,6 @@
 headroom_library(headroom_cases
   SOURCES axes.cpp backends.cpp build_info.cpp case.cpp command_line.cpp digests.cpp gpu_file.cpp model.cpp
-          selection.cpp shard.cpp size_range.cpp suite.cpp sweep.cpp worker_protocol.cpp
+          request_notation.cpp selection.cpp shard.cpp size_range.cpp suite.cpp sweep.cpp worker_protocol.cpp
           config/config_keys.cpp config/config_path.cpp config/config_tables.cpp config/layer_calls.cpp
           config/layer_pattern.cpp config/model_config.cpp config/unread_keys.cpp
   PUBLIC headroom_analysis

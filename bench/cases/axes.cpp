@@ -10,6 +10,7 @@
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/backends.hpp"
+#include "bench/cases/request_notation.hpp"
 #include "bench/cases/size_range.hpp"
 #include "kernels/kv/kvarn_layout.hpp"
 #include "kernels/plan/errors.hpp"
@@ -36,31 +37,47 @@ constexpr Reach kDecode{"decode", [](const Case& c) { return c.op == Op::decode;
 constexpr Reach kDecodeAndFmha{"decode and fmha",
                                [](const Case& c) { return c.op == Op::decode || c.op == Op::fmha; }};
 constexpr Reach kTpot{"tpot", [](const Case& c) { return c.op == Op::tpot; }};
-constexpr Reach kNotFmha{"decode, combine and tpot", [](const Case& c) { return c.op != Op::fmha; }};
-constexpr Reach kNotCombine{"decode, fmha and tpot", [](const Case& c) { return c.op != Op::combine; }};
-constexpr Reach kNotTpot{"decode, combine and fmha", [](const Case& c) { return c.op != Op::tpot; }};
-constexpr Reach kSelfCall{"self-attention in decode, combine and fmha", is_self_call};
-constexpr Reach kCausalCall{"causal self-attention in decode, combine and fmha",
+constexpr Reach kMixed{"mixed", [](const Case& c) { return c.op == Op::mixed; }};
+constexpr Reach kNotMixed{"all but mixed, whose requests set it",
+                          [](const Case& c) { return c.op != Op::mixed; }};
+constexpr Reach kDecodes{"decode, combine and tpot",
+                         [](const Case& c) { return c.phase() == Phase::decode; }};
+constexpr Reach kWholeCall{"decode, fmha and mixed",
+                           [](const Case& c) { return kDecodeAndFmha.includes(c) || c.op == Op::mixed; }};
+constexpr Reach kUniformCall{"decode, combine and fmha",
+                             [](const Case& c) { return c.op != Op::tpot && c.op != Op::mixed; }};
+constexpr Reach kSharesPrefix{"causal self-attention in decode and mixed, with random inputs and no needle",
+                              [](const Case& c) {
+                                return (c.op == Op::decode || c.op == Op::mixed) && c.problem.causal() &&
+                                       c.inputs == Inputs::random && c.needle == 0;
+                              }};
+constexpr Reach kNotFmha{"decode, combine, tpot and mixed", [](const Case& c) { return c.op != Op::fmha; }};
+constexpr Reach kNotCombine{"decode, fmha, tpot and mixed",
+                            [](const Case& c) { return c.op != Op::combine; }};
+constexpr Reach kNotTpot{"decode, combine, fmha and mixed", [](const Case& c) { return c.op != Op::tpot; }};
+constexpr Reach kSelfCall{"self-attention in decode, combine and fmha",
+                          [](const Case& c) { return kUniformCall.includes(c) && is_self_call(c); }};
+constexpr Reach kCausalCall{"causal self-attention in decode, combine, fmha and mixed",
                             [](const Case& c) { return is_self_call(c) && c.problem.mask == Mask::causal; }};
 constexpr Reach kCausal{"causal self-attention",
                         [](const Case& c) { return c.op == Op::tpot || c.problem.causal(); }};
 constexpr Reach kKeyLists{"sparse attention, which has a top_k", has_key_lists};
 constexpr Reach kHasLayer{
-    "decode, combine and fmha, with a model that has that kind of layer (see `headroom describe`)",
-    [](const Case& c) {
+    "all but tpot, with a model that has that kind of layer (see `headroom describe`)", [](const Case& c) {
       return kCausalCall.includes(c) && (!c.layer || chosen_layers(c).kind() == c.layer);
     }};
 constexpr Reach kGenerates{
-    "self-attention with 2 or more beams, and scopes block and model",
-    [](const Case& c) { return c.serves() || (c.op != Op::fmha && c.problem.beams > 1 && !is_cross(c)); }};
+    "self-attention with 2 or more beams, and scopes block and model", [](const Case& c) {
+      return c.serves() || (kDecodes.includes(c) && c.problem.beams > 1 && !is_cross(c));
+    }};
 constexpr Reach kDecodeAndTpot{"decode and tpot",
                                [](const Case& c) { return c.op == Op::decode || c.op == Op::tpot; }};
 constexpr Reach kNotScopeKernels{"decode, combine, fmha, and scopes block and model",
-                                 [](const Case& c) { return c.op != Op::tpot || c.serves(); }};
+                                 [](const Case& c) { return kUniformCall.includes(c) || c.serves(); }};
 constexpr Reach kServes{"tpot at scope block or model", [](const Case& c) { return c.serves(); }};
 constexpr Reach kPrefills{"a prefilled prompt at scope block or model",
                           [](const Case& c) { return c.serves() && c.prompt == Prompt::prefilled; }};
-constexpr Reach kPaged{"the paged layout in decode, fmha and tpot", [](const Case& c) {
+constexpr Reach kPaged{"the paged layout in decode, fmha, tpot and mixed", [](const Case& c) {
                          return c.op != Op::combine && c.layout.value_or(default_layout(c)) == Layout::paged;
                        }};
 
@@ -161,6 +178,10 @@ Notation<KvFormat> kv_format() {
                     fmt::join(kvarn::kBitWidths, ", ")));
   };
   return {"dtype|fp8|kvarn4|kvarn4v2|...", parse, show};
+}
+
+Notation<std::vector<RequestRun>> request_groups() {
+  return {"[N]qNEW[sTOTAL]_...", parse_requests, requests_text};
 }
 
 Notation<Model> model_name() {
@@ -290,18 +311,24 @@ std::vector<Axis> make_axes() {
       layer_axis(
           "values", [](Problem& p) -> Values& { return p.values; }, one_of<Values>({"own", "latent"}),
           "latent values are the first channels of the keys (the model's)"),
-      always_named(axis("context", &Problem::context, size(), "tokens per sequence (4096)")),
-      always_named(axis("batch", &Problem::batch, size(), "requests (1)")),
-      always_named(axis("beams", &Problem::beams, size(), "beams per request (1)", kNotFmha)),
+      always_named(axis("context", &Problem::context, size(), "tokens per sequence (4096)", kNotMixed,
+                        default_context)),
+      always_named(axis("batch", &Problem::batch, size(), "requests (1)", kNotMixed, default_batch)),
+      always_named(axis("beams", &Problem::beams, size(), "beams per request (1)", kDecodes)),
+      axis("requests", &Problem::requests, request_groups(),
+           "each request's new and total tokens, as in 2q1k_32q1s8k", kMixed),
+      axis("prefix", &Problem::prefix, size(),
+           "the first tokens of the context, which all requests share (0)", kSharesPrefix),
       axis("generated", &Case::generated, size(), "tokens to generate, or a beam's own (64, at most half)",
            kGenerates, default_generated),
       axis("q_len", &Case::q_len, size(), "new tokens per sequence (1; all for fmha)", kNotScopeKernels,
            default_q_len),
       axis("lengths", &Case::lengths, one_of<Lengths>({"equal", "ragged", "gaps"}),
            "ragged lengths are seeded, from an eighth of the context to all of it; gaps also empties every "
-           "third"),
+           "third",
+           kNotMixed),
       axis("attention", &Problem::attention, one_of<Attention>({"self", "cross"}),
-           "in cross-attention a request's beams share one cache", kNotTpot),
+           "in cross-attention a request's beams share one cache", kUniformCall),
       axis("mask", &Problem::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
            default_mask),
       layer_axis(
@@ -325,8 +352,7 @@ std::vector<Axis> make_axes() {
       layer_axis(
           "sinks", [](Problem& p) -> bool& { return p.scores.sinks; }, off_or_on(),
           "a learned logit for each head joins the softmax (the model's)"),
-      axis("lse", &Problem::lse, off_or_on(), "also write and check the log-sum-exp of each row",
-           kDecodeAndFmha),
+      axis("lse", &Problem::lse, off_or_on(), "also write and check the log-sum-exp of each row", kWholeCall),
       axis("dtype", &Problem::dtype, data_type(), "the type of the inputs and the output"),
       with_data_types(axis("kv", &Problem::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot)),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),

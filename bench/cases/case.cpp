@@ -37,7 +37,7 @@ Problem with_equal_lengths(const Case& c) {
   problem.generated = c.generated.value_or(default_generated(c));
   problem.layout = c.layout.value_or(default_layout(c));
   take_from_model(chosen_layers(c), c, problem);
-  return problem;
+  return c.op == Op::mixed ? with_requests(problem, c.problem.requests) : problem;
 }
 
 /// The standard fixes this engine's output but not its distributions', hence the modulo.
@@ -59,12 +59,23 @@ void require_at_most(const char* axis, int64_t value, const char* limit_name, in
 
 }  // namespace
 
+int64_t default_context(const Case& c) {
+  return c.op == Op::mixed ? with_requests({}, c.problem.requests).context : kDefaultContext;
+}
+
+int64_t default_batch(const Case& c) {
+  return c.op == Op::mixed ? with_requests({}, c.problem.requests).batch : 1;
+}
+
 int64_t default_generated(const Case& c) {
   const bool generates = c.serves() || (c.problem.beams > 1 && c.problem.attention == Attention::self);
   return generates ? std::min(kDefaultGenerated, c.problem.context / 2) : 0;
 }
 
-int64_t default_q_len(const Case& c) { return c.op == Op::fmha ? c.problem.context : 1; }
+int64_t default_q_len(const Case& c) {
+  if (c.op == Op::mixed) return with_requests({}, c.problem.requests).q_len;
+  return c.op == Op::fmha ? c.problem.context : 1;
+}
 
 Layout default_layout(const Case& c) { return c.op == Op::fmha ? Layout::packed : Layout::paged; }
 
@@ -81,6 +92,8 @@ bool runs_layers(const Case& c, const LayerGroup& group) {
 }
 
 void validate(const Case& c) {
+  if (c.op == Op::mixed && c.problem.requests.empty())
+    throw InputError("mixed needs its requests, such as --requests 2q1k_32q1s8k");
   const Problem problem = with_equal_lengths(c);
   validate(problem);
   for (const LayerGroup& group : c.model.attention_layers) {
@@ -103,7 +116,12 @@ Problem to_problem(const Case& c) {
   Problem problem = with_equal_lengths(c);
   if (c.lengths != Lengths::equal) {
     validate(c);  // The draw needs a sane batch and context.
-    problem.lengths = ragged_lengths(c.problem.batch, c.problem.context);
+    // Only what follows a shared prefix varies.
+    const int64_t common =
+        problem.prefix > 0 ? problem.prefix + std::max(problem.q_len, problem.generated) - 1 : 0;
+    problem.lengths = ragged_lengths(c.problem.batch, std::max<int64_t>(c.problem.context - common, 1));
+    for (int32_t& length : problem.lengths)
+      length = static_cast<int32_t>(std::min(length + common, problem.context));
   }
   if (c.lengths == Lengths::gaps) {
     for (std::size_t request = 1; request < problem.lengths.size(); request += 3)

@@ -12,9 +12,12 @@
 
 namespace headroom {
 
-enum class Op { decode, combine, fmha, tpot };
-inline constexpr std::array<std::string_view, 4> kOpNames{"decode", "combine", "fmha", "tpot"};
+enum class Op { decode, combine, fmha, tpot, mixed };
+inline constexpr std::array<std::string_view, 5> kOpNames{"decode", "combine", "fmha", "tpot", "mixed"};
 inline const char* to_string(Op op) { return kOpNames.at(static_cast<std::size_t>(op)).data(); }
+
+/// In prefill and in a mixed batch, each request has its own number of queries.
+inline Phase phase_of(Op op) { return op == Op::fmha || op == Op::mixed ? Phase::prefill : Phase::decode; }
 
 enum class Lengths {
   equal,
@@ -36,13 +39,14 @@ enum class Pacing {
 };
 
 inline constexpr int64_t kMostChunkTokens = 8192;
+inline constexpr int64_t kDefaultContext = 4096;
 
 /// An attention call, and how to measure it.
 struct Case {
   Op op = Op::decode;
   Model model;
   /// The call as the axes give it. `to_problem` adds what comes from the model, and the three members below.
-  Problem problem{.context = 4096};
+  Problem problem{.context = kDefaultContext};
   /// Their defaults depend on other axes.
   std::optional<int64_t> generated;  ///< 64, and at most half the context.
   std::optional<int64_t> q_len;      ///< The context for `fmha`, otherwise 1.
@@ -65,13 +69,15 @@ struct Case {
   Cache cache = Cache::cold;
   Pacing timing = Pacing::chained;
 
-  [[nodiscard]] Phase phase() const { return op == Op::fmha ? Phase::prefill : Phase::decode; }
+  [[nodiscard]] Phase phase() const { return phase_of(op); }
   /// Whether it is `tpot` with more than attention's kernels:
   /// a prompt of `context` tokens, and `generated` more.
   [[nodiscard]] bool serves() const { return op == Op::tpot && scope != Scope::kernels; }
 };
 
 /// What the optional axes are when they are not given.
+int64_t default_context(const Case& c);
+int64_t default_batch(const Case& c);
 int64_t default_generated(const Case& c);
 int64_t default_q_len(const Case& c);
 Layout default_layout(const Case& c);

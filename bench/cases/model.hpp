@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/plan/problem.hpp"
+#include "kernels/plan/indexer_plan.hpp"
 
 namespace headroom {
 
@@ -18,6 +18,15 @@ inline const char* to_string(LayerKind kind) {
   return kLayerKindNames.at(static_cast<std::size_t>(kind)).data();
 }
 
+/// How a latent layer's entries and queries stand for heads of the usual kind.
+struct Compression {
+  int64_t query_rank = 0;      ///< Queries are projected through this many channels, or directly if it is 0.
+  int64_t plain_channels = 0;  ///< Of a head's key, before the rotary ones.
+  int64_t value_size = 0;
+
+  bool operator==(const Compression&) const = default;
+};
+
 /// A model's attention layers that are alike.
 struct LayerGroup {
   int64_t count = 1;
@@ -27,6 +36,9 @@ struct LayerGroup {
   /// Set where the layers make one kind of call in decode and another in prefill, whose group is the next.
   std::optional<Phase> phase;
   int64_t borrowers = 0;  ///< How many of them have no cache of their own, and read the last one's that has.
+  std::optional<Compression> compression;
+  Indexer indexer;
+  int64_t indexers = 0;  ///< How many of them have one. The others reuse the last one's lists.
 
   [[nodiscard]] LayerKind kind() const;
   [[nodiscard]] bool is_cross() const { return call.attention == Attention::cross; }

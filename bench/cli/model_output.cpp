@@ -57,6 +57,14 @@ std::string options_text(const LayerGroup& group) {
   return joined(options);
 }
 
+std::string group_remark(const LayerGroup& group) {
+  if (group.borrowers > 0) return fmt::format("{} of them read an earlier layer's cache", group.borrowers);
+  if (group.indexers == 0) return "";
+  return fmt::format("{} of them have an indexer of {}, whose caches take another {} B per token",
+                     group.indexers, counted(group.indexer.heads * group.call.heads.kv, "head"),
+                     with_commas(group.indexers * Indexer::kKeyBytes));
+}
+
 Json::Members call_members(const Problem& call) {
   const auto shortest = [](double value) { return to_number(fmt::format("{}", static_cast<float>(value))); };
   return {{"q_heads", call.heads.q},
@@ -77,6 +85,9 @@ Json::Members call_members(const Problem& call) {
 Json group_json(const LayerGroup& group, const LayerGroup* prefill) {
   Json::Members members{{"count", group.count}, {"kind", group.kind()}};
   for (Json::Member& member : call_members(group.call)) members.push_back(std::move(member));
+  if (group.indexers > 0)
+    members.push_back(
+        {"indexer", Json{{"count", group.indexers}, {"heads", group.indexer.heads * group.call.heads.kv}}});
   if (group.is_cross()) members.push_back({"context", group.call.context});
   members.push_back({"caches", group.count - group.borrowers});
   members.push_back({"cache_bytes_per_token", bytes_per_token(group)});
@@ -103,9 +114,7 @@ void print_model(const Model& model, int64_t ranks, std::ostream& out) {
     table.add({std::to_string(group.count), to_string(group.kind()), group.phase ? phase : "",
                geometry_text(group.call, '/'), decodes ? with_commas(bytes_per_token(group)) + " B" : "",
                options_text(group)},
-              decodes && group.borrowers > 0
-                  ? fmt::format("{} of them read an earlier layer's cache", group.borrowers)
-                  : "");
+              decodes ? group_remark(group) : "");
   }
   table.print(out);
   out << fmt::format("\nAt long contexts, a 16-bit cache grows by {} B per token.\n",

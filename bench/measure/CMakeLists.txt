@@ -2,7 +2,8 @@ headroom_library(headroom_measure
   SOURCES audit.cpp benchmark_main.cpp call_fixture.cpp card.cpp ceilings.cpp fixture.cpp gate.cu measurement.cpp profiler.cpp
           read_memory.cu session.cpp time_case.cpp timer.cpp
           backends/built_in.cpp backends/cudnn_forms.cpp backends/plugin.cpp
-          tpot/network.cpp tpot/prompt_tables.cpp tpot/serving_fixture.cpp tpot/tpot_fixture.cpp
+          tpot/decompressed_prefill.cpp tpot/latent_pass.cpp tpot/network.cpp
+          tpot/prompt_tables.cpp tpot/serving_fixture.cpp tpot/tpot_fixture.cpp
   PUBLIC headroom_planning headroom_recorder headroom_reference benchmark::benchmark)
 
 if(HEADROOM_CUDNN_FRONTEND)
@@ -16,11 +17,11 @@ else()
   target_sources(headroom_measure PRIVATE backends/cudnn_absent.cpp)
 endif()
 
-foreach(op decode combine fmha tpot)
+foreach(op decode combine fmha tpot mixed)
   headroom_program(headroom-${op} SOURCES main.cpp LIBRARIES headroom_measure)
   target_compile_definitions(headroom-${op} PRIVATE HEADROOM_OP=${op})
 endforeach()
 
 headroom_test(measure_gpu_test GPU
-  SOURCES tests/cpu_decoder.cpp tests/cudnn_test.cpp tests/measure_test.cpp tests/serving_test.cpp
+  SOURCES tests/cpu_decoder.cpp tests/cudnn_test.cpp tests/latent_layer_test.cpp tests/measure_test.cpp tests/serving_test.cpp
   LIBRARIES headroom_measure)

@@ -19,7 +19,10 @@ Fixture::Fixture(Card& card, Backend& backend, const Case& c)
     layers.problem.layout = backend.layout_for(c.op, layers.problem.layout);
   if (const auto reason = workload_.reason_to_skip(card.gpu.memory_bytes))
     throw CaseEnded(Status::skipped, *reason);
-  layout_ = workload_.own_workspace();
+  Planned<OwnPlan> own = plan_own(workload_, card.gpu, card.defects);
+  if (const auto* refusal = std::get_if<Refusal>(&own)) throw CaseEnded(Status::skipped, refusal->reason);
+  own_plan_ = std::get<OwnPlan>(std::move(own));
+  layout_ = own_plan_.workspace;
   for (const Layers& layers : workload_.groups)
     enrol(rigs_.emplace_back(layers, c.op, backend), layers.count);
 }

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "bench/measure/card.hpp"
-#include "bench/planning/workload.hpp"
+#include "bench/planning/own_plan.hpp"
 #include "kernels/reference/guarded_workspace.hpp"
 #include "kernels/reference/reference.hpp"
 
@@ -94,6 +94,7 @@ class Fixture {
  protected:
   [[nodiscard]] Card& card() const { return *card_; }
   [[nodiscard]] const Case& measured_case() const { return case_; }
+  [[nodiscard]] const OwnPlan& own_plan() const { return own_plan_; }
   [[nodiscard]] std::deque<LayerRig>& mutable_rigs() { return rigs_; }
 
   /// Makes room in the workspace for a call of `layers` layers. It must stay where it is.
@@ -121,6 +122,7 @@ class Fixture {
   Backend* backend_;
   Case case_;
   Workload workload_;
+  OwnPlan own_plan_;
   std::deque<LayerRig> rigs_;
   std::vector<BoundCall*> calls_;
   std::vector<std::pair<std::string, int64_t>> fallbacks_;

@@ -44,7 +44,7 @@ class Sampler {
       : card_(card),
         fixture_(fixture),
         is_sustained_(c.timing == Pacing::sustained),
-        rests_(c.op == Op::fmha && !is_sustained_) {
+        rests_(c.phase() == Phase::prefill && !is_sustained_) {
     if (!is_sustained_) wait_for_power(card.nvml);
     replay_seconds_ = take().seconds;
     if (is_sustained_) keep_busy(kSustainedWarmUpSeconds);

@@ -24,14 +24,37 @@ WorkspaceLayout with_counters_for_one_beam(const WorkspaceLayout& demand, Proble
 
 Planned<CallPlan> plan_decode_call(Op op, const Problem& problem, const GpuLimits& gpu,
                                    const Defects& defects) {
-  Planned<DecodePlan> planned = op == Op::combine ? plan_combine(problem, gpu) : plan_decode(problem, gpu);
+  Planned<DecodePlan> planned = op == Op::combine ? plan_combine(problem, gpu)
+                                : op == Op::fmha  ? plan_sparse_prefill(problem, gpu)
+                                                  : plan_decode(problem, gpu);
   auto* plan = std::get_if<DecodePlan>(&planned);
   if (plan == nullptr) return std::get<Refusal>(planned);
+  if (problem.prefix_pages() > 0 && problem.batch > 1 && problem.top_k == 0)
+    plan->fallback =
+        "the prefix is read once for each request: only a 16-bit cache of whole heads, with no beams, "
+        "skipping or empty requests, has a pass that shares it";
   if (defects.contains(Defect::combine_no_opt_in)) drop_combine_opt_in(*plan);
   WorkspaceLayout provided = defects.contains(Defect::counter_ignores_beams)
                                  ? with_counters_for_one_beam(plan->workspace, problem, gpu)
                                  : plan->workspace;
   return CallPlan{std::move(*plan), std::move(provided)};
+}
+
+Planned<CallPlan> plan_mixed_call(const Problem& problem, const GpuLimits& gpu, const Defects& defects) {
+  Planned<MixedPlan> planned = plan_mixed(problem, gpu);
+  auto* plan = std::get_if<MixedPlan>(&planned);
+  if (plan == nullptr) return std::get<Refusal>(planned);
+  if (defects.contains(Defect::combine_no_opt_in)) drop_combine_opt_in(*plan);
+  if (defects.contains(Defect::combine_no_opt_in) && plan->decode) drop_combine_opt_in(*plan->decode);
+  WorkspaceLayout provided = plan->workspace;
+  return CallPlan{std::move(*plan), std::move(provided)};
+}
+
+/// Decode over a shared prefix is a mixed batch of decoders alone, where that has what the problem needs.
+bool decodes_as_mixed(const Problem& problem, const GpuLimits& gpu) {
+  if (problem.prefix_pages() == 0 || std::ranges::count(problem.lengths, 0) > 0) return false;
+  const Planned<MixedPlan> planned = plan_mixed(problem, gpu);
+  return std::holds_alternative<MixedPlan>(planned) && !std::get<MixedPlan>(planned).prefill;
 }
 
 std::vector<FmhaEntry> visible_entries(const Defects& defects) {
@@ -84,7 +107,10 @@ Planned<CallPlan> plan_fmha_call(const Problem& problem, const GpuLimits& gpu, c
 }  // namespace
 
 Planned<CallPlan> plan_call(Op op, const Problem& problem, const GpuLimits& gpu, const Defects& defects) {
-  return op == Op::fmha ? plan_fmha_call(problem, gpu, defects) : plan_decode_call(op, problem, gpu, defects);
+  if (op == Op::mixed || (op == Op::decode && decodes_as_mixed(problem, gpu)))
+    return plan_mixed_call(problem, gpu, defects);
+  return op == Op::fmha && problem.top_k == 0 ? plan_fmha_call(problem, gpu, defects)
+                                              : plan_decode_call(op, problem, gpu, defects);
 }
 
 }  // namespace headroom

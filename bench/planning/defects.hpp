@@ -1,7 +1,7 @@
 #pragma once
 
-// The upstream faults of docs/upstream-cases.md. Each is a small change to a plan or to a planner's inputs;
-// the kernels and planners hold no trace of them.
+// The faults of docs/upstream-cases.md and docs/latent.md. Each is a small change to a plan or to a planner's
+// inputs; the kernels and planners hold no trace of them.
 
 #include <array>
 #include <set>
@@ -9,7 +9,14 @@
 
 namespace headroom {
 
-enum class Defect { combine_no_opt_in, counter_ignores_beams, fmha_probe_miss, fmha_probe_subset };
+enum class Defect {
+  combine_no_opt_in,
+  counter_ignores_beams,
+  fmha_probe_miss,
+  fmha_probe_subset,
+  latent_prefix_unchunked,
+  indexer_unchunked
+};
 
 using Defects = std::set<Defect>;
 
@@ -28,6 +35,10 @@ inline constexpr std::array kDefects{
                "the probe misses the fused bf16 causal kernels of head sizes 128 and 256"},
     DefectInfo{Defect::fmha_probe_subset, "fmha-probe-subset",
                "the full-mask kernels are gone, and the probe takes a causal one for them"},
+    DefectInfo{Defect::latent_prefix_unchunked, "latent-prefix-unchunked",
+               "latent prefill decompresses the whole cached prefix at once"},
+    DefectInfo{Defect::indexer_unchunked, "indexer-unchunked",
+               "the indexer keeps the scores of all its queries at once"},
 };
 
 }  // namespace headroom

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "bench/planning/call_plan.hpp"
-#include "bench/planning/prefill.hpp"
+#include "bench/planning/own_plan.hpp"
 #include "bench/planning/workload.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
@@ -49,7 +49,10 @@ void add_launch(Row& row, const Step& step, int64_t count, const GpuLimits& gpu)
 struct Calls {
   const Layers* layers;
   bool is_prefill;
+  std::string prefix;
+  int64_t count;  ///< In each layer.
   CallPlan call;
+  const IndexerPlan* indexer;
 };
 
 bool falls_back(const Planned<CallPlan>& planned) {
@@ -58,31 +61,37 @@ bool falls_back(const Planned<CallPlan>& planned) {
 }
 
 /// In the order in which the fixture lays out their regions.
-Planned<std::vector<Calls>> plan_calls(const Workload& workload, const GpuLimits& gpu,
+Planned<std::vector<Calls>> plan_calls(const Workload& workload, const OwnPlan& own, const GpuLimits& gpu,
                                        const Defects& defects) {
   const auto plan_fmha = [&](const Problem& problem) { return plan_call(Op::fmha, problem, gpu, defects); };
   std::vector<Calls> calls;
   for (const bool is_prefill : {false, true}) {
-    for (const Layers& layers : workload.groups) {
-      if (is_prefill && !workload.prefills()) break;
-      Planned<CallPlan> planned = is_prefill ? plan_prefill(workload, layers, plan_fmha, falls_back)
-                                             : plan_call(workload.op, layers.problem, gpu, defects);
-      if (const auto* refusal = std::get_if<Refusal>(&planned)) return *refusal;
-      calls.push_back({&layers, is_prefill, std::get<CallPlan>(std::move(planned))});
+    for (std::size_t group = 0; group < workload.groups.size() && (!is_prefill || workload.prefills());
+         ++group) {
+      const Layers& layers = workload.groups[group];
+      const auto& indexer = is_prefill ? own.indexers[group].prefill : own.indexers[group].decode;
+      for (const auto& [prefix, problem, count] :
+           is_prefill ? prefill_calls(workload, layers, defects)
+                      : std::vector<PrefillCall>{{layers.prefix, layers.problem, 1}}) {
+        Planned<CallPlan> planned = is_prefill ? plan_prefill(workload, problem, plan_fmha, falls_back)
+                                               : plan_call(workload.op, problem, gpu, defects);
+        if (const auto* refusal = std::get_if<Refusal>(&planned)) return *refusal;
+        calls.push_back({&layers, is_prefill, prefix, count, std::get<CallPlan>(std::move(planned)),
+                         indexer ? &*indexer : nullptr});
+      }
     }
   }
   return calls;
 }
 
-void add_workspace(Row& row, const Workload& workload, const std::vector<Calls>& calls,
-                   const GpuLimits& gpu) {
-  WorkspaceLayout shared = workload.own_workspace();
+void add_workspace(Row& row, const Workload& workload, WorkspaceLayout shared,
+                   const std::vector<Calls>& all_calls, const GpuLimits& gpu) {
   row.fallbacks = 0;
-  for (const auto& [layers, is_prefill, call] : calls) {
-    shared.share_with(call.provided, layers->prefix + (is_prefill ? kPrefillPrefix : ""));
-    if (!call.plan().fallback) continue;
-    *row.fallbacks += layers->count;
-    row.notes.push_back(*call.plan().fallback);
+  for (const Calls& calls : all_calls) {
+    shared.share_with(calls.call.provided, calls.prefix);
+    if (!calls.call.plan().fallback) continue;
+    *row.fallbacks += calls.layers->count;
+    row.notes.push_back(*calls.call.plan().fallback);
   }
   for (const Region& region : shared.regions()) row.workspace.push_back({region.name, region.bytes});
   row.workspace_peak_bytes = shared.total_bytes();
@@ -100,10 +109,13 @@ void add_launches(Row& row, const Workload& workload, const Calls& calls, const 
     add_launch(row, plan_advance(layers.problem), 1, gpu);
     if (!workload.network) add_launch(row, plan_append(layers.problem), layers.count, gpu);
   }
-  const int64_t passes =
-      calls.is_prefill ? std::ssize(cut_into_chunks(workload.prompts, workload.network->chunk_rows)) : 1;
+  if (const IndexerPlan* indexer = calls.indexer) {
+    for (const Step& step : indexer->steps)
+      add_launch(row, step,
+                 layers.indexers * calls.count * (step.kernel == kIndexAppend ? 1 : indexer->passes()), gpu);
+  }
   fail(row, Status::workspace_too_small, calls.call.provided.shortfall(calls.call.plan().workspace));
-  for (const Step& step : calls.call.plan().steps) add_launch(row, step, layers.calls() * passes, gpu);
+  for (const Step& step : calls.call.plan().steps) add_launch(row, step, layers.calls() * calls.count, gpu);
 }
 
 bool fits_with_its_source(const Workload& workload, const GpuLimits& gpu) {
@@ -124,7 +136,10 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
   if (auto reason = workload.reason_to_skip(gpu.memory_bytes)) return skipped(std::move(row), *reason);
   row.other_memory_bytes = workload.tensor_bytes();
 
-  Planned<std::vector<Calls>> planned = plan_calls(workload, gpu, defects);
+  const Planned<OwnPlan> own_plan = plan_own(workload, gpu, defects);
+  const auto* own = std::get_if<OwnPlan>(&own_plan);
+  Planned<std::vector<Calls>> planned =
+      own != nullptr ? plan_calls(workload, *own, gpu, defects) : std::get<Refusal>(own_plan);
   if (const auto* refusal = std::get_if<Refusal>(&planned)) {
     row.status = Status::skipped;  // The sizes of its inputs hold, whoever could run it.
     row.message = refusal->reason;
@@ -132,7 +147,7 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
     return row;
   }
   auto& all_calls = std::get<std::vector<Calls>>(planned);
-  add_workspace(row, workload, all_calls, gpu);
+  add_workspace(row, workload, own->workspace, all_calls, gpu);
   std::stable_partition(all_calls.begin(), all_calls.end(),
                         [](const Calls& calls) { return calls.is_prefill; });
 

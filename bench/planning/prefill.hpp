@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "bench/planning/defects.hpp"
 #include "bench/planning/workload.hpp"
 
 namespace headroom {
@@ -14,6 +15,7 @@ struct Chunk {
   int64_t requests;     ///< That have a token in it.
   int64_t first_token;  ///< In the whole batch.
   int64_t tokens;
+  int64_t cached_tokens;  ///< Of its first request. The others start in it.
 };
 
 std::vector<Chunk> cut_into_chunks(const Problem& prompts, int64_t chunk_tokens);
@@ -22,12 +24,26 @@ std::vector<Chunk> cut_into_chunks(const Problem& prompts, int64_t chunk_tokens)
 /// a call has. Its batch is as many requests as a chunk can touch.
 Problem prefill_problem(const Workload& workload, const Layers& layers);
 
-/// What `plan` makes of that problem. If it `falls_back`, it is planned again for the whole batch: the
-/// unfused path pads every request, in the chunk or not, as upstream's does.
+/// The most cached tokens that a latent layer decompresses at once.
+int64_t slice_tokens(const Workload& workload, const Defects& defects);
+
+/// One of the attention calls of a group's prefill.
+struct PrefillCall {
+  std::string prefix;  ///< Of the names of its prepared regions.
+  Problem problem;
+  int64_t count;  ///< In each layer, over all the chunks.
+};
+
+/// The call over each chunk. Where that decompresses, it sees only the chunk's own tokens, and there is a
+/// second call over each slice of those that are cached, if any are.
+std::vector<PrefillCall> prefill_calls(const Workload& workload, const Layers& layers,
+                                       const Defects& defects);
+
+/// What `plan` makes of such a call. If it `falls_back`, it is planned again for the whole batch: the unfused
+/// path pads every request, in the chunk or not, as upstream's does.
 template <typename Planner, typename FallsBack>
-auto plan_prefill(const Workload& workload, const Layers& layers, Planner plan, FallsBack falls_back) {
-  Problem problem = prefill_problem(workload, layers);
-  if (auto planned = plan(problem); !falls_back(planned)) return planned;
+auto plan_prefill(const Workload& workload, Problem problem, Planner plan, FallsBack falls_back) {
+  if (auto planned = plan(problem); !falls_back(planned) || problem.layout == Layout::packed) return planned;
   problem.batch = workload.prompts.batch;
   return plan(problem);
 }

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "bench/cases/backends.hpp"
-#include "kernels/plan/fmha_plan.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -46,8 +45,12 @@ void add_layers(const LayerGroup& group, const Problem& requests, const Case& c,
   Problem problem = in_layers(requests, group, c);
   problem.lengths_vary = !group.is_cross();
   keep_visible_pages(c, problem, workload);
-  workload.groups.push_back({region_prefix(group.kind(), workload.groups), group.count - group.borrowers,
-                             std::move(problem), !group.is_cross(), group.borrowers});
+  Layers layers{region_prefix(group.kind(), workload.groups), group.count - group.borrowers,
+                std::move(problem), !group.is_cross(), group.borrowers};
+  if (layers.problem.values == Values::latent) layers.compression = group.compression;
+  if (layers.problem.top_k > 0)
+    std::tie(layers.indexer, layers.indexers) = std::tie(group.indexer, group.indexers);
+  workload.groups.push_back(std::move(layers));
 }
 
 /// What a row must say about the model, whatever the operation.
@@ -79,7 +82,6 @@ void grow_to_context(const Problem& problem, Workload& workload) {
 void grow_from_context(const Case& c, Problem& problem, Workload& workload) {
   workload.prompts = problem;
   workload.network.emplace(c, problem);
-  workload.unsupported = unsupported_network(c);
   if (workload.prefills() &&
       problem.sum_over_requests([](int64_t length) { return length; }) / c.chunk > kMostChunks)
     workload.unsupported =
@@ -94,13 +96,20 @@ void grow_from_context(const Case& c, Problem& problem, Workload& workload) {
   for (int32_t& length : problem.lengths) length += static_cast<int32_t>(problem.generated);
 }
 
+/// The keys that a group's indexers score in one step. A request that can list all its tokens needs none.
+double indexed_tokens(const Layers& layers) {
+  const Problem& problem = layers.problem;
+  return static_cast<double>(layers.indexers) *
+         static_cast<double>(problem.sum_over_requests(
+             [&](int64_t length) { return length > problem.top_k * problem.top_block ? length : 0; }));
+}
+
 /// How many weights a step reads: all but the embedding table.
 int64_t step_weights(const Workload& workload) {
   if (!workload.network) return 0;
   int64_t weights = workload.network->head_weights();
   for (const Layers& layers : workload.groups)
-    weights = checked_sum(
-        {weights, checked_product({layers.count, workload.network->layer_weights(layers.problem)})});
+    weights = checked_sum({weights, workload.network->weights_of(layers)});
   return weights;
 }
 
@@ -119,7 +128,7 @@ Workload workload_of(const Case& c) {
     Workload workload{.op = c.op, .phase = c.phase(), .notes = model_notes(c)};
     // A window that only a flag gives is a mask over a whole cache, and a needle may lie outside it.
     const LayerKind kind = chosen_layers(c).kind();
-    if ((kind == LayerKind::window || kind == LayerKind::chunked) && c.needle == 0)
+    if ((kind == LayerKind::window || kind == LayerKind::chunked) && c.needle == 0 && problem.prefix == 0)
       keep_visible_pages(c, problem, workload);
     workload.groups.push_back({.problem = std::move(problem)});
     return workload;
@@ -130,30 +139,30 @@ Workload workload_of(const Case& c) {
   for (const LayerGroup& group : c.model.attention_layers) {
     if (runs_layers(c, group)) add_layers(group, problem, c, workload);
   }
+  if (!workload.network) return workload;
+  for (const Layers& layers : workload.groups) workload.network->make_room_for(layers);
+  if (auto reason = unsupported_network(c, workload.groups)) workload.unsupported = std::move(reason);
   return workload;
 }
 
 std::map<std::string, int64_t> Workload::tensor_bytes() const {
-  int64_t cache = 0;
-  int64_t activations = 0;
+  std::map<std::string, int64_t> bytes;
+  const auto add = [&](const char* name, int64_t count, int64_t each) {
+    bytes[name] = checked_sum({bytes[name], checked_product({count, each})});
+  };
   for (const Layers& layers : groups) {
-    cache = checked_sum({cache, checked_product({layers.count, cache_bytes(layers.problem)})});
-    activations =
-        checked_sum({activations, checked_product({layers.count, activation_bytes(layers.problem, phase)})});
+    const Problem& problem = layers.problem;
+    add("kv_cache", layers.count, cache_bytes(problem));
+    add("activations", layers.count, activation_bytes(problem, phase));
+    if (layers.indexers == 0) continue;
+    add("indexer_cache", layers.indexers, index_cache_tokens(problem) * Indexer::kKeyBytes);
+    add("activations", layers.indexers,
+        query_count(problem, phase) * layers.indexer.input_width(problem.heads.kv) * kElementBytes);
   }
-  if (!network) return {{"kv_cache", cache}, {"activations", activations}};
-  const int64_t weights = checked_sum({step_weights(*this), network->vocabulary * network->hidden});
-  return {{"kv_cache", cache},
-          {"activations", checked_sum({activations, network->activation_bytes()})},
-          {"weights", checked_product({weights, kElementBytes})}};
-}
-
-WorkspaceLayout Workload::own_workspace() const {
-  WorkspaceLayout layout;
-  if (network) layout.add(unfused::kCublas, kCublasWorkspaceBytes);
-  if (prefills())
-    layout.add(kStagedQueriesRegion, network->chunk_rows * network->most_query_width * kElementBytes);
-  return layout;
+  if (!network) return bytes;
+  add("activations", 1, network->activation_bytes());
+  add("weights", checked_sum({step_weights(*this), network->vocabulary * network->hidden}), kElementBytes);
+  return bytes;
 }
 
 int64_t Workload::total_tensor_bytes() const {
@@ -173,16 +182,22 @@ std::optional<std::string> Workload::reason_to_skip(int64_t memory_bytes) const 
 
 double Workload::unique_bytes() const {
   auto bytes = static_cast<double>(step_weights(*this) * kElementBytes);
-  for (const Layers& layers : groups)
+  for (const Layers& layers : groups) {
     bytes += static_cast<double>(layers.calls()) * headroom::unique_bytes(layers.problem, phase);
+    bytes += indexed_tokens(layers) * Indexer::kKeyBytes;
+  }
   return bytes;
 }
 
 double Workload::flops() const {
   double total =
       2 * static_cast<double>(network ? network->step_rows : 0) * static_cast<double>(step_weights(*this));
-  for (const Layers& layers : groups)
-    total += static_cast<double>(layers.calls()) * headroom::flops(layers.problem);
+  for (const Layers& layers : groups) {
+    const Problem& problem = layers.problem;
+    total += static_cast<double>(layers.calls()) * headroom::flops(problem);
+    total += 2 * indexed_tokens(layers) * Indexer::kSize *
+             static_cast<double>(problem.beams * problem.q_len * problem.heads.kv * layers.indexer.heads);
+  }
   return total;
 }
 

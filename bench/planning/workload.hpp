@@ -12,17 +12,6 @@
 
 namespace headroom {
 
-/// `count` attention calls that are alike, each with tensors of its own.
-struct Layers {
-  std::string prefix;  ///< Of the names of its prepared regions. Each of a case's groups has its own.
-  int64_t count = 1;
-  Problem problem;
-  bool appends = false;   ///< Each call first writes its new tokens to its cache.
-  int64_t borrowers = 0;  ///< Further calls, each over the tensors of the last of those.
-
-  [[nodiscard]] int64_t calls() const { return count + borrowers; }
-};
-
 /// One call, or for `tpot` every attention layer of the model.
 struct Workload {
   Op op = Op::decode;
@@ -35,10 +24,8 @@ struct Workload {
   std::vector<std::string> notes;  ///< Where it is not quite what the case asked for.
 
   [[nodiscard]] bool prefills() const { return network && network->chunk_rows > 0; }
-  /// The regions of the workspace that the fixture itself uses.
-  [[nodiscard]] WorkspaceLayout own_workspace() const;
 
-  /// Device bytes of the inputs and outputs, as "kv_cache", "activations" and "weights".
+  /// Device bytes of the inputs and outputs, as "kv_cache", "activations", "weights" and "indexer_cache".
   [[nodiscard]] std::map<std::string, int64_t> tensor_bytes() const;
   [[nodiscard]] int64_t total_tensor_bytes() const;
   /// Why the case is skipped on a GPU of `memory_bytes`, whatever the backend, if it is.
@@ -48,9 +35,6 @@ struct Workload {
   [[nodiscard]] double unique_bytes() const;
   [[nodiscard]] double flops() const;
 };
-
-inline constexpr const char* kStagedQueriesRegion = "staged_q";
-inline constexpr const char* kPrefillPrefix = "prefill/";
 
 /// Where a case at scope `block` or `model` failed.
 inline constexpr const char* kPrefillPhase = "prefill";

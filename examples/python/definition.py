@@ -10,14 +10,15 @@ from headroom_gpu import Call
 
 LAYOUT = "paged"
 FEATURES = {
-    *("window", "chunked", "ragged", "empty", "growing", "cached_tokens", "cross_beams"),
-    *("scale", "softcap", "sinks", "lse", "value_size", "latent"),
+    *("window", "chunked", "ragged", "empty", "growing", "cached_tokens", "cross_beams", "mixed"),
+    *("scale", "softcap", "sinks", "lse", "value_size", "latent", "sparse"),
 }
 CAPTURE = False  # It reads the lengths on the host.
 
 
-def attend(call: Call, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """One request's output and log-sum-exp. Each tensor is [heads, tokens, size]."""
+def attend(call: Call, rows: slice, k: torch.Tensor, v: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The output and log-sum-exp of one request's rows. Each tensor is [heads, tokens, size]."""
+    q = call.q[rows].transpose(0, 1).float()
     scores = q @ k.mT * call.scale
     if call.softcap:
         scores = call.softcap * torch.tanh(scores / call.softcap)
@@ -29,6 +30,9 @@ def attend(call: Call, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> tup
         hidden |= key <= query - call.window
     if call.chunked:
         hidden |= key // call.chunked != query // call.chunked
+    if call.lists is not None:
+        lists = call.lists[rows].transpose(0, 1).repeat_interleave(call.q_heads // call.kv_heads, 0)
+        hidden = hidden | (lists[..., None] != key // call.top_block).all(-2)
     scores = scores.masked_fill(hidden, -torch.inf)
 
     lse = scores.logsumexp(-1, keepdim=True)
@@ -50,7 +54,7 @@ def run(call: Call) -> None:
             .repeat_interleave(call.q_heads // call.kv_heads, 0)
             for cache in (call.k, call.v)
         )
-        out, lse = attend(call, call.q[rows].transpose(0, 1).float(), k, v)
+        out, lse = attend(call, rows, k, v)
         call.out[rows] = out.transpose(0, 1)
         if call.lse is not None:
             call.lse[rows] = lse.T

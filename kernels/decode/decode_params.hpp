@@ -4,10 +4,11 @@
 #include "kernels/plan/decode_plan.hpp"
 #include "kernels/plan/skip_counts.hpp"
 #include "kernels/runtime/launcher.hpp"
+#include "kernels/runtime/row_map.hpp"
 
 namespace headroom {
 
-/// The one argument of every decode and combine kKernel.
+/// The one argument of every decode and combine kernel.
 struct DecodeParams : DecodeGeometry, AttentionTensors {
   float score_scale = 0;
   float* partial_outputs = nullptr;  ///< [rows_per_unit][head_size / 16][slots][16], unnormalised.
@@ -27,9 +28,18 @@ struct DecodeParams : DecodeGeometry, AttentionTensors {
   }
 };
 
+struct LatentHopperParams : DecodeParams {
+  Divisor page_tokens;
+  RowMap q_map;
+  RowMap entry_map;  ///< Unused where the entries are gathered.
+};
+
 Kernels decode_split_kernels();
 Kernels decode_brief_kernels();
 Kernels decode_narrow_kernels();
+Kernels sparse_split_kernels();
+Kernels latent_portable_kernels();
+Kernels latent_hopper_kernels();
 Kernels decode_skip_kernels();
 Kernels decode_fp8_kernels();
 Kernels decode_kvarn_kernels();

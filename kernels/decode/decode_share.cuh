@@ -42,7 +42,7 @@ __device__ __forceinline__ void wait_for_oldest_tile(int stages) {
 }
 
 template <typename Format>
-__device__ __forceinline__ void decode_share(const DecodeParams& p) {
+__device__ __forceinline__ void attend_share(const DecodeParams& p) {
   extern __shared__ __align__(128) std::byte shared[];
   constexpr int kPrefetchTiles = Format::kConfig.prefetch_tiles();
   constexpr int kOverlapTiles = Format::kConfig.overlap_tiles();
@@ -59,8 +59,8 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
     typename Format::State state;
     const LaneRows rows = state.rows_of(p, next);
     rows.prefetch(p.key_size_in<Format::kConfig>());  // Without a use of `rows` here, ptxas would wait first.
-    wait_for_previous_kernel();
-    const UnitKeys unit(p, next);
+    if (!p.runs_beside_previous) wait_for_previous_kernel();
+    const KeysOf<Format::kConfig.follows_lists()> unit(p, next);
     // A plain query's loads would queue behind whole tiles. Any other is converted under the copies.
     if constexpr (!Format::kConfig.quantised()) Format::load_query(p, rows.queries, state);
     if (tile == share_begin) {
@@ -84,6 +84,14 @@ __device__ __forceinline__ void decode_share(const DecodeParams& p) {
     end_piece<Format>(p, next, share_begin, share_end, state, stage_at(stage), stage_at(stages));
     if (tile == share_end) return;
   }
+}
+
+template <typename Format>
+__device__ __forceinline__ void decode_share(const DecodeParams& p) {
+  if (p.runs_beside_previous) __threadfence();  // It empties the L1 of an earlier call's inputs.
+  if (blockIdx.x < p.schedule.shares_in_use()) attend_share<Format>(p);
+  // Whatever follows waits for this kernel alone. A block that waits keeps its place, so only the last does.
+  if (blockIdx.x + 1 == gridDim.x) wait_for_previous_kernel();
 }
 
 /// The kernels of kDecodeKernels of this kind. `address(type, head size, rows)` gives each.

@@ -1,4 +1,4 @@
-// Decode over a bf16 or fp16 cache. decode_share.cuh has the design.
+// Decode over a bf16 or fp16 cache, and sparse attention over one. decode_share.cuh has the design.
 
 #include "kernels/decode/decode_share.cuh"
 
@@ -7,7 +7,8 @@ namespace {
 
 template <typename T, DecodeConfig kPlain>
 struct PlainCache : PlainFormat<kPlain> {
-  __device__ __forceinline__ static void attend(const DecodeParams& p, const UnitKeys& unit, int tile,
+  __device__ __forceinline__ static void attend(const DecodeParams& p,
+                                                const KeysOf<kPlain.follows_lists()>& unit, int tile,
                                                 const std::byte* stage, WarpState<kPlain>& state) {
     attend_plain<T, kPlain.warp_tokens()>(p, unit, unit.tile_keys(p, tile, kPlain.tile_tokens),
                                           shared_address(stage), state);
@@ -24,6 +25,16 @@ __global__ __launch_bounds__(kDecodeThreads, 1) void decode_split(const __grid_c
 template <typename T, int kHeadSize>
 __global__ __launch_bounds__(kDecodeThreads, 3) void decode_brief(const __grid_constant__ DecodeParams p) {
   decode_share<PlainCache<T, *find_decode_kernel(DecodeKind::brief, kHeadSize, kMmaRows)>>(p);
+}
+
+template <typename T, int kHeadSize>
+__global__ __launch_bounds__(kDecodeThreads, 1) void sparse_split(const __grid_constant__ DecodeParams p) {
+  decode_share<PlainCache<T, *find_decode_kernel(DecodeKind::listed, kHeadSize, kMmaRows)>>(p);
+}
+
+Kernels sparse_split_kernels() {
+  return decode_kernels_of<DecodeKind::listed>(
+      []<typename T>(T, auto head_size, auto) { return sparse_split<T, head_size()>; });
 }
 
 Kernels decode_brief_kernels() {

@@ -10,11 +10,12 @@ namespace headroom {
 template <typename Format>
 class LookAhead {
   static constexpr int kTiles = kWarpThreads / Format::kRuns;
+  using Keys = KeysOf<Format::kConfig.follows_lists()>;
 
  public:
   /// What a lane read to find its run.
   struct Reading {
-    UnitKeys unit;
+    Keys unit;
     const int* page_entry;
     int page;
   };
@@ -34,11 +35,15 @@ class LookAhead {
   /// One trip to the L2, where finding the runs is two and a few hundred instructions.
   __device__ __forceinline__ void confirm(const DecodeParams& p, const Reading& guessed) {
     if (!kMayStartEarly) return;
-    const int page = read_page(guessed.page_entry);
-    const UnitKeys unit(p, guessed.unit.unit);
-    const bool same = (page == guessed.page) & (unit.length == guessed.unit.length) &
-                      (unit.prompt_length == guessed.unit.prompt_length);
-    if (!__all_sync(kAllLanes, same)) used_ = kTiles;
+    if constexpr (Format::kConfig.follows_lists()) {
+      used_ = kTiles;  // The previous kernel is most often the one that makes the lists.
+    } else {
+      const int page = read_page(guessed.page_entry);
+      const Keys unit(p, guessed.unit.unit);
+      const bool same = (page == guessed.page) & (unit.length == guessed.unit.length) &
+                        (unit.prompt_length == guessed.unit.prompt_length);
+      if (!__all_sync(kAllLanes, same)) used_ = kTiles;
+    }
   }
 
   /// Commits one group of copies: the next tile, or nothing once the share has run out.
@@ -59,7 +64,7 @@ class LookAhead {
 
   __device__ __forceinline__ Reading find(const DecodeParams& p) {
     const int tile = min(tile_ + static_cast<int>(threadIdx.x % kWarpThreads / Format::kRuns), end_ - 1);
-    const UnitKeys unit(p, p.schedule.unit_at(tile));
+    const Keys unit(p, p.schedule.unit_at(tile));
     const PagedRun found = Format::find_run(p, unit, tile, threadIdx.x % Format::kRuns);
     const int page = read_page(found.page_entry);
     run_ = {found.in_page.first_row + page * Format::page_rows(p), found.in_page.tokens};

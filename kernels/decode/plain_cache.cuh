@@ -10,7 +10,8 @@ namespace headroom {
 
 /// One warp's attention over its `kTokens` keys of a stage of 16-bit tokens.
 template <typename T, int kTokens, DecodeConfig kConfig>
-__device__ __forceinline__ void attend_plain(const DecodeParams& p, const UnitKeys& unit,
+__device__ __forceinline__ void attend_plain(const DecodeParams& p,
+                                             const KeysOf<kConfig.follows_lists()>& unit,
                                              const TileKeys& keys, uint32_t stage,
                                              WarpState<kConfig>& state) {
   constexpr int kHeadSize = kConfig.head_size;

@@ -2,7 +2,7 @@
 
 // Filling a stage from a cache of whole tokens. A row of the stage is a key and then its value.
 
-#include "kernels/decode/unit_keys.cuh"
+#include "kernels/decode/listed_keys.cuh"
 #include "kernels/device/async_copy.cuh"
 #include "kernels/device/element.cuh"
 #include "kernels/device/warp.cuh"
@@ -75,10 +75,20 @@ struct TokenLoader {
     const int end = min(first + kTokens, keys.end);
     if (end <= first) return {};
     if (end > unit.prompt_length) return {{0, Run::kGathered}};
-    const int sequence = unit.unit.request * (p.cache_per_beam ? p.rows.beams : 1);
+    const int sequence = unit.first_sequence(p);
     const uint32_t row = p.kv.row_in_page(p.rows.kv_head(unit.unit), first);
     if (p.kv.page_table == nullptr) return {{row + sequence * page_rows(p), end - first}};
     return {{row, end - first}, p.kv.page_entry(sequence, first / p.kv.page_tokens)};
+  }
+
+  /// A run of slots is a run of tokens if it lies within one entry.
+  __device__ static PagedRun find_run(const DecodeParams& p, const ListedKeys& unit, int tile, int run) {
+    if (p.listing.entry_tokens % kTokens != 0) return {{0, Run::kGathered}};
+    const int first = unit.token_in(p, unit.tile_keys(p, tile, kConfig.tile_tokens).first + offset_of(run));
+    if (first == ListedKeys::kNoToken) return {};
+    const int end = min(first + kTokens, unit.position + 1);
+    if (end > unit.prompt_length) return {{0, Run::kGathered}};
+    return {{unit.row_of(p, first), end - first}};
   }
 
   __device__ __forceinline__ static void copy_run(const DecodeParams& p, const Run& found, int tile, int run,
@@ -115,20 +125,24 @@ struct TokenLoader {
   }
 
  private:
-  /// A lane follows the beam table for one token, and shuffles pass the rows round.
+  /// A lane follows the list and the beam table for one token, and shuffles pass the rows round.
   template <typename Copy>
   __device__ static void gather(const DecodeParams& p, int tile, int run, Copy copy) {
-    const UnitKeys unit(p, p.schedule.unit_at(tile));
+    const KeysOf<kConfig.follows_lists()> unit(p, p.schedule.unit_at(tile));
     const TileKeys keys = unit.tile_keys(p, tile, kConfig.tile_tokens);
     const int first = keys.first + offset_of(run);
-    const int token = min(first + static_cast<int>(threadIdx.x % kTokens), keys.end - 1);
-    int sequence = unit.unit.request * p.rows.beams;
-    if (token >= unit.prompt_length) {
-      const int64_t table_row = sequence + p.rows.first_beam(unit.unit) + keys.beam;
-      sequence += p.kv.beam_sources[table_row * p.kv.beam_sources_stride + token - unit.prompt_length];
+    const int mine = first + static_cast<int>(threadIdx.x % kTokens);
+    uint32_t row = 0;
+    int present = keys.end - first;
+    if constexpr (kConfig.follows_lists()) {
+      // An empty slot gets the query's own token, which is finite and will be masked.
+      const int token = unit.token_in(p, mine);
+      present = unit.position >= 0 ? kTokens : 0;
+      if (present > 0) row = unit.row_of(p, token != ListedKeys::kNoToken ? token : unit.position);
+    } else {
+      row = unit.row_of(p, keys, min(mine, keys.end - 1));
     }
-    const uint32_t row = p.kv.row_of(sequence, p.rows.kv_head(unit.unit), token);
-    copy(keys.end - first, [&](int lane) { return __shfl_sync(kAllLanes, row, lane); });
+    copy(present, [&](int lane) { return __shfl_sync(kAllLanes, row, lane); });
   }
 };
 

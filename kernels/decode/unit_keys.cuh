@@ -1,6 +1,8 @@
 #pragma once
 
 #include "kernels/decode/decode_params.hpp"
+#include "kernels/device/softmax.cuh"
+#include "kernels/kv/query_place.cuh"
 
 namespace headroom {
 
@@ -35,6 +37,22 @@ struct UnitKeys {
     const int beam = tail_index / p.tiles_per_tail;
     const int first = max(prompt_length, oldest) + tail_index % p.tiles_per_tail * tile_tokens;
     return {first, p.rows.first_beam(unit) + beam < p.rows.beams ? length : 0, beam, false};
+  }
+
+  __device__ int first_sequence(const DecodeParams& p) const {
+    return unit.request * (p.cache_per_beam ? p.rows.beams : 1);
+  }
+  __device__ int holder(const DecodeParams& p, const TileKeys& keys, int token) const {
+    return holder_of(p.kv, first_sequence(p), p.rows.first_beam(unit) + keys.beam, prompt_length, token);
+  }
+  __device__ uint32_t row_of(const DecodeParams& p, const TileKeys& keys, int token) const {
+    return p.kv.row_of(holder(p, keys, token), p.rows.kv_head(unit), token);
+  }
+
+  /// The keys that the query of this new token sees.
+  __device__ KeyRange seen_by(const DecodeParams& p, int new_token) const {
+    const int position = length - p.rows.q_len + new_token;
+    return {p.first_key(position), p.causal ? position + 1 : length};
   }
 
   /// Whether every row of the unit sees all of a tile's `tokens` keys.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/decode/unit_keys.cuh"
+#include "kernels/decode/listed_keys.cuh"
 #include "kernels/device/async_copy.cuh"
 #include "kernels/device/score_options.cuh"
 #include "kernels/device/softmax.cuh"
@@ -65,9 +65,11 @@ struct WarpState {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       beam[half] = rows.beam[half];
-      const int position = unit.length - p.rows.q_len + rows.token[half];
-      visible[half] = {p.first_key(position), p.causal ? position + 1 : unit.length};
+      visible[half] = unit.seen_by(p, rows.token[half]);
     }
+  }
+  __device__ __forceinline__ void begin(const DecodeParams&, const ListedKeys&, const LaneRows&) {
+    output[0].clear();
   }
 
   /// Masks this warp's scores of a tile.
@@ -85,6 +87,15 @@ struct WarpState {
     }
   }
 
+  template <int kTokens>
+  __device__ __forceinline__ void hide_unseen(const DecodeParams& p, const ListedKeys& unit,
+                                              const TileKeys& slots, Accumulator<kTokens>& scores) const {
+    static_assert(kTokens <= kWarpThreads);
+    const int token = unit.token_in(p, slots.first + token_warp() * kTokens + lane_in_warp() % kTokens);
+    const uint64_t listed = __ballot_sync(kAllLanes, token != ListedKeys::kNoToken);
+    SeenValues(listed, listed).mask(scores);
+  }
+
   /// Turns raw scores into weights, and rescales the output to match.
   template <int kTokens>
   __device__ __forceinline__ void weigh(Accumulator<kTokens>& scores, float scale) {
@@ -93,7 +104,8 @@ struct WarpState {
 
   /// All that lies between a tile's two products. A product times `key_scale` is that of the true keys.
   template <int kTokens>
-  __device__ __forceinline__ void weigh_tile(const DecodeParams& p, const UnitKeys& unit,
+  __device__ __forceinline__ void weigh_tile(const DecodeParams& p,
+                                             const KeysOf<kConfig.follows_lists()>& unit,
                                              const TileKeys& keys, Accumulator<kTokens>& scores,
                                              float key_scale = 1) {
     const ScoreOptions options(p.scoring, p.score_scale * key_scale);

@@ -36,6 +36,13 @@ struct Accumulator {
   __device__ __forceinline__ void clear() {
     for_each([](float& value, int, int) { value = 0.f; });
   }
+  /// Adds to this lane's four values of a block.
+  __device__ __forceinline__ void add(int block, const float4& more) {
+    x[block][0] += more.x;
+    x[block][1] += more.y;
+    x[block][2] += more.z;
+    x[block][3] += more.w;
+  }
   __device__ __forceinline__ void scale_rows(const RowFactors& factors) {
     for_each([&](float& value, int half, int) { value *= factors.x[half]; });
   }

@@ -83,11 +83,11 @@ class Mbarrier {
 template <int kStages>
 class Ring {
  public:
-  /// One arrival fills a stage, and `readers` empty it.
-  __device__ void init(int readers) {
+  /// The arrivals of `writers` fill a stage, and those of `readers` empty it.
+  __device__ void init(int readers, int writers = 1) {
 #pragma unroll
     for (int i = 0; i < kStages; ++i) {
-      full_[i].init(1);
+      full_[i].init(writers);
       empty_[i].init(readers);
     }
   }
@@ -106,6 +106,21 @@ class Ring {
   Mbarrier full_[kStages];
   Mbarrier empty_[kStages];
 };
+
+/// Once a thread has initialised its block's barriers, and before the cluster synchronises.
+__device__ __forceinline__ void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+/// A warpgroup gives up registers, or waits to be given them, until each of its threads has this many.
+template <int kRegisters>
+__device__ __forceinline__ void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+template <int kRegisters>
+__device__ __forceinline__ void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
 
 /// One of a block's 16 hardware barriers, for `kThreads` of its threads. Number 0 is __syncthreads's.
 template <int kThreads>

@@ -27,6 +27,16 @@ __device__ __forceinline__ void send_to_block(uint32_t address, const float (&va
       : "memory");
 }
 
+/// Copies `bytes` of this block's shared memory to the same place in block `rank`, and counts them on the
+/// twin there of the mbarrier `landed`.
+__device__ __forceinline__ void copy_to_block(int rank, uint32_t address, int bytes, uint32_t landed) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+          address_in_block(address, rank)),
+      "r"(address), "r"(bytes), "r"(address_in_block(landed, rank))
+      : "memory");
+}
+
 /// Returns once every thread of the cluster has called it or exited.
 __device__ __forceinline__ void sync_cluster() {
   asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory");

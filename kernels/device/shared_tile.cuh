@@ -12,6 +12,11 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
   return __cvta_generic_to_shared(pointer);
 }
 
+template <typename T>
+__device__ __forceinline__ T& shared_at(uint32_t address) {
+  return *static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
 /// Four 8x8 matrices, a register of each in every lane.
 struct Fragment {
   uint32_t x[4];
@@ -31,6 +36,13 @@ __device__ __forceinline__ Fragment load_matrices(uint32_t source) {
                  : "r"(source));
   }
   return f;
+}
+
+/// The reverse, on sm_90 and later.
+__device__ __forceinline__ void store_matrices(uint32_t target, const Fragment& f) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(target), "r"(f.x[0]),
+               "r"(f.x[1]), "r"(f.x[2]), "r"(f.x[3])
+               : "memory");
 }
 
 /// A row-major tile whose chunk c of row r is stored at chunk c ^ (r % 8). Eight rows' copies of one chunk,

@@ -133,7 +133,7 @@ struct OnlineSoftmax {
   /// After `finish`.
   __device__ RowFactors normalisers() const { return {normaliser(rows[0].sum), normaliser(rows[1].sum)}; }
 
- private:
+  /// Turns raw scores into weights by the references that the rows have.
   template <int kTokens>
   __device__ __forceinline__ void weigh(Accumulator<kTokens>& scores, float scale) {
     scores.for_each([&](float& value, int half, int) {
@@ -171,5 +171,28 @@ __device__ __forceinline__ void mask(Accumulator<kTokens>& scores, int first_key
     if (column < begin[half] || column >= end[half]) value = -INFINITY;
   });
 }
+
+/// Which of a lane's values of up to 64 columns are seen. They are packed so that a byte gives eight
+/// predicates.
+struct SeenValues {
+  uint32_t bits = ~0U;
+
+  SeenValues() = default;
+  /// From a bit for each column, for each of the lane's two rows.
+  __device__ __forceinline__ SeenValues(uint64_t upper_row, uint64_t lower_row) {
+    const auto own = [](uint64_t columns) {
+      const auto pairs = [](uint32_t word) { return word >> Accumulator<8>::first_column() & 0x0303'0303; };
+      return pairs(columns) | pairs(columns >> 32) << 2;
+    };
+    bits = own(upper_row) | own(lower_row) << 4;
+  }
+
+  template <int kTokens>
+  __device__ __forceinline__ void mask(Accumulator<kTokens>& scores) const {
+    scores.for_each([&](float& value, int half, int column) {
+      if ((bits & 1U << (column % 32 + column / 32 * 2 + 4 * half)) == 0) value = -INFINITY;
+    });
+  }
+};
 
 }  // namespace headroom

@@ -22,6 +22,13 @@ __device__ inline int lane_in_warp() { return threadIdx.x % kWarpThreads; }
 __device__ __forceinline__ int uniform(int value) { return __shfl_sync(kAllLanes, value, 0); }
 __device__ __forceinline__ int uniform_warp_index() { return uniform(threadIdx.x / kWarpThreads); }
 
+/// The same value, as one that the compiler has not seen before. Whatever follows from it is then computed
+/// here, and is not kept in registers from before a loop that has none to spare.
+__device__ __forceinline__ uint32_t afresh(uint32_t value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// The value of the lane whose number differs from this one's in the bits of `lanes`.
 template <typename T>
 __device__ __forceinline__ T from_lane_xor(T value, int lanes) {

@@ -42,6 +42,11 @@ struct alignas(1024) PanelTile {
   }
 };
 
+/// Before wgmma or a bulk copy reads shared memory that this thread has written.
+__device__ __forceinline__ void publish_shared_writes() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 /// Before a batch of wgmmas whose registers this thread has written.
 __device__ __forceinline__ void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ __forceinline__ void commit_products() {
@@ -55,10 +60,15 @@ __device__ __forceinline__ void pin(Accumulator<kColumns>& d) {
 }
 
 /// Returns once at most `kPending` committed batches are in flight.
-/// `d` belongs to one that has then finished.
+template <int kPending>
+__device__ __forceinline__ void wait_for_products() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+/// The same, where `d` belongs to one that has then finished.
 template <int kPending, int kColumns>
 __device__ __forceinline__ void wait_for_products(Accumulator<kColumns>& d) {
-  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+  wait_for_products<kPending>();
   pin(d);
 }
 
@@ -69,11 +79,17 @@ __device__ __forceinline__ void wait_for_products(Accumulator<kColumns>& d) {
 #define HEADROOM_D64 HEADROOM_BLOCKS(0), HEADROOM_BLOCKS(4)
 #define HEADROOM_D80 HEADROOM_D64, HEADROOM_BLOCK(8), HEADROOM_BLOCK(9)
 #define HEADROOM_D128 HEADROOM_D64, HEADROOM_BLOCKS(8), HEADROOM_BLOCKS(12)
+#define HEADROOM_D256 HEADROOM_D128, HEADROOM_BLOCKS(16), HEADROOM_BLOCKS(20), HEADROOM_BLOCKS(24), HEADROOM_BLOCKS(28)
 #define HEADROOM_R64 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
                      "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define HEADROOM_R80 HEADROOM_R64 ", %32, %33, %34, %35, %36, %37, %38, %39"
 #define HEADROOM_R128 HEADROOM_R80 ", %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, " \
                       "%52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define HEADROOM_R256 HEADROOM_R128 \
+    ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
+    ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95" \
+    ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
+    ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define HEADROOM_WGMMA_OF(type, n, operands, ...)                                                            \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" HEADROOM_R##n "}, " operands \
                : HEADROOM_D##n : __VA_ARGS__)
@@ -90,13 +106,27 @@ __device__ __forceinline__ void wgmma(float (*d)[4], uint64_t a, uint64_t b) {
   HEADROOM_WGMMA(128, "%64, %65, %66, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
 }
 
+#define HEADROOM_INPUTS "r"(a.x[0]), "r"(a.x[1]), "r"(a.x[2]), "r"(a.x[3]), "l"(b)
+/// The same with `a` in registers.
+template <typename T, int kColumns, bool kAdd>
+__device__ __forceinline__ void wgmma(float (*d)[4], const Fragment& a, uint64_t b) {
+  static_assert(kColumns == 64);
+  HEADROOM_WGMMA(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, 0;", HEADROOM_INPUTS, "n"(int{kAdd}));
+}
+
 /// d += a b, with `a` in registers.
 template <typename T, int kColumns>
 __device__ __forceinline__ void wgmma(float (*d)[4], const Fragment& a, uint64_t b) {
   static_assert(kColumns == 64 || kColumns == 128);
-#define HEADROOM_INPUTS "r"(a.x[0]), "r"(a.x[1]), "r"(a.x[2]), "r"(a.x[3]), "l"(b)
   HEADROOM_WGMMA(64, "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;", HEADROOM_INPUTS);
   HEADROOM_WGMMA(128, "{%64, %65, %66, %67}, %68, 1, 1, 1, 1;", HEADROOM_INPUTS);
+}
+
+/// The same with `a` in shared memory.
+template <typename T, int kColumns>
+__device__ __forceinline__ void wgmma(float (*d)[4], uint64_t a, uint64_t b) {
+  static_assert(kColumns == 256);
+  HEADROOM_WGMMA(256, "%128, %129, 1, 1, 1, 0, 1;", "l"(a), "l"(b));
 }
 // clang-format on
 

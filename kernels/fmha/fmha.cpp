@@ -65,15 +65,18 @@ void prepare_fmha(const FmhaPlan& plan, const Workspace& workspace, cudaStream_t
   workspace.require(plan.workspace);
   workspace.zero(kClaimsRegion, stream);
   workspace.zero(kSkipCountsRegion, stream);
+  if (!plan.work_list.empty()) workspace.upload(kWorkListRegion, plan.work_list, stream);
 }
 
 void run_fmha(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
               const Cublas& cublas, cudaStream_t stream) {
   workspace.require(plan.workspace);
   require_sinks_as_planned(plan.geometry.scoring, tensors);
-  const FmhaParams params{plan.geometry, tensors,
+  const FmhaParams params{plan.geometry,
+                          tensors,
                           log2_score_scale(plan.geometry.head_size, plan.geometry.scoring),
-                          workspace.region<SkipCounts>(kSkipCountsRegion)};
+                          workspace.region<SkipCounts>(kSkipCountsRegion),
+                          {plan.work_list.empty() ? nullptr : workspace.region<int>(kWorkListRegion)}};
   if (!plan.fused) return run_unfused(plan, params, workspace, cublas, stream);
   if (plan.fused->path == Path::hopper) return run_hopper(plan, params, workspace, stream);
   static const Kernels kernels = fmha_portable_kernels();

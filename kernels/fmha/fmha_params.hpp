@@ -12,6 +12,12 @@ namespace headroom {
 struct FmhaParams : FmhaGeometry, AttentionTensors {
   float score_scale = 0;
   SkipCounts* skip_counts = nullptr;
+  FmhaWorkList work_list;
+
+  [[nodiscard]] constexpr bool has_work_list() const { return work_list.words != nullptr; }
+  [[nodiscard]] constexpr FmhaWork work(int item) const {
+    return has_work_list() ? work_list.work(item, schedule) : schedule.work(item);
+  }
 };
 
 struct HopperParams : FmhaParams {

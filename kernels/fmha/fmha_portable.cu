@@ -46,6 +46,7 @@ __device__ __forceinline__ void attend(const FmhaParams& p) {
   using Tile = QueryTile<kConfig.tile_rows, kTokens>;
   extern __shared__ __align__(128) std::byte shared[];
   Tile& tile = *reinterpret_cast<Tile*>(shared + kConfig.buffer_bytes());
+  if (p.has_work_list() && blockIdx.x >= p.work_list.claims().count) return;
   if (threadIdx.x == 0) tile = Tile(p, blockIdx.x);
   __syncthreads();
   if (tile.queries <= 0) return;

@@ -20,7 +20,7 @@ struct QueryTile {
   float sink;
 
   QueryTile() = default;
-  __device__ QueryTile(const FmhaParams& p, int item) : QueryTile(p, p.schedule.work(item)) {}
+  __device__ QueryTile(const FmhaParams& p, int item) : QueryTile(p, p.work(item)) {}
   __device__ QueryTile(const FmhaParams& p, const FmhaWork& given)
       : work(given), sink(sink_of(p, work.head)) {
     first_query = p.first_query[work.request] + work.tile * kTileRows;

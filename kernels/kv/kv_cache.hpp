@@ -69,6 +69,16 @@ struct KvCache {
   }
 };
 
+/// The last of `requests` whose first query is not past `query`, which passes over the empty ones.
+constexpr int request_of_query(const int* first_query, int requests, int query) {
+  int request = 0;
+  for (int end = requests; end - request > 1;) {
+    const int middle = (request + end) / 2;
+    (first_query[middle] <= query ? request : end) = middle;
+  }
+  return request;
+}
+
 /// The tensors of one attention call.
 ///
 /// Rows of `q` have the key size, and rows of `out` the value size.
@@ -86,6 +96,7 @@ struct AttentionTensors {
   /// If the problem asks for it, one for each row of `out`: the natural logarithm of the softmax's
   /// denominator, the sink included. It is minus infinity for a row that sees nothing.
   float* lse = nullptr;
+  const int* lists = nullptr;  ///< [queries][kv_heads][top_k] in sparse attention. See plan/key_lists.hpp.
 };
 
 }  // namespace headroom

@@ -13,7 +13,7 @@ enum class Tokens {
 };
 
 /// Stores tokens of the 16-bit cache `source` in `target` as E4M3, with `target`'s scales.
-/// The two have one layout.
+/// The two have one layout. A latent cache's entries carry their own scales (latent_layout.hpp).
 void quantise_fp8(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
                   cudaStream_t stream);
 

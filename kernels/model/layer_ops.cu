@@ -6,6 +6,7 @@
 #include "kernels/device/element.cuh"
 #include "kernels/device/warp.cuh"
 #include "kernels/model/layer_ops.hpp"
+#include "kernels/model/token_place.cuh"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/runtime/launcher.hpp"
 
@@ -28,11 +29,7 @@ struct RowParams {
 struct RotaryParams {
   const uint16_t* projected;
   uint16_t* staged_q;
-  KvCache kv;
-  const int* first_query;
-  int batch;
-  int beams;
-  int q_len;
+  TokenPlaces places;
   int q_heads;
   int kv_heads;  ///< 0 in cross-attention.
   int key_size;
@@ -56,24 +53,6 @@ __device__ Octet zip(DType dtype, Octet a, Octet b, Combine combine) {
   for (int i = 0; i < 8; ++i)
     a.x[i] = to_element(dtype, combine(to_float(dtype, a.x[i]), to_float(dtype, b.x[i])));
   return a;
-}
-
-struct Place {
-  int sequence;
-  int position;
-};
-
-__device__ Place place_of(const RotaryParams& p, int token) {
-  if (p.first_query == nullptr) {
-    const int sequence = token / p.q_len;
-    return {sequence, p.kv.lengths[sequence / p.beams] - p.q_len + token % p.q_len};
-  }
-  int request = 0;  // The last whose first query is not past the token, which passes over the empty ones.
-  for (int end = p.batch; end - request > 1;) {
-    const int middle = (request + end) / 2;
-    (p.first_query[middle] <= token ? request : end) = middle;
-  }
-  return {request, p.kv.lengths[request] - (p.first_query[request + 1] - token)};
 }
 
 }  // namespace
@@ -134,26 +113,19 @@ __global__ void model_rotate(const RotaryParams p) {
   const uint16_t* source = p.projected + 2 * (int64_t{token} * pairs + pair - channel);
   take_turn();
   if (pair >= pairs) return;
-  float low = to_float(p.dtype, source[channel]);
-  float high = to_float(p.dtype, source[channel + half]);
+  float2 values{to_float(p.dtype, source[channel]), to_float(p.dtype, source[channel + half])};
 
   uint16_t* target = p.staged_q + (int64_t{token} * p.q_heads + head) * size;
   if (p.kv_heads > 0) {
-    const auto [sequence, position] = place_of(p, token);
+    const auto [sequence, position] = p.places[token];
     if (head >= p.q_heads) {
-      target = static_cast<uint16_t*>(is_value ? p.kv.v : p.kv.k) +
-               p.kv.row_of(sequence, head - p.q_heads, position) * size;
+      target = static_cast<uint16_t*>(is_value ? p.places.kv.v : p.places.kv.k) +
+               p.places.kv.row_of(sequence, head - p.q_heads, position) * size;
     }
-    const float half_turns =
-        is_value ? 0.f : position * exp2f(-log2f(kRotaryBase) * channel / half) * M_1_PIf;
-    float sine, cosine;
-    sincospif(half_turns, &sine, &cosine);
-    const float turned_low = low * cosine - high * sine;
-    high = high * cosine + low * sine;
-    low = turned_low;
+    if (!is_value) values = rotated(values.x, values.y, position, channel, half);
   }
-  target[channel] = to_element(p.dtype, low);
-  target[channel + half] = to_element(p.dtype, high);
+  target[channel] = to_element(p.dtype, values.x);
+  target[channel + half] = to_element(p.dtype, values.y);
 }
 
 namespace {
@@ -197,15 +169,11 @@ void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_
   const RotaryParams p{
       .projected = static_cast<const uint16_t*>(projected),
       .staged_q = static_cast<uint16_t*>(staged_q),
-      .kv = kv,
-      .first_query = first_query,
-      .batch = static_cast<int>(problem.batch),
-      .beams = static_cast<int>(problem.beams),
-      .q_len = static_cast<int>(problem.q_len),
+      .places = {problem, kv, first_query},
       .q_heads = static_cast<int>(problem.heads.q),
       .kv_heads = problem.attention == Attention::self ? static_cast<int>(problem.heads.kv) : 0,
       .key_size = static_cast<int>(problem.key_size()),
-      .value_size = static_cast<int>(problem.value_size()),
+      .value_size = static_cast<int>(problem.stored_value_size()),
       .dtype = problem.dtype};
   Step step = elementwise_step(
       "model_rotate",

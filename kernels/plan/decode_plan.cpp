@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include <fmt/core.h>
 
-#include "kernels/plan/kernel_table.hpp"
-#include "kernels/plan/refusals.hpp"
+#include "kernels/plan/decode_choice.hpp"
+#include "kernels/plan/errors.hpp"
 #include "kernels/plan/skip_counts.hpp"
 #include "kernels/plan/split_policy.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
@@ -15,62 +16,25 @@
 namespace headroom {
 namespace {
 
-constexpr int64_t kMaxNewTokens = 64;
-constexpr int64_t kBriefKeysPerSm = 1024;
 constexpr int64_t kMaxTiles = std::numeric_limits<int32_t>::max() / 2;
-constexpr int64_t kMaxCacheRows =
-    std::numeric_limits<uint32_t>::max();  // The kernel's row numbers are 32-bit.
 
-DecodeKind kind_of(const Problem& problem) {
-  if (problem.kv.quantised())
-    return problem.kv.kind == KvFormat::Kind::fp8 ? DecodeKind::fp8 : DecodeKind::kvarn;
-  return problem.skip > 0 ? DecodeKind::skip : DecodeKind::plain;
+std::string too_many_tiles() {
+  return fmt::format("the batch has over {} KV tiles; split it", with_commas(kMaxTiles));
 }
 
-std::optional<Refusal> unsupported(const Problem& problem, const GpuLimits& gpu) {
-  if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
-  if (problem.path == Path::unfused) return Refusal{"decode has no unfused path; use path auto"};
-  if (problem.layout == Layout::packed)
-    return Refusal{"decode reads a paged or contiguous cache, not a packed one"};
-  if (problem.q_len > kMaxNewTokens) {
-    return Refusal{
-        fmt::format("decode takes at most {} new tokens, not {}; use fmha", kMaxNewTokens, problem.q_len)};
-  }
-  const char* who = problem.kv.quantised() ? "decode over this cache"
-                    : problem.skip > 0     ? "decode with skip-softmax"
-                                           : "decode";
-  if (auto refusal = missing_features(who, features_of(kind_of(problem)), problem)) return refusal;
-  if (const int64_t rows = cache_rows(problem); rows > kMaxCacheRows) {
-    return Refusal{fmt::format("the cache holds {} keys over all heads; decode addresses {}",
-                               with_commas(rows), with_commas(kMaxCacheRows))};
-  }
-  return std::nullopt;
+/// What the schedule takes a sparse problem for: each query is a request, whose context is its list.
+Problem as_lone_queries(const Problem& problem, Phase phase) {
+  return {.heads = problem.heads,
+          .batch = std::max<int64_t>(query_count(problem, phase), 1),
+          .context = problem.top_k * problem.top_block,
+          .reduce = problem.reduce};
 }
 
-bool starts_early(const Problem& problem, const GpuLimits& gpu) {
-  return gpu.sm == kHopperSm && problem.path != Path::portable;
-}
-
-const DecodeConfig* choose_kernel(const Problem& problem, const GpuLimits& gpu, int64_t rows) {
-  const DecodeKind kind = kind_of(problem);
-  const DecodeConfig* brief = find_decode_kernel(DecodeKind::brief, HeadSizes::of(problem), rows);
-  const bool is_brief =
-      brief != nullptr && kind == DecodeKind::plain && rows <= brief->tile_rows &&
-      starts_early(problem, gpu) &&
-      problem.batch * problem.heads.kv * problem.most_visible_tokens() <= kBriefKeysPerSm * gpu.sm_count;
-  const DecodeConfig* exact = is_brief ? brief : find_decode_kernel(kind, HeadSizes::of(problem), rows);
-  if (exact != nullptr || kind != DecodeKind::plain) return exact;
-  return find_decode_kernel(DecodeKind::narrow, HeadSizes::of(problem), rows);
-}
-
-Refusal no_kernel_for(const Problem& problem) {
-  const DecodeKind kind = kind_of(problem);
-  const char* served = kind == DecodeKind::kvarn  ? "a KVarN cache takes 128 or 256"
-                       : kind == DecodeKind::skip ? "skip-softmax takes 64, 128 or 256"
-                       : kind == DecodeKind::fp8
-                           ? "an FP8 cache takes multiples of 16 up to 256"
-                           : "use multiples of 8 up to 256, or 512 for both keys and values";
-  return {fmt::format("no decode kernel has {}; {}", describe_head_size(problem), served)};
+int box_tokens_of(const Problem& problem) {
+  if (problem.top_k > 0 || problem.kv.quantised() || problem.has_beam_tokens()) return 0;
+  if (problem.window > 0 || problem.chunked > 0) return kRunTokens;
+  return std::gcd(problem.layout == Layout::paged ? static_cast<int>(problem.page_tokens) : 0,
+                  LatentHopper::kTileTokens);
 }
 
 DecodeRows arrange_rows(const Problem& problem, int64_t beams_together, int64_t tile_rows) {
@@ -157,19 +121,53 @@ Step combine_step(Reduce reduce, const DecodeGeometry& geometry) {
   return step;
 }
 
-Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, bool combine_alone) {
-  if (auto refusal = unsupported(problem, gpu)) return *refusal;
+Step split_step(const DecodePlan& plan) {
+  const DecodeGeometry& geometry = plan.geometry;
+  Step step =
+      launch_step(plan.kernel.name(geometry.dtype), geometry.schedule.shares,
+                  int64_t{DecodeConfig::kWarps} * kWarpThreads, plan.kernel.shared_bytes(geometry.format));
+  if (plan.kernel.kind == DecodeKind::latent_hopper) {
+    step.shape.grid = {LatentHopper::blocks_for(geometry.rows.rows_per_unit), geometry.schedule.shares};
+    step.shape.block.x = int64_t{LatentHopper::kWarps} * kWarpThreads;
+    step.cluster_blocks = LatentHopper::cluster_blocks(geometry.rows.rows_per_unit);
+  }
+  return step;
+}
+
+struct SplitOptions {
+  Phase phase = Phase::decode;
+  bool combine_alone = false;
+  std::optional<OpenShares> open;
+};
+
+Split split_of(const DecodePlan& plan, const Problem& problem, const GpuLimits& gpu,
+               const SplitOptions& options) {
+  if (problem.reduce == Reduce::shared)
+    return {.shares = plan.geometry.schedule.units() * static_cast<int>(fixed_splits(problem)),
+            .reduce = Reduce::shared};
+  if (options.open)
+    return open_split(plan, problem.reduce, options.open->long_shares + options.open->short_shares);
+  return choose_split(plan.geometry, plan.kernel, problem.reduce, gpu, options.combine_alone);
+}
+
+Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, const SplitOptions& options) {
+  const auto [phase, combine_alone, open] = options;
+  if (auto refusal = unsupported_decode(problem, phase, gpu)) return *refusal;
+  const std::optional<Problem> queries =
+      problem.top_k > 0 ? std::optional(as_lone_queries(problem, phase)) : std::nullopt;
+  const Problem& scheduled = queries ? *queries : problem;
   // Fixed splits belong to one sequence each, so their beams do not share a pass over the prompt.
-  const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : problem.beams;
-  const DecodeConfig* kernel =
-      choose_kernel(problem, gpu, beams_together * problem.q_len * problem.heads.group());
-  if (kernel == nullptr) return no_kernel_for(problem);
+  const int64_t beams_together = problem.reduce == Reduce::shared ? 1 : scheduled.beams;
+  const Planned<const DecodeConfig*> chosen =
+      choose_decode_kernel(problem, gpu, beams_together * scheduled.q_len * problem.heads.group());
+  if (const auto* refusal = std::get_if<Refusal>(&chosen)) return *refusal;
+  const DecodeConfig* kernel = std::get<const DecodeConfig*>(chosen);
 
   DecodePlan plan;
   plan.kernel = *kernel;
   plan.scoring = problem.scores;
   DecodeGeometry& geometry = plan.geometry;
-  geometry = {.rows = arrange_rows(problem, beams_together, kernel->tile_rows),
+  geometry = {.rows = arrange_rows(scheduled, beams_together, kernel->tile_rows),
               .dtype = problem.dtype,
               .format = problem.kv,
               .head_size = kernel->value_size,
@@ -179,21 +177,20 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
               .cache_per_beam = problem.has_beam_tokens(),
               .key_size = static_cast<int>(problem.key_size()),
               .value_size = static_cast<int>(problem.value_size()),
-              .chunks = Chunks(problem.chunked)};
+              .chunks = Chunks(problem.chunked),
+              .listing = lists_of(problem, phase),
+              .box_tokens = box_tokens_of(problem)};
   // Storing a partial for every piece takes one piece to a share, and so units of one size.
   const bool store_all = combine_alone || problem.reduce == Reduce::shared;
-  if (!lay_out_tiles(plan, problem, kernel->tile_tokens, store_all)) {
-    return Refusal{fmt::format("the batch has over {} KV tiles; split it", with_commas(kMaxTiles))};
-  }
+  if (!lay_out_tiles(plan, scheduled, kernel->tile_tokens, store_all)) return Refusal{too_many_tiles()};
 
   DecodeSchedule& schedule = geometry.schedule;
-  const Split split = problem.reduce == Reduce::shared
-                          ? Split{.shares = schedule.units() * static_cast<int>(fixed_splits(problem)),
-                                  .reduce = Reduce::shared}
-                          : choose_split(geometry, *kernel, problem.reduce, gpu, combine_alone);
+  const Split split = split_of(plan, scheduled, gpu, options);
   schedule.shares = split.shares;
   schedule.opening_slots = split.crosses_units ? split.shares : 0;
   geometry.merge_lanes = choose_merge_lanes(plan, gpu);
+  schedule.is_open = open && !store_all;
+  if (schedule.is_open) plan.tiles_before = open_schedule(plan, problem, *open);
   const bool has_partials = store_all || split.splits_units;
   geometry.finish = store_all                         ? Finish::store_all
                     : split.reduce == Reduce::counter ? Finish::count
@@ -206,16 +203,14 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
                        combine_alone ? Contents::prepared : Contents::scratch);
   }
   if (split.reduce == Reduce::counter)
-    plan.workspace.add(kCountersRegion, counter_bytes(problem, gpu), Contents::prepared);
+    plan.workspace.add(kCountersRegion, counter_bytes(scheduled, gpu), Contents::prepared);
   if (problem.skip > 0) plan.workspace.add(kSkipCountsRegion, sizeof(SkipCounts), Contents::prepared);
   if (!plan.tiles_before.empty()) {
     plan.workspace.add(kScheduleRegion, std::ssize(plan.tiles_before) * int64_t{sizeof(int32_t)},
                        Contents::prepared);
   }
 
-  (combine_alone ? plan.setup : plan.steps)
-      .push_back(launch_step(kernel->name(problem.dtype), schedule.shares,
-                             int64_t{DecodeConfig::kWarps} * kWarpThreads, kernel->shared_bytes(problem.kv)));
+  (combine_alone ? plan.setup : plan.steps).push_back(split_step(plan));
   if (has_partials && geometry.finish != Finish::count)
     plan.steps.push_back(combine_step(split.reduce, geometry));
   for (Step& step : plan.steps) step.starts_early = starts_early(problem, gpu);
@@ -225,11 +220,37 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, boo
 }  // namespace
 
 Planned<DecodePlan> plan_decode(const Problem& problem, const GpuLimits& gpu) {
-  return plan_split(problem, gpu, false);
+  return plan_split(problem, gpu, {});
+}
+
+Planned<DecodePlan> plan_open_decode(const Problem& problem, const GpuLimits& gpu, const OpenShares& most) {
+  return plan_split(problem, gpu, {.open = most});
+}
+
+std::vector<int32_t> open_schedule(const DecodePlan& plan, const Problem& problem, const OpenShares& shares) {
+  const DecodeSchedule& planned = plan.geometry.schedule;
+  if (!planned.is_open) return plan.tiles_before;
+  DecodePlan now{.geometry = plan.geometry};
+  if (!problem.lengths.empty() && !lay_out_tiles(now, problem, plan.kernel.tile_tokens, false))
+    throw InputError(too_many_tiles());
+  std::vector<int32_t>& table = now.tiles_before;
+  table.resize(planned.batch + 1, table.empty() ? 0 : table.back());
+  const int total_tiles = table.back() * planned.units_per_request;
+  const auto short_tiles = static_cast<int>(total_tiles * shares.short_part);
+  const int long_shares = std::min({shares.long_shares, planned.shares, total_tiles - short_tiles});
+  const int short_shares = std::min({shares.short_shares, planned.shares - long_shares, short_tiles});
+  const int long_tiles = short_shares > 0 ? total_tiles - short_tiles : total_tiles;
+  table.insert(table.end(), {long_tiles, long_shares, total_tiles - long_tiles, short_shares});
+  return table;
+}
+
+Planned<DecodePlan> plan_sparse_prefill(const Problem& problem, const GpuLimits& gpu) {
+  if (problem.top_k == 0) return Refusal{"sparse prefill needs a top_k; use plan_fmha"};
+  return plan_split(problem, gpu, {.phase = Phase::prefill});
 }
 
 Planned<DecodePlan> plan_combine(const Problem& problem, const GpuLimits& gpu) {
-  return plan_split(problem, gpu, true);
+  return plan_split(problem, gpu, {.combine_alone = true});
 }
 
 int64_t counter_bytes(const Problem& problem, const GpuLimits& gpu) {

@@ -5,6 +5,7 @@
 #include "kernels/plan/chunks.hpp"
 #include "kernels/plan/decode_schedule.hpp"
 #include "kernels/plan/kernel_table.hpp"
+#include "kernels/plan/key_lists.hpp"
 #include "kernels/plan/plan.hpp"
 #include "kernels/plan/problem.hpp"
 
@@ -39,6 +40,13 @@ struct DecodeGeometry {
   int key_size = 0;     ///< These two are the tensors' own, which may be less than the kernel's.
   int value_size = 0;
   Chunks chunks;
+  KeyLists listing;
+  /// For the latent kernel on Hopper: how many of a tile's tokens are sure to lie in one page, or 0 if it
+  /// must gather them one by one.
+  int box_tokens = 0;
+  /// Whether it runs beside the previous kernel, which must have waited for all that this one reads before it
+  /// let this one start. It then waits for that kernel only before it ends.
+  bool runs_beside_previous = false;
 
   [[nodiscard]] constexpr int first_key(int position) const {
     return first_visible_key(position, window, chunks);
@@ -69,6 +77,24 @@ inline constexpr int64_t kSharedSplitTokens = 64;  ///< Of Reduce::shared.
 
 /// Split-KV decode and its reduction. The problem must have passed `validate`.
 Planned<DecodePlan> plan_decode(const Problem& problem, const GpuLimits& gpu);
+
+/// The shares of an open schedule.
+struct OpenShares {
+  int long_shares = 0;
+  int short_shares = 0;
+  double short_part = 0;  ///< Of all the tiles.
+};
+
+/// Decode on an open schedule of at most `most`. The problem has `lengths`, and they only tune the
+/// plan. Under Reduce::shared the splits are fixed, so the schedule is an ordinary one that serves any
+/// lengths.
+Planned<DecodePlan> plan_open_decode(const Problem& problem, const GpuLimits& gpu, const OpenShares& most);
+
+/// The `tiles_before` of such a plan for the requests of `problem`, which may be fewer than planned, or none.
+std::vector<int32_t> open_schedule(const DecodePlan& plan, const Problem& problem, const OpenShares& shares);
+
+/// Prefill in which each query has a list of keys. It runs on the decode kernels, by `run_decode`.
+Planned<DecodePlan> plan_sparse_prefill(const Problem& problem, const GpuLimits& gpu);
 
 /// The reduction alone, over the partials that decode leaves for this problem.
 Planned<DecodePlan> plan_combine(const Problem& problem, const GpuLimits& gpu);

@@ -32,6 +32,19 @@ struct Pieces {
   int count;
 };
 
+/// Some tiles, shared out evenly.
+struct Cut {
+  int tiles = 0;
+  int shares = 0;
+
+  [[nodiscard]] constexpr int begin(int share) const {
+    return static_cast<int>(static_cast<std::uint64_t>(share) * tiles / shares);
+  }
+  [[nodiscard]] constexpr int share_of(int tile) const {
+    return static_cast<int>((static_cast<std::uint64_t>(tile + 1) * shares - 1) / tiles);
+  }
+};
+
 struct DecodeSchedule {
   int batch = 0;
   Divisor units_per_request;
@@ -42,6 +55,18 @@ struct DecodeSchedule {
   /// A share can end one split unit and open another. Opening pieces then use a second bank of slots, which
   /// starts here. It is 0 when no share crosses from one unit into the next.
   int opening_slots = 0;
+  /// An *open* schedule can change after its launch has been captured. `shares` is then the most that it has,
+  /// and the requests that are not in use come last. Its long shares are followed by short ones, which even
+  /// out the end where blocks start at different times. The Cut of each follows `tiles_before`.
+  bool is_open = false;
+
+  [[nodiscard]] constexpr Cut long_cut() const {
+    return is_open ? Cut{tiles_before[batch + 1], tiles_before[batch + 2]} : Cut{total_tiles, shares};
+  }
+  [[nodiscard]] constexpr Cut short_cut() const {
+    return is_open ? Cut{tiles_before[batch + 3], tiles_before[batch + 4]} : Cut{};
+  }
+  [[nodiscard]] constexpr int shares_in_use() const { return long_cut().shares + short_cut().shares; }
 
   [[nodiscard]] constexpr int units() const { return batch * units_per_request; }
   [[nodiscard]] constexpr int slots() const { return shares + opening_slots; }
@@ -50,10 +75,14 @@ struct DecodeSchedule {
   }
 
   [[nodiscard]] constexpr int share_begin(int share) const {
-    return static_cast<int>(static_cast<std::uint64_t>(share) * total_tiles / shares);
+    const Cut first = long_cut();
+    return is_open && share > first.shares ? first.tiles + short_cut().begin(share - first.shares)
+                                           : first.begin(share);
   }
   [[nodiscard]] constexpr int share_of(int tile) const {
-    return static_cast<int>((static_cast<std::uint64_t>(tile + 1) * shares - 1) / total_tiles);
+    const Cut first = long_cut();
+    return is_open && tile >= first.tiles ? first.shares + short_cut().share_of(tile - first.tiles)
+                                          : first.share_of(tile);
   }
 
   [[nodiscard]] constexpr Unit unit(int request, int index) const {
@@ -96,6 +125,7 @@ struct DecodeSchedule {
   /// The unit to merge at a site. It has no tiles where there is none.
   [[nodiscard]] constexpr Unit unit_at_site(int site) const {
     if (units() <= shares) return unit_numbered(site);
+    if (site >= shares_in_use()) return {};
     const Unit last = unit_at(share_begin(site + 1) - 1);
     return last.first_tile >= share_begin(site) ? last : Unit{};
   }

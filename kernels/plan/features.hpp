@@ -74,7 +74,11 @@ inline constexpr auto kFeatures = std::to_array<FeatureInfo>({
     {"lse", "the log-sum-exp as a second output", [](const Problem& p) { return p.lse; }},
     {"sparse", "a list of keys for each query", [](const Problem& p) { return p.top_k > 0; }},
     {"empty", "requests with no tokens",
-     [](const Problem& p) { return std::find(p.lengths.begin(), p.lengths.end(), 0) != p.lengths.end(); }},
+     [](const Problem& p) {
+       return std::find(p.lengths.begin(), p.lengths.end(), 0) != p.lengths.end() ||
+              std::any_of(p.requests.begin(), p.requests.end(),
+                          [](auto& run) { return run.new_tokens == 0; });
+     }},
 });
 
 /// A set of features.

@@ -146,8 +146,11 @@ const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
 Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::span<const FmhaEntry> table) {
   if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
   const bool skips = problem.skip > 0;
-  if (auto refusal =
-          missing_features(skips ? "fmha with skip-softmax" : "fmha", FmhaConfig::features(skips), problem))
+  Features supported = FmhaConfig::features(skips);
+  if (problem.values == Values::latent && problem.key_size() != problem.value_size())
+    return Refusal{"dense prefill decompresses a latent cache; give it heads such as 128/128/192/128"};
+  supported.add(Feature::latent);  // Where the values are the whole of the keys, V is K.
+  if (auto refusal = missing_features(skips ? "fmha with skip-softmax" : "fmha", supported, problem))
     return *refusal;
   if (problem.sum_over_requests(
           [&](int64_t length) { return std::max(length, problem.query_tokens(length)); }) > kMaxIndex) {

@@ -40,11 +40,13 @@ struct FmhaGeometry {
 struct FmhaPlan : Plan {
   FmhaGeometry geometry;
   std::optional<FmhaConfig> fused;  ///< Empty on the unfused path.
+  std::vector<int32_t> work_list;   ///< The contents of the "work_list" region, if it has one.
 };
 
 inline constexpr int64_t kCublasWorkspaceBytes = 32 * kMiB;  ///< What cuBLAS recommends for Hopper.
 
 inline constexpr const char* kClaimsRegion = "claims";
+inline constexpr const char* kWorkListRegion = "work_list";
 
 /// The unfused path's library steps and regions.
 namespace unfused {

@@ -54,4 +54,20 @@ struct FmhaClaims {
   [[nodiscard]] constexpr int last_draw() const { return std::max(count - first_free(), 0) + clusters - 1; }
 };
 
+/// The order of the work, for a batch whose requests differ too much for FmhaSchedule. It is in device
+/// memory, so it can change after its launch has been captured: the claims, and then the request, the KV head
+/// and the number of each tile of queries. Such an entry is an item for each head of its group.
+struct FmhaWorkList {
+  static constexpr int kHeaderWords = 2;
+  static constexpr int kEntryWords = 3;
+
+  const int* words = nullptr;
+
+  [[nodiscard]] constexpr FmhaClaims claims() const { return {words[0], words[1]}; }
+  [[nodiscard]] constexpr FmhaWork work(int item, const FmhaSchedule& schedule) const {
+    const int* entry = words + kHeaderWords + item / schedule.group * kEntryWords;
+    return {entry[0], entry[1] * schedule.group + item % schedule.group, entry[1], entry[2]};
+  }
+};
+
 }  // namespace headroom

@@ -12,6 +12,10 @@ std::string DecodeConfig::name(DType dtype) const {
   if (kind == DecodeKind::brief) return fmt::format("decode_brief<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::narrow) return fmt::format("decode_narrow<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::skip) return fmt::format("decode_skip<{}, {}>", to_string(dtype), head_size);
+  if (kind == DecodeKind::listed) return fmt::format("sparse_split<{}, {}>", to_string(dtype), head_size);
+  if (kind == DecodeKind::latent) return fmt::format("latent_portable<{}>", to_string(dtype));
+  if (kind == DecodeKind::latent_listed) return fmt::format("latent_portable_sparse<{}>", to_string(dtype));
+  if (kind == DecodeKind::latent_hopper) return fmt::format("latent_hopper<{}>", to_string(dtype));
   if (kind == DecodeKind::kvarn) return fmt::format("decode_kvarn<{}, {}>", head_size, tile_rows);
   return fmt::format("decode_split<{}, {}, {}>", to_string(dtype), head_size, tile_rows);
 }
@@ -39,7 +43,8 @@ std::optional<std::string> missing_kernel(const Step& step) {
     std::set<std::string> all;
     for (const std::string_view name :
          {kCombineStreaming, kCombineShared, kCombineCounter, kUnfusedPad, kUnfusedMask, kUnfusedSoftmax,
-          kUnfusedUnpad, kKvAppend, kKvAdvance}) {
+          kUnfusedUnpad, kKvAppend, kKvAdvance, kMixedGather, kMixedScatter, kIndexAppend, kIndexScores,
+          kIndexSelect}) {
       all.emplace(name);
     }
     for (const DType dtype : kDTypes) {

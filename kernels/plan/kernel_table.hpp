@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "kernels/kv/kvarn_layout.hpp"
+#include "kernels/kv/latent_layout.hpp"
 #include "kernels/plan/features.hpp"
 
 namespace headroom {
@@ -42,7 +43,7 @@ struct HeadSizes {
   bool operator==(const HeadSizes&) const = default;
 };
 
-/// Which cache a decode kernel reads. All but `fp8` and `kvarn` read a plain one.
+/// Which cache a decode kernel reads, and how. Those that do not say otherwise read all of a plain one.
 enum class DecodeKind {
   plain,
   brief,  ///< For a call of a few microseconds: its ring is small, so the next call's blocks fit beside it.
@@ -50,17 +51,38 @@ enum class DecodeKind {
   fp8,
   kvarn,
   narrow,  ///< For the head sizes that have no plain kernel of their own.
+  listed,  ///< For sparse attention, in decode and prefill alike.
+  latent,  ///< For a latent cache, in 16 bits or FP8.
+  latent_listed,
+  latent_hopper,  ///< Both of those, on wgmma and TMA.
 };
 
 constexpr Features features_of(DecodeKind kind) {
   using enum Feature;
   const Features any_decode = kCommonFeatures | Features{cross_beams};
-  const Features any_tokens = any_decode | kScoreOptions | kMasks | Features{beams, value_size};
+  const Features any_heads = any_decode | kScoreOptions | Features{beams, value_size};
+  const Features any_tokens = any_heads | kMasks;
+  if (kind == DecodeKind::listed) return any_heads | Features{sparse};
+  if (kind == DecodeKind::latent) return any_tokens | Features{latent, fp8_cache};
+  if (kind == DecodeKind::latent_listed) return any_heads | Features{latent, fp8_cache, sparse};
   if (kind == DecodeKind::skip) return any_decode | kMasks | Features{skip};
   if (kind == DecodeKind::fp8) return any_tokens | Features{fp8_cache};
   if (kind == DecodeKind::kvarn) return any_decode | kScoreOptions | Features{kvarn_cache};
   return any_tokens;
 }
+
+/// The latent kernel for Hopper. A unit's rows are spread over as many blocks as they need.
+struct LatentHopper {
+  static constexpr int kBlockRows = 64;
+  static constexpr int kTileTokens = 64;
+  static constexpr int kStages = 3;
+  static constexpr int kWarps = 12;
+  static constexpr int kSharedBytes = 227 * int{kKiB};
+
+  static constexpr int blocks_for(int rows) { return ceil_div(rows, int{kBlockRows}); }
+  /// Two blocks that read the same keys share each load.
+  static constexpr int cluster_blocks(int rows) { return 2 - blocks_for(rows) % 2; }
+};
 
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
 /// fp16 and takes the data type at run time.
@@ -80,8 +102,18 @@ struct DecodeConfig {
     return kind == DecodeKind::fp8 || kind == DecodeKind::kvarn;
   }
 
+  [[nodiscard]] constexpr bool is_latent() const {
+    return kind == DecodeKind::latent || kind == DecodeKind::latent_listed ||
+           kind == DecodeKind::latent_hopper;
+  }
+  [[nodiscard]] constexpr bool follows_lists() const {
+    return kind == DecodeKind::listed || kind == DecodeKind::latent_listed;
+  }
+
   /// Whether it also serves narrower heads. Sizes that are known only at run time slow a short call.
-  [[nodiscard]] constexpr bool pads() const { return kind == DecodeKind::narrow || kind == DecodeKind::fp8; }
+  [[nodiscard]] constexpr bool pads() const {
+    return kind == DecodeKind::narrow || kind == DecodeKind::fp8 || kind == DecodeKind::listed || is_latent();
+  }
   [[nodiscard]] constexpr bool serves(HeadSizes asked) const {
     const HeadSizes own{head_size, value_size};
     return pads() ? own.holds(asked, quantised() ? 1 : kElementBytes) : own == asked;
@@ -89,7 +121,9 @@ struct DecodeConfig {
 
   // The warps split a tile's rows, then the output's channels, and then its keys.
   [[nodiscard]] constexpr int row_warps() const { return tile_rows / kMmaRows; }
-  [[nodiscard]] constexpr int channel_warps() const { return ceil_div(head_size, 128); }
+  [[nodiscard]] constexpr int channel_warps() const {
+    return ceil_div(is_latent() ? value_size : head_size, 128);
+  }
   [[nodiscard]] constexpr int warp_channels() const { return value_size / channel_warps(); }
   [[nodiscard]] constexpr int token_warps() const { return kWarps / row_warps() / channel_warps(); }
   [[nodiscard]] constexpr int warp_tokens() const { return tile_tokens / token_warps(); }
@@ -99,6 +133,7 @@ struct DecodeConfig {
   /// A stage holds a tile. A KVarN tile has twice the tokens of the 16-bit tiles that share its ring.
   [[nodiscard]] constexpr int stage_bytes(const KvFormat& kv = {}) const {
     const int value_bytes = quantised() ? 1 : 2;
+    if (is_latent()) return tile_tokens * head_size * value_bytes;
     return std::max(tile_tokens * (head_size + value_size) * value_bytes,
                     kvarn::tile_bytes(kv.k_bits, tile_tokens, head_size) +
                         kvarn::tile_bytes(kv.v_bits, tile_tokens, head_size));
@@ -107,11 +142,13 @@ struct DecodeConfig {
     return std::min(ring_bytes() / stage_bytes(kv), int{kMostStages});
   }
   [[nodiscard]] constexpr int shared_bytes(const KvFormat& kv = {}) const {
-    return stages(kv) * stage_bytes(kv) + kExchangeBytes;
+    if (kind == DecodeKind::latent_hopper) return LatentHopper::kSharedBytes;
+    const int partial_score_bytes = is_latent() ? kWarps * tile_rows * tile_tokens * int{sizeof(float)} : 0;
+    return stages(kv) * stage_bytes(kv) + kExchangeBytes + partial_score_bytes;
   }
   /// How many tiles a block asks the L2 for before the previous kernel has ended. Those requests fill the gap
   /// in which that one merges.
-  [[nodiscard]] constexpr int prefetch_tiles() const { return 32 * int{kKiB} / stage_bytes(); }
+  [[nodiscard]] constexpr int prefetch_tiles() const { return std::max(32 * int{kKiB} / stage_bytes(), 1); }
   /// How many tiles from its own end a block lets the next kernel start.
   [[nodiscard]] constexpr int overlap_tiles() const { return 256 * int{kKiB} / stage_bytes(); }
   [[nodiscard]] std::string name(DType dtype) const;
@@ -120,18 +157,34 @@ struct DecodeConfig {
 /// By kind and head size, fewest rows first.
 inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
     // kind, head size, rows, tokens, value size
-    {DecodeKind::plain, 64, 16, 128},      {DecodeKind::plain, 64, 64, 64},
-    {DecodeKind::plain, 128, 16, 64},      {DecodeKind::plain, 128, 32, 64},
-    {DecodeKind::plain, 128, 64, 64},      {DecodeKind::plain, 192, 16, 32, 128},
-    {DecodeKind::plain, 192, 32, 32, 128}, {DecodeKind::plain, 256, 16, 32},
-    {DecodeKind::plain, 256, 32, 32},      {DecodeKind::plain, 512, 16, 16},
-    {DecodeKind::brief, 64, 16, 64},       {DecodeKind::skip, 64, 16, 128},
-    {DecodeKind::skip, 128, 16, 64},       {DecodeKind::skip, 256, 16, 32},
-    {DecodeKind::fp8, 64, 16, 128},        {DecodeKind::fp8, 128, 16, 128},
-    {DecodeKind::fp8, 128, 32, 128},       {DecodeKind::fp8, 256, 16, 64},
-    {DecodeKind::kvarn, 128, 16, 128},     {DecodeKind::kvarn, 256, 16, 64},
-    {DecodeKind::narrow, 96, 16, 64},      {DecodeKind::narrow, 128, 16, 64},
+    {DecodeKind::plain, 64, 16, 128},
+    {DecodeKind::plain, 64, 64, 64},
+    {DecodeKind::plain, 128, 16, 64},
+    {DecodeKind::plain, 128, 32, 64},
+    {DecodeKind::plain, 128, 64, 64},
+    {DecodeKind::plain, 192, 16, 32, 128},
+    {DecodeKind::plain, 192, 32, 32, 128},
+    {DecodeKind::plain, 256, 16, 32},
+    {DecodeKind::plain, 256, 32, 32},
+    {DecodeKind::plain, 512, 16, 16},
+    {DecodeKind::brief, 64, 16, 64},
+    {DecodeKind::skip, 64, 16, 128},
+    {DecodeKind::skip, 128, 16, 64},
+    {DecodeKind::skip, 256, 16, 32},
+    {DecodeKind::fp8, 64, 16, 128},
+    {DecodeKind::fp8, 128, 16, 128},
+    {DecodeKind::fp8, 128, 32, 128},
+    {DecodeKind::fp8, 256, 16, 64},
+    {DecodeKind::kvarn, 128, 16, 128},
+    {DecodeKind::kvarn, 256, 16, 64},
+    {DecodeKind::narrow, 96, 16, 64},
+    {DecodeKind::narrow, 128, 16, 64},
     {DecodeKind::narrow, 256, 16, 32},
+    {DecodeKind::listed, 128, 16, 64},
+    {DecodeKind::listed, 256, 16, 32},
+    {DecodeKind::latent, 576, 16, 32, 512},
+    {DecodeKind::latent_listed, 576, 16, 32, 512},
+    {DecodeKind::latent_hopper, 576, 256, LatentHopper::kTileTokens, 512},
 });
 
 /// The smallest kernel of a kind and head size that holds `rows`, or else the largest.
@@ -247,6 +300,11 @@ inline constexpr std::string_view kUnfusedSoftmax = "unfused_softmax";
 inline constexpr std::string_view kUnfusedUnpad = "unfused_unpad";
 inline constexpr std::string_view kKvAppend = "kv_append";
 inline constexpr std::string_view kKvAdvance = "kv_advance";
+inline constexpr std::string_view kMixedGather = "mixed_gather";
+inline constexpr std::string_view kMixedScatter = "mixed_scatter";
+inline constexpr std::string_view kIndexAppend = "index_append";
+inline constexpr std::string_view kIndexScores = "index_scores";
+inline constexpr std::string_view kIndexSelect = "index_select";
 
 inline constexpr int kCombineThreads = 128;
 inline constexpr int kMergeBatch = 8;  ///< Pieces that a merging thread loads at once.

@@ -43,6 +43,21 @@ void validate_requests(const Problem& problem) {
                 problem.batch, problem.batch);
 }
 
+void validate_prefix(const Problem& problem) {
+  require_range("prefix", problem.prefix, 0, kMaxCount);
+  if (problem.prefix == 0) return;
+  if (problem.kv.kind == KvFormat::Kind::kvarn || problem.kept_tokens > 0)
+    throw InputError("a prefix cannot be shared in a KVarN cache, or in one that reuses its pages");
+  problem.for_each_run([&](const RequestRun& run) {
+    const int64_t cached = run.tokens - std::max(run.new_tokens, problem.own_tokens(run.tokens));
+    if (run.tokens == 0 || problem.prefix <= cached) return;
+    throw InputError(
+        fmt::format("prefix is {}, but a request has only {} cached tokens; the prefix is a part of "
+                    "every request's context, and comes before its new tokens",
+                    with_commas(problem.prefix), with_commas(cached)));
+  });
+}
+
 }  // namespace
 
 double Problem::scale() const { return scale_of(key_size(), scores); }
@@ -62,8 +77,8 @@ int64_t Problem::query_tokens(int64_t tokens) const {
   return attention == Attention::cross ? q_len : std::min(q_len, tokens);
 }
 
-int64_t Problem::visible_tokens(int64_t tokens) const {
-  const int64_t first_query = std::max<int64_t>(tokens - q_len, 0);
+int64_t Problem::visible_tokens(int64_t tokens, int64_t new_tokens) const {
+  const int64_t first_query = std::max<int64_t>(tokens - new_tokens, 0);
   const int64_t window_start = window > 0 ? first_query - window + 1 : 0;
   const int64_t chunk_start = chunked > 0 ? first_query / chunked * chunked : 0;
   return tokens - std::max(window_start, chunk_start);
@@ -72,6 +87,10 @@ int64_t Problem::visible_tokens(int64_t tokens) const {
 int64_t Problem::most_visible_tokens() const {
   const int64_t reach = std::min(window > 0 ? window : context, chunked > 0 ? chunked : context);
   return std::min(context, reach + q_len - 1);
+}
+
+int64_t Problem::most_attended_tokens() const {
+  return std::min(most_visible_tokens(), top_k > 0 ? top_k * top_block : context);
 }
 
 void validate(const Problem& problem) {
@@ -117,10 +136,28 @@ void validate(const Problem& problem) {
         fmt::format("a {0} needs causal self-attention; drop the {0}, or use mask causal and attention self",
                     problem.window > 0 ? "window" : "chunk"));
   }
+  require_range("top_k x top_block", problem.top_k * problem.top_block, 0, kMaxCount);
+  if (problem.top_k > 0 && !problem.causal())
+    throw InputError(
+        "lists of keys need causal self-attention; drop top_k, or use mask causal and attention self");
   validate_requests(problem);
+  validate_prefix(problem);
   // No tensor is larger than one value per query head for every token of every sequence, as floats.
   checked_product({problem.sequences(), std::max(problem.context, problem.q_len) + kMaxPageTokens, heads.q,
                    std::max(heads.size, problem.value_size()), 4 * kElementBytes});
+}
+
+Problem with_requests(Problem problem, std::vector<RequestRun> requests) {
+  problem.batch = 0;
+  problem.context = problem.q_len = 1;
+  for (const RequestRun& run : requests) {
+    problem.batch = checked_sum({problem.batch, run.count});
+    problem.context = std::max(problem.context, run.tokens);
+    problem.q_len = std::max(problem.q_len, run.new_tokens);
+  }
+  problem.lengths.clear();
+  problem.requests = std::move(requests);
+  return problem;
 }
 
 float log2_score_scale(int64_t head_size, const Scores& scores) {

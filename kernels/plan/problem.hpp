@@ -35,7 +35,7 @@ struct KvFormat {
   int k_bits = 0;  ///< These two are KVarN's.
   int v_bits = 0;
 
-  [[nodiscard]] bool quantised() const { return kind != Kind::plain; }
+  [[nodiscard]] constexpr bool quantised() const { return kind != Kind::plain; }
   bool operator==(const KvFormat&) const = default;
 };
 
@@ -106,6 +106,9 @@ struct Problem {
   bool lse = false;       ///< Whether the call also writes the log-sum-exp of each row's scores.
   int64_t top_k = 0;      ///< Each query attends to a list of this many entries. 0 is every key.
   int64_t top_block = 1;  ///< The tokens in one entry of that list.
+  /// Every request starts with the same tokens, this many, which are all cached. In a paged cache the
+  /// requests share the pages that those fill.
+  int64_t prefix = 0;
 
   bool operator==(const Problem&) const = default;
 
@@ -127,9 +130,15 @@ struct Problem {
   [[nodiscard]] int64_t own_tokens(int64_t tokens) const;
   [[nodiscard]] int64_t query_tokens(int64_t tokens) const;
   /// How many of `tokens` keys lie inside the window and the chunk of at least one query.
-  [[nodiscard]] int64_t visible_tokens(int64_t tokens) const;
+  [[nodiscard]] int64_t visible_tokens(int64_t tokens) const { return visible_tokens(tokens, q_len); }
+  [[nodiscard]] int64_t visible_tokens(int64_t tokens, int64_t new_tokens) const;
   /// The most that `visible_tokens` is at any length up to `context`.
   [[nodiscard]] int64_t most_visible_tokens() const;
+  /// The same, or the tokens in a list of keys if those are fewer.
+  [[nodiscard]] int64_t most_attended_tokens() const;
+
+  /// The pages that the prefix fills.
+  [[nodiscard]] int64_t prefix_pages() const { return layout == Layout::paged ? prefix / page_tokens : 0; }
 
   /// Calls `visit(RequestRun)` for the whole batch, in order. Equal requests make one run however many they
   /// are.
@@ -154,6 +163,9 @@ struct Problem {
 /// Throws InputError for a problem that makes no sense on any GPU: a zero batch, heads that don't divide, a
 /// size that overflows. A sensible problem that no kernel serves is a Refusal from its planner instead.
 void validate(const Problem& problem);
+
+/// `problem` with these requests, and the batch, context and q_len that follow from them.
+Problem with_requests(Problem problem, std::vector<RequestRun> requests);
 
 const char* to_string(DType dtype);
 

@@ -10,19 +10,32 @@ namespace {
 /// Past this many bytes of partials a second kernel is sooner done.
 constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
 
+/// Beside this many tiles for each block, a merge costs a latent kernel under 3%.
+constexpr int kManyTiles = 256;
+
 /// With more, a warp would read less than a sector of each piece.
 constexpr uint64_t kMostMergeLanes = 16;
 
+/// How many shares the GPU works on at once.
+int count_places(const DecodeGeometry& geometry, const DecodeConfig& kernel, const GpuLimits& gpu) {
+  if (kernel.kind == DecodeKind::latent_hopper)
+    return std::max(gpu.sm_count / LatentHopper::blocks_for(geometry.rows.rows_per_unit), 1);
+  const int64_t block_bytes = kernel.shared_bytes(geometry.format) + kReservedSharedBytes;
+  return gpu.sm_count * (gpu.shared_per_sm_bytes >= 2 * block_bytes ? 2 : 1);
+}
+
 int choose_shares(const DecodeGeometry& geometry, const DecodeConfig& kernel, const GpuLimits& gpu) {
   const DecodeSchedule& schedule = geometry.schedule;
-  const int64_t block_bytes = kernel.shared_bytes(geometry.format) + kReservedSharedBytes;
-  const int places = gpu.sm_count * (gpu.shared_per_sm_bytes >= 2 * block_bytes ? 2 : 1);
+  const int places = count_places(geometry, kernel, gpu);
   const int units = schedule.units();
   // Shares that keep to the units' edges spare each block a second piece, and often the merge. That is worth
   // a few idle places, and more in a short call with no merge. In a long one, blocks that start early crowd
   // onto the SMs that are free first, and leave others idle throughout.
   const auto fills_the_gpu = [&](int shares) {
     const bool is_short = shares <= units && schedule.total_tiles / shares <= kernel.overlap_tiles();
+    // Tensor cores that stand idle cannot leave their work to the others, as loads can.
+    if (kernel.kind == DecodeKind::latent_hopper && schedule.total_tiles > kManyTiles * places)
+      return 100 * shares >= 99 * places;
     return 10 * shares >= (is_short ? 7 : 9) * places;
   };
   if (schedule.tiles_per_unit > 0 && units <= places) {
@@ -40,7 +53,24 @@ int choose_shares(const DecodeGeometry& geometry, const DecodeConfig& kernel, co
   return std::min(places, schedule.total_tiles);
 }
 
+/// Of any one unit.
+int64_t most_pieces(const DecodePlan& plan, int shares) {
+  const DecodeSchedule& schedule = plan.geometry.schedule;
+  int64_t most_tiles = schedule.tiles_per_unit;
+  for (std::size_t i = 1; i < plan.tiles_before.size(); ++i)
+    most_tiles = std::max<int64_t>(most_tiles, plan.tiles_before[i] - plan.tiles_before[i - 1]);
+  return ceil_div<int64_t>(most_tiles * shares, schedule.total_tiles);
+}
+
 }  // namespace
+
+Split open_split(const DecodePlan& plan, Reduce reduce, int shares) {
+  const int64_t merge_bytes = most_pieces(plan, shares) * plan.geometry.rows.rows_per_unit *
+                              plan.kernel.value_size * int64_t{sizeof(float)};
+  if (reduce == Reduce::automatic)
+    reduce = merge_bytes <= kMaxCounterMergeBytes ? Reduce::counter : Reduce::streaming;
+  return {shares, true, true, reduce};
+}
 
 Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, Reduce reduce,
                    const GpuLimits& gpu, bool within_units) {
@@ -55,7 +85,8 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
   if (reduce == Reduce::automatic) {
     const int64_t merge_bytes = int64_t{ceil_div(split.shares, units)} * geometry.rows.rows_per_unit *
                                 kernel.value_size * int64_t{sizeof(float)};
-    const bool count = split.splits_units && !within_units && merge_bytes <= kMaxCounterMergeBytes;
+    const bool count = split.splits_units && !within_units && merge_bytes <= kMaxCounterMergeBytes &&
+                       kernel.kind != DecodeKind::latent_hopper;
     split.reduce = count ? Reduce::counter : Reduce::streaming;
   }
   return split;
@@ -64,10 +95,7 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
 int choose_merge_lanes(const DecodePlan& plan, const GpuLimits& gpu) {
   const DecodeGeometry& geometry = plan.geometry;
   const DecodeSchedule& schedule = geometry.schedule;
-  int64_t most_tiles = schedule.tiles_per_unit;
-  for (std::size_t i = 1; i < plan.tiles_before.size(); ++i)
-    most_tiles = std::max<int64_t>(most_tiles, plan.tiles_before[i] - plan.tiles_before[i - 1]);
-  const auto pieces = ceil_div<uint64_t>(most_tiles * schedule.shares, schedule.total_tiles);
+  const uint64_t pieces = most_pieces(plan, schedule.shares);
   const int64_t quads =
       int64_t{schedule.merge_sites()} * geometry.rows.rows_per_unit * geometry.head_size / 4;
 

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "kernels/kv/kvarn_layout.hpp"
+#include "kernels/kv/latent_layout.hpp"
+#include "kernels/plan/key_lists.hpp"
 
 namespace headroom {
 namespace {
@@ -11,12 +13,36 @@ namespace {
 /// The channels that the cache stores for one head of one token.
 int64_t stored_channels(const Problem& problem) { return problem.key_size() + problem.stored_value_size(); }
 
+/// The tokens of the shared pages, once for each request that has them but the first.
+int64_t repeated_tokens(const Problem& problem) {
+  if (problem.prefix_pages() == 0) return 0;
+  const int64_t sharers =
+      problem.sum_over_requests([](int64_t length) { return int64_t{length > 0 ? 1 : 0}; });
+  return std::max<int64_t>(sharers - 1, 0) * problem.prefix_pages() * problem.page_tokens;
+}
+
+/// The tokens of a full seeded list. Its last entry is the query's own, of which it sees half on average.
+double listed_tokens(const Problem& problem) {
+  const auto block = static_cast<double>(problem.top_block);
+  return static_cast<double>(seeded_list_entries(problem.top_k, problem.top_k)) * block - (block - 1) / 2;
+}
+
+/// How many of a request's tokens its seeded lists name between them, on average.
+int64_t tokens_in_any_list(const Problem& problem, int64_t length) {
+  const auto tokens = static_cast<double>(length);
+  const double unlisted = std::max(1 - listed_tokens(problem) / std::max(tokens, 1.0), 0.0);
+  const auto lists = static_cast<double>(problem.query_tokens(length) * problem.beams);
+  return std::llround(tokens * (1 - std::pow(unlisted, lists)));
+}
+
 /// Of one sequence.
 double visible_pairs(const Problem& problem, const RequestRun& run) {
   const auto queries = static_cast<double>(run.new_tokens);
   const auto keys = static_cast<double>(run.tokens);
   if (!problem.causal()) return queries * keys;
-  const double window = problem.window > 0 ? static_cast<double>(problem.window) : keys;
+  const double window = problem.top_k > 0    ? listed_tokens(problem)
+                        : problem.window > 0 ? static_cast<double>(problem.window)
+                                             : keys;
   const auto pairs_before = [&](double position) {
     const double ramp = std::min(position, window);
     return ramp * ramp / 2 + (position - ramp) * window;
@@ -58,7 +84,7 @@ int64_t cache_rows(const Problem& problem) {
   const int64_t tokens = problem.sum_over_requests([&](int64_t length) {
     return problem.layout == Layout::packed ? length : request_pages(problem, length) * problem.page_tokens;
   });
-  return checked_product({tokens, problem.heads.kv});
+  return checked_product({tokens - repeated_tokens(problem), problem.heads.kv});
 }
 
 int64_t kvarn_pages(const Problem& problem) {
@@ -78,6 +104,8 @@ int64_t kvarn_unpacked_bytes(const Problem& problem) {
 
 int64_t stored_bytes(const Problem& problem, int64_t tokens) {
   const KvFormat& kv = problem.kv;
+  if (kv.kind == KvFormat::Kind::fp8 && problem.values == Values::latent)
+    return tokens * latent::fp8_entry_bytes(problem.key_size(), problem.value_size());
   const int64_t groups = kv.kind == KvFormat::Kind::kvarn ? kvarn::packed_groups(tokens) : 0;
   const int64_t group_bytes =
       problem.heads.size / kvarn::kSide * (kvarn::record_bytes(kv.k_bits) + kvarn::record_bytes(kv.v_bits));
@@ -102,7 +130,12 @@ int64_t query_count(const Problem& problem, Phase phase) {
 int64_t activation_bytes(const Problem& problem, Phase phase) {
   const int64_t row_bytes =
       (problem.key_size() + problem.value_size()) * kElementBytes + (problem.lse ? sizeof(float) : 0);
-  return checked_product({query_count(problem, phase), problem.heads.q, row_bytes});
+  return checked_sum({checked_product({query_count(problem, phase), problem.heads.q, row_bytes}),
+                      list_bytes(problem, phase)});
+}
+
+int64_t list_bytes(const Problem& problem, Phase phase) {
+  return checked_product({query_count(problem, phase), problem.heads.kv, problem.top_k, sizeof(int32_t)});
 }
 
 int64_t score_matrix_bytes(const Problem& problem) {
@@ -112,11 +145,19 @@ int64_t score_matrix_bytes(const Problem& problem) {
 }
 
 double unique_bytes(const Problem& problem, Phase phase) {
-  const int64_t head_bytes = problem.sum_over_requests([&](int64_t length) {
-    const int64_t visible = problem.visible_tokens(length);
-    return stored_bytes(problem,
-                        visible + (problem.beams - 1) * std::min(problem.own_tokens(length), visible));
+  const int64_t shared = problem.prefix_pages() * problem.page_tokens;
+  int64_t head_bytes = 0;
+  int64_t visible_shared = 0;
+  problem.for_each_run([&](const RequestRun& run) {
+    if (run.new_tokens == 0) return;
+    const int64_t in_reach = problem.visible_tokens(run.tokens, run.new_tokens);
+    const int64_t visible = problem.top_k > 0 ? tokens_in_any_list(problem, run.tokens) : in_reach;
+    const int64_t of_prefix = problem.top_k > 0 ? 0 : std::max<int64_t>(shared - (run.tokens - in_reach), 0);
+    const int64_t of_beams = (problem.beams - 1) * std::min(problem.own_tokens(run.tokens), visible);
+    visible_shared = std::max(visible_shared, of_prefix);
+    head_bytes += run.count * stored_bytes(problem, visible - of_prefix + of_beams);
   });
+  head_bytes += stored_bytes(problem, visible_shared);
   return static_cast<double>(head_bytes * problem.heads.kv + activation_bytes(problem, phase));
 }
 

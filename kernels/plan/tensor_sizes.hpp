@@ -33,19 +33,21 @@ int64_t stored_bytes(const Problem& problem, int64_t tokens);
 /// Bytes of K and V together, as allocated.
 int64_t cache_bytes(const Problem& problem);
 
-/// Queries in the whole batch, and the bytes of Q and of the output together.
+/// Queries in the whole batch, and the bytes of Q, the output and any lists of keys together.
 int64_t query_count(const Problem& problem, Phase phase);
 int64_t activation_bytes(const Problem& problem, Phase phase);
+int64_t list_bytes(const Problem& problem, Phase phase);
 
 /// Of every score at once, in 16 bits and with each request padded to the longest.
 int64_t score_matrix_bytes(const Problem& problem);
 
 /// The fewest bytes that must move: Q, the output, and each visible key and value once, however many beams
-/// read it.
+/// or requests read it.
 double unique_bytes(const Problem& problem, Phase phase);
 
 /// A multiply-add for each channel of the key and of the value, for each visible pair of a query and a key. A
-/// causal diagonal counts as half, as it does in published rates.
+/// causal diagonal counts as half, as it does in published rates. Sparse attention counts the keys in
+/// its seeded lists.
 double flops(const Problem& problem);
 
 }  // namespace headroom

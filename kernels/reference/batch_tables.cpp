@@ -25,16 +25,17 @@ BatchTables::BatchTables(Problem problem, Phase phase) : problem_(std::move(prob
   const bool packed = problem_.layout == Layout::packed;
   if (phase == Phase::prefill) first_query_.host.push_back(0);
   if (packed) first_token_.host.push_back(0);
-  for (int64_t request = 0; request < problem_.batch; ++request) {
-    const auto length = static_cast<int>(problem_.length(request));
-    lengths_.host.push_back(length);
-    if (problem_.has_beam_tokens())
-      prompt_lengths_.host.push_back(length - static_cast<int>(problem_.own_tokens(length)));
-    if (phase == Phase::prefill) {
-      first_query_.host.push_back(first_query_.host.back() + static_cast<int>(problem_.query_tokens(length)));
+  problem_.for_each_run([&](const RequestRun& run) {
+    const auto length = static_cast<int>(run.tokens);
+    for (int64_t request = 0; request < run.count; ++request) {
+      lengths_.host.push_back(length);
+      if (problem_.has_beam_tokens())
+        prompt_lengths_.host.push_back(length - static_cast<int>(problem_.own_tokens(length)));
+      if (phase == Phase::prefill)
+        first_query_.host.push_back(first_query_.host.back() + static_cast<int>(run.new_tokens));
+      if (packed) first_token_.host.push_back(first_token_.host.back() + length);
     }
-    if (packed) first_token_.host.push_back(first_token_.host.back() + length);
-  }
+  });
   if (problem_.layout == Layout::paged) draw_pages();
   if (problem_.layout == Layout::paged && problem_.kv.kind == KvFormat::Kind::kvarn) draw_group_pages();
   if (problem_.has_beam_tokens()) draw_beam_sources();
@@ -52,13 +53,17 @@ void BatchTables::draw_pages() {
   const int64_t width = ceil_div(problem_.context, page_tokens);
   const int64_t beams = cached_sequences(problem_) / problem_.batch;
   const int64_t ring = ring_pages(problem_);
+  const std::vector<int> prefix(
+      free_pages.begin(), free_pages.begin() + std::min(problem_.prefix_pages(), std::ssize(free_pages)));
   page_table_.host.assign(cached_sequences(problem_) * width, -1);
   for (int64_t sequence = 0; sequence < cached_sequences(problem_); ++sequence) {
-    const int64_t length = problem_.length(sequence / beams);
+    const int64_t length = lengths_.host[sequence / beams];
     const int64_t shared = shared_pages(problem_, length);
     const auto entries = page_table_.host.begin() + sequence * width;
     for (int64_t page = sequence % beams == 0 ? 0 : shared; page < ceil_div(length, page_tokens); ++page) {
-      if (page >= ring && page < shared) {
+      if (page < std::ssize(prefix)) {
+        entries[page] = prefix[page];
+      } else if (page >= ring && page < shared) {
         entries[page] = entries[page - ring];
       } else {
         entries[page] = free_pages.back();
@@ -92,7 +97,8 @@ bool BatchTables::packs_values() const {
 }
 
 bool BatchTables::packs_queries() const {
-  return packs_values() && problem_.attention == Attention::self && problem_.q_len == problem_.context;
+  return packs_values() && problem_.attention == Attention::self && problem_.q_len == problem_.context &&
+         problem_.top_k == 0;
 }
 
 int64_t BatchTables::first_query(int64_t request) const {

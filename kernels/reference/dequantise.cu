@@ -1,7 +1,9 @@
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 
+#include "kernels/device/element.cuh"
 #include "kernels/kv/kvarn_layout.hpp"
+#include "kernels/kv/latent_layout.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/dequantise.hpp"
 #include "kernels/reference/grid_stride.cuh"
@@ -14,6 +16,20 @@ using kvarn::kSide;
 __global__ void widen_fp8(const __nv_fp8_e4m3* codes, float scale, int64_t elements, float* values) {
   for (int64_t i = thread_in_grid(); i < elements; i += threads_in_grid())
     values[i] = static_cast<float>(codes[i]) * scale;
+}
+
+__global__ void widen_latent(const std::byte* entries, int key_size, DType dtype, int64_t elements,
+                             float* values) {
+  for (int64_t i = thread_in_grid(); i < elements; i += threads_in_grid()) {
+    const std::byte* entry = entries + i / key_size * latent::fp8_entry_bytes(key_size, latent::kChannels);
+    const int channel = i % key_size;
+    const auto* scales = reinterpret_cast<const float*>(entry + latent::kChannels);
+    const auto* rotary = reinterpret_cast<const uint16_t*>(scales + latent::kGroups);
+    values[i] = channel < latent::kChannels
+                    ? static_cast<float>(reinterpret_cast<const __nv_fp8_e4m3*>(entry)[channel]) *
+                          scales[channel / latent::kGroupChannels]
+                    : to_float(dtype, rotary[channel - latent::kChannels]);
+  }
 }
 
 /// K or V of a KVarN cache, and its place as [sequence][kv_head][context][head_size] floats.
@@ -103,10 +119,15 @@ FloatCache dequantise(const Problem& problem, const KvCache& cache, cudaStream_t
   const Heads& heads = problem.heads;
   const bool fp8 = problem.kv.kind == KvFormat::Kind::fp8;
   const int64_t rows = fp8 ? cache_rows(problem) : problem.batch * heads.kv * problem.context;
-  FloatCache result{Buffer(rows * (problem.key_size() + problem.value_size()) * sizeof(float)), cache};
+  FloatCache result{Buffer(rows * (problem.key_size() + problem.stored_value_size()) * sizeof(float)), cache};
   float* k = result.memory.data<float>();
   float* v = k + rows * problem.key_size();
-  if (fp8) {
+  if (problem.values == Values::latent) {
+    v = k;
+    widen_latent<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const std::byte*>(cache.k),
+                                                               problem.key_size(), problem.dtype,
+                                                               rows * problem.key_size(), k);
+  } else if (fp8) {
     widen_fp8<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const __nv_fp8_e4m3*>(cache.k),
                                                             cache.k_scale, rows * problem.key_size(), k);
     widen_fp8<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const __nv_fp8_e4m3*>(cache.v),

@@ -18,17 +18,20 @@ class CacheSlots {
         beams_(sequences_ / problem.batch),
         kv_heads_(problem.heads.kv),
         context_(problem.context),
+        prefix_(problem.prefix),
         ring_tokens_(problem.layout == Layout::paged ? ring_pages(problem) * problem.page_tokens
                                                      : problem.context) {}
 
-  /// Calls `visit(slot, token, row of the cache)`, with a whole warp, for each that holds a token now.
+  /// Calls `visit(slot, token, row of the cache)`, with a whole warp, for each that holds a token now. A
+  /// token of the prefix has the first sequence's slot number in every sequence.
   template <typename Visit>
   __device__ void for_each_held(const KvCache& cache, Visit visit) const {
     for (int64_t slot = warp_in_grid(); slot < sequences_ * kv_heads_ * context_; slot += warps_in_grid()) {
       const int token = slot % context_;
       const int sequence = slot / context_ / kv_heads_;
       if (cache.holds(sequence, beams_, token) && !is_overwritten(cache, sequence / beams_, token))
-        visit(slot, token, cache.row_of(sequence, slot / context_ % kv_heads_, token));
+        visit(token < prefix_ ? slot % (int64_t{kv_heads_} * context_) : slot, token,
+              cache.row_of(sequence, slot / context_ % kv_heads_, token));
     }
   }
 
@@ -44,6 +47,7 @@ class CacheSlots {
   int beams_;
   int kv_heads_;
   int context_;
+  int prefix_;
   int64_t ring_tokens_;
 };
 

@@ -22,6 +22,9 @@ struct Job {
   int value_pitch;
   double scale;
   double softcap;
+  int kv_heads;
+  int top_k;
+  int top_block;
   const ReferenceRow* rows;
   int64_t row_count;
   int64_t stretches;
@@ -61,13 +64,29 @@ struct Job {
     return exp(softcap > 0 ? softcap * tanh(score / softcap) : score);
   }
 
-  /// Calls `visit(row number, row, first key, end key)` for this warp's stretches.
+  /// Calls `visit(key)` for the keys of a stretch. In sparse attention, a stretch is a part of the row's
+  /// list.
+  template <typename Visit>
+  __device__ void for_each_key(const ReferenceRow& row, int first, int end, Visit visit) const {
+    for (int i = first; i < end; ++i) {
+      if (top_k == 0) {
+        visit(i);
+      } else if (const int entry =
+                     tensors.lists[(row.query * kv_heads + row.kv_head) * top_k + i / top_block];
+                 entry >= 0 && entry * top_block + i % top_block < row.end) {
+        visit(entry * top_block + i % top_block);
+      }
+    }
+  }
+
+  /// Calls `visit(row number, row, first, end)` for this warp's stretches.
   template <typename Visit>
   __device__ void for_each_stretch(Visit visit) const {
     for (int64_t item = warp_in_grid(); item < row_count * stretches; item += warps_in_grid()) {
       const ReferenceRow row = rows[item % row_count];
       const int first = row.begin + static_cast<int>(item / row_count) * kStretchKeys;
-      if (first < row.end) visit(item % row_count, row, first, min(first + kStretchKeys, row.end));
+      const int end = top_k > 0 ? top_k * top_block : row.end;
+      if (first < end) visit(item % row_count, row, first, min(first + kStretchKeys, end));
     }
   }
 };
@@ -78,7 +97,7 @@ __global__ void sum_exponentials(const Job job) {
     atomicAdd(job.sums + i, exp(double{job.tensors.sinks[job.rows[i].head]}));
   job.for_each_stretch([&](int64_t number, const ReferenceRow& row, int first, int end) {
     double sum = 0;
-    for (int key = first; key < end; ++key) sum += job.exponential(number, row, key);
+    job.for_each_key(row, first, end, [&](int key) { sum += job.exponential(number, row, key); });
     if (lane_in_warp() == 0) atomicAdd(job.sums + number, sum);
   });
 }
@@ -89,7 +108,7 @@ __global__ void sum_values(const Job job, int first_channel) {
     const double sum = job.sums[number];
     double exact[kLaneChannels] = {};
     double rounded[kLaneChannels] = {};
-    for (int key = first; key < end; ++key) {
+    job.for_each_key(row, first, end, [&](int key) {
       const int64_t key_row = job.cache_row(row, key);
       const double weight = job.exponential(number, row, key) / sum;
       const double rounded_weight = job.round(weight);
@@ -100,7 +119,7 @@ __global__ void sum_values(const Job job, int first_channel) {
         exact[i] += weight * value;
         rounded[i] += rounded_weight * value;
       }
-    }
+    });
 #pragma unroll
     for (int i = 0; i < kLaneChannels; ++i) {
       if (channel(i) >= job.value_size) break;
@@ -128,22 +147,27 @@ PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& ten
   const Buffer rounded(exact.bytes());
   for (const Buffer* buffer : {&sums, &exact, &rounded}) buffer->fill(0, stream);
 
-  const Job job{tensors,
-                problem.dtype,
-                options.float_cache,
-                static_cast<int>(problem.key_size()),
-                value_size,
-                static_cast<int>(problem.value_pitch()),
-                problem.scale(),
-                problem.scores.softcap,
-                device_rows.data<ReferenceRow>(),
-                std::ssize(rows),
-                ceil_div<int64_t>(problem.most_visible_tokens(), kStretchKeys),
-                skipped_runs.data<uint8_t>(),
-                ceil_div<int64_t>(problem.context, kRunTokens),
-                sums.data<double>(),
-                exact.data<double>(),
-                rounded.data<double>()};
+  const Job job{
+      tensors,
+      problem.dtype,
+      options.float_cache,
+      static_cast<int>(problem.key_size()),
+      value_size,
+      static_cast<int>(problem.value_pitch()),
+      problem.scale(),
+      problem.scores.softcap,
+      static_cast<int>(problem.heads.kv),
+      static_cast<int>(problem.top_k),
+      static_cast<int>(problem.top_block),
+      device_rows.data<ReferenceRow>(),
+      std::ssize(rows),
+      ceil_div<int64_t>(problem.top_k > 0 ? problem.top_k * problem.top_block : problem.most_visible_tokens(),
+                        kStretchKeys),
+      skipped_runs.data<uint8_t>(),
+      ceil_div<int64_t>(problem.context, kRunTokens),
+      sums.data<double>(),
+      exact.data<double>(),
+      rounded.data<double>()};
   sum_exponentials<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job);
   for (int channel = 0; channel < value_size; channel += kLaneChannels * kWarpThreads) {
     sum_values<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job, channel);

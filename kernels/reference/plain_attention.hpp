@@ -19,6 +19,7 @@ struct ReferenceRow {
   int begin;
   int end;
   int head;
+  int64_t query = 0;  ///< In the whole batch.
 };
 
 /// The outputs are [rows][value size].

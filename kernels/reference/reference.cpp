@@ -64,7 +64,8 @@ ReferenceRow describe_row(const Problem& problem, const AttentionTensors& tensor
           .prompt_length = static_cast<int>(length - problem.own_tokens(length)),
           .begin = static_cast<int>(std::max(window_start, chunk_start)),
           .end = static_cast<int>(end),
-          .head = static_cast<int>(head)};
+          .head = static_cast<int>(head),
+          .query = query};
 }
 
 std::vector<ReferenceRow> describe_rows(const SeededTensors& inputs,
@@ -103,7 +104,7 @@ double rounding_floor(const Problem& problem) {
 Reference::Reference(const SeededTensors& inputs, cudaStream_t stream, const SkipWalker& walker) {
   const Problem& problem = inputs.tables().problem();
   queries_ = inputs.tables().first_query(problem.batch);
-  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.most_visible_tokens(),
+  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.most_attended_tokens(),
                              walker ? kMostSkippingRows : kMostRows);
   if (walker) {
     expect_skipping(inputs, walker, stream);
@@ -125,7 +126,7 @@ Reference::Reference(const Problem& problem, const AttentionTensors& tensors, cu
   const std::vector<int> lengths = download_from(tensors.kv.lengths, problem.batch, stream);
   const std::vector<int> firsts = download_from(tensors.first_query, problem.batch + 1, stream);
   queries_ = firsts.back();
-  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.most_visible_tokens(), kMostChunkRows);
+  output_rows_ = sample_rows(queries_ * problem.heads.q, problem.most_attended_tokens(), kMostChunkRows);
   std::vector<ReferenceRow> rows;
   for (const int64_t output_row : output_rows_) {
     const auto next = std::upper_bound(firsts.begin(), firsts.end(), output_row / problem.heads.q);

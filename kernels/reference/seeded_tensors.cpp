@@ -8,6 +8,7 @@
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/inspect.hpp"
 #include "kernels/reference/random_fill.hpp"
+#include "kernels/reference/seeded_lists.hpp"
 #include "kernels/reference/sparse_pattern.hpp"
 
 namespace headroom {
@@ -33,7 +34,7 @@ float query_deviation(const Problem& problem, const Seeding& seeding) {
 /// which a backend can hold in bf16.
 std::vector<float> draw_sinks(const Problem& problem, uint64_t seed) {
   std::mt19937_64 random(seed);
-  const float lowest = std::round(std::log(static_cast<float>(problem.most_visible_tokens()))) - 2;
+  const float lowest = std::round(std::log(static_cast<float>(problem.most_attended_tokens()))) - 2;
   std::vector<float> sinks(problem.scores.sinks ? problem.heads.q : 0);
   for (float& sink : sinks) sink = lowest + static_cast<float>(random() % 56) / 8;
   return sinks;
@@ -65,6 +66,8 @@ SeededTensors::SeededTensors(const BatchTables& tables, const Seeding& seeding, 
   view_.out = output_.data();
   view_.sinks = sinks_.data<float>();
   view_.lse = log_sums_.data<float>();
+  lists_ = Buffer(list_bytes(problem, tables.phase()));
+  view_.lists = lists();
 
   unquantised_ = view_;
   if (problem.kv.quantised()) lay_out_quantised_cache(stream);
@@ -80,6 +83,7 @@ void SeededTensors::reseed(uint64_t seed, cudaStream_t stream) const {
   fill_runs(q, tables_->first_query(problem.batch), heads.q * heads.size,
             unquantised_.q_token_stride * heads.size,
             {problem.dtype, 2 * seed + 1, query_deviation(problem, seeding_)}, stream);
+  if (problem.top_k > 0) fill_lists(*tables_, lists(), seeding_.seed, stream);
   if (seeding_.pattern == Pattern::sparse)
     impose_sparse_pattern(*tables_, unquantised_, kQueryDeviation, stream);
   if (const auto needle = seeding_.needle) {
@@ -94,7 +98,7 @@ void SeededTensors::reseed(uint64_t seed, cudaStream_t stream) const {
 
 uint64_t SeededTensors::input_digest(cudaStream_t stream) const {
   std::vector<const Buffer*> inputs = tables_->device_tables();
-  inputs.insert(inputs.end(), {&queries_, &cache_, &quantised_cache_, &sinks_});
+  inputs.insert(inputs.end(), {&queries_, &cache_, &quantised_cache_, &sinks_, &lists_});
   return digest_of(inputs, stream);
 }
 
@@ -112,6 +116,10 @@ void SeededTensors::lay_out_quantised_cache(cudaStream_t stream) {
   std::byte* next = quantised_cache_.data();
   const auto take = [&](int64_t bytes) { return std::exchange(next, next + bytes); };
   KvCache& kv = view_.kv;
+  if (problem.values == Values::latent) {
+    kv.k = kv.v = next;
+    return;
+  }
   if (problem.kv.kind == KvFormat::Kind::fp8) {
     kv.k = take(cache_rows(problem) * problem.key_size());
     kv.v = next;

@@ -29,7 +29,8 @@ class SeededTensors {
   [[nodiscard]] const AttentionTensors& view() const { return view_; }
   [[nodiscard]] const Buffer& output() const { return output_; }
   [[nodiscard]] int64_t bytes() const {
-    return queries_.bytes() + cache_.bytes() + quantised_cache_.bytes() + output_.bytes() + log_sums_.bytes();
+    return queries_.bytes() + cache_.bytes() + quantised_cache_.bytes() + output_.bytes() +
+           log_sums_.bytes() + lists_.bytes();
   }
   void poison_output(cudaStream_t stream) const {
     output_.fill(kNanByte, stream);
@@ -39,9 +40,15 @@ class SeededTensors {
   /// Where `view().q` points, for a caller that makes its own queries. Not for a packed QKV tensor.
   [[nodiscard]] void* queries() const { return queries_.data(); }
 
+  /// The same for `view().lists`.
+  [[nodiscard]] int* lists() const { return lists_.data<int>(); }
+  /// Has the call read the lists of `owner`, which must outlive this.
+  void borrow_lists(const SeededTensors& owner) { view_.lists = unquantised_.lists = owner.view().lists; }
+
   /// Fills Q, K and V again, in place and from another seed, and poisons the output.
   void reseed(uint64_t seed, cudaStream_t stream) const;
-  /// A digest of all that a call may read and must not write: Q, the cache, the sinks and the tables.
+  /// A digest of all that a call may read and must not write: Q, the cache, the sinks, the lists and the
+  /// tables.
   [[nodiscard]] uint64_t input_digest(cudaStream_t stream) const;
 
   /// Brings a quantised cache up to date with the 16-bit one. Does nothing for a plain cache.
@@ -65,6 +72,7 @@ class SeededTensors {
   Buffer output_;
   Buffer sinks_;
   Buffer log_sums_;
+  Buffer lists_;
   AttentionTensors unquantised_;
   AttentionTensors view_;
 };

@@ -34,17 +34,18 @@ void Cublas::multiply(const MatrixProduct& product, std::span<std::byte> workspa
   const auto rows = static_cast<int>(product.rows);
   const auto columns = static_cast<int>(product.columns);
   const auto depth = static_cast<int>(product.depth);
+  const auto a = product.a_spacing.value_or(MatrixProduct::Spacing{depth, product.rows * product.depth});
+  const auto c = product.c_spacing.value_or(MatrixProduct::Spacing{columns, product.rows * product.columns});
   const float one = 1;
   const float zero = 0;
   // cuBLAS is column-major, so it is asked for the transpose: c^T = b^T a^T.
-  check_cublas(
-      cublasGemmStridedBatchedEx(
-          handle_.get(), product.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, depth,
-          &one, product.b, input, product.transpose_b ? depth : columns, product.depth * product.columns,
-          product.a, input, depth, product.rows * product.depth, &zero, product.c,
-          product.float_result ? CUDA_R_32F : input, columns, product.rows * product.columns,
-          static_cast<int>(product.count), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
-      "a cuBLAS matrix product");
+  check_cublas(cublasGemmStridedBatchedEx(
+                   handle_.get(), product.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_OP_N, columns, rows,
+                   depth, &one, product.b, input, product.transpose_b ? depth : columns,
+                   product.depth * product.columns, product.a, input, static_cast<int>(a.row), a.matrix,
+                   &zero, product.c, product.float_result ? CUDA_R_32F : input, static_cast<int>(c.row),
+                   c.matrix, static_cast<int>(product.count), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+               "a cuBLAS matrix product");
 }
 
 }  // namespace headroom

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "kernels/plan/problem.hpp"
@@ -21,6 +22,14 @@ struct MatrixProduct {
   DType dtype = DType::bf16;
   bool transpose_b = false;
   bool float_result = false;  ///< Otherwise `c` has the inputs' type. The sums are floats either way.
+
+  /// Elements from one row to the next and from one matrix to the next, for matrices that are not dense.
+  struct Spacing {
+    int64_t row;
+    int64_t matrix;
+  };
+  std::optional<Spacing> a_spacing;
+  std::optional<Spacing> c_spacing;
 };
 
 /// Throws unless `status`, a cublasStatus_t, is success.

@@ -25,6 +25,14 @@ struct Workspace {
       check(cudaMemsetAsync(base + found->offset, 0, found->bytes, stream), "zeroing a workspace region");
   }
 
+  /// Puts a table at the start of a region. It has been read when this returns.
+  template <typename T>
+  void upload(std::string_view name, const std::vector<T>& table, cudaStream_t stream) const {
+    check(
+        cudaMemcpyAsync(region(name), table.data(), table.size() * sizeof(T), cudaMemcpyHostToDevice, stream),
+        "uploading a table");
+  }
+
   /// Throws WorkspaceError unless every region of `demand` is here and long enough.
   void require(const WorkspaceLayout& demand) const {
     if (const auto reason = layout.shortfall(demand)) throw WorkspaceError(*reason);

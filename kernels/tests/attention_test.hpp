@@ -7,6 +7,7 @@
 
 #include "kernels/decode/decode.hpp"
 #include "kernels/fmha/fmha.hpp"
+#include "kernels/mixed/mixed.hpp"
 #include "kernels/reference/guarded_workspace.hpp"
 #include "kernels/reference/inspect.hpp"
 #include "kernels/reference/reference.hpp"
@@ -19,12 +20,12 @@ inline std::string describe(const Problem& p) {
   return fmt::format(
       "heads {}/{}/{} {} kv {}:{}:{} batch {} context {} lengths [{}] q_len {} beams {} generated {} "
       "window {} attention {} mask {} layout {} page {} reduce {} path {} values {} sinks {} softcap {} "
-      "chunked {} kept {}",
+      "chunked {} kept {} top_k {} x {}",
       p.heads.q, p.heads.kv, p.heads.size, to_string(p.dtype), static_cast<int>(p.kv.kind), p.kv.k_bits,
       p.kv.v_bits, p.batch, p.context, fmt::join(p.lengths, " "), p.q_len, p.beams, p.generated, p.window,
       static_cast<int>(p.attention), static_cast<int>(p.mask), static_cast<int>(p.layout), p.page_tokens,
       static_cast<int>(p.reduce), static_cast<int>(p.path), p.value_size(), p.scores.sinks, p.scores.softcap,
-      p.chunked, p.kept_tokens);
+      p.chunked, p.kept_tokens, p.top_k, p.top_block);
 }
 
 /// `problem` with one request for each length.
@@ -36,8 +37,24 @@ inline Problem with_lengths(Problem problem, std::vector<int32_t> lengths) {
 }
 
 // One spelling for either kind of plan.
-inline Phase phase_of(const DecodePlan&) { return Phase::decode; }
+inline Phase phase_of(const DecodePlan& plan) {
+  const KeyLists& lists = plan.geometry.listing;
+  return lists.entries > 0 && lists.q_len == 0 ? Phase::prefill : Phase::decode;
+}
 inline Phase phase_of(const FmhaPlan&) { return Phase::prefill; }
+inline Phase phase_of(const MixedPlan&) { return Phase::prefill; }
+inline const Cublas& test_cublas() {
+  static const Cublas cublas;
+  return cublas;
+}
+inline void prepare_plan(const MixedPlan& plan, const AttentionTensors&, const Workspace& workspace,
+                         cudaStream_t stream) {
+  prepare_mixed(plan, workspace, stream);
+}
+inline void run_plan(const MixedPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
+                     cudaStream_t stream) {
+  run_mixed(plan, tensors, workspace, test_cublas(), stream);
+}
 inline void prepare_plan(const DecodePlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
                          cudaStream_t stream) {
   prepare_decode(plan, tensors, workspace, stream);
@@ -52,8 +69,7 @@ inline void run_plan(const DecodePlan& plan, const AttentionTensors& tensors, co
 }
 inline void run_plan(const FmhaPlan& plan, const AttentionTensors& tensors, const Workspace& workspace,
                      cudaStream_t stream) {
-  static const Cublas cublas;
-  run_fmha(plan, tensors, workspace, cublas, stream);
+  run_fmha(plan, tensors, workspace, test_cublas(), stream);
 }
 
 /// Holds a plan's output against the reference and its guard bytes. It then replays it as a graph, on

@@ -107,6 +107,14 @@ void read_visibility(const ConfigKeys& layer, LayerRole role, Problem& call) {
   call.top_block = lists ? lists->entry_tokens : 1;
 }
 
+Indexer read_indexer(const ConfigKeys& layer, const Problem& call) {
+  const int64_t heads = layer.count({"index_n_heads", "sparse_num_index_heads"}).value_or(0);
+  const bool is_modelled = call.top_k > 0 &&
+                           layer.count({"index_head_dim", "sparse_index_dim"}) == Indexer::kSize &&
+                           heads % call.heads.kv == 0 && heads / call.heads.kv <= Indexer::kMostHeads;
+  return {is_modelled ? heads / call.heads.kv : 0};
+}
+
 /// Prefill decompresses the cache into a head for each query head. Decode folds that into the query instead.
 LayerCalls latent_calls(const ConfigKeys& layer, int64_t rank, Problem call) {
   const int64_t rotary = layer.require_count({"qk_rope_head_dim"});
@@ -120,10 +128,24 @@ LayerCalls latent_calls(const ConfigKeys& layer, int64_t rank, Problem call) {
   call.value_channels = rank;
   call.values = Values::latent;
   set_scale(scale, call);
-  return {call, prefill};
+  // Each query of a sparse layer has its own keys, so decompressing them would save nothing.
+  return {call, call.top_k > 0 ? std::nullopt : std::optional(prefill),
+          Compression{layer.count({"q_lora_rank"}, 0).value_or(0), prefill.key_size() - rotary,
+                      prefill.value_size()},
+          read_indexer(layer, call)};
 }
 
 }  // namespace
+
+bool makes_own_lists(const ConfigKeys& config, int64_t number) {
+  if (const auto types = config.find({"indexer_types"})) {
+    const std::vector<JsonValue> items = types->items();
+    if (number >= std::ssize(items)) types->fail("it must list every layer");
+    return items[number].as<std::string>() != "shared";
+  }
+  const int64_t skipped = config.count({"index_skip_topk_offset"}, 0).value_or(2);
+  return std::max<int64_t>(number + 1 - skipped, 0) % config.count({"index_topk_freq"}).value_or(1) == 0;
+}
 
 std::optional<int64_t> read_hidden_size(const ConfigKeys& config) {
   return config.count({"hidden_size", "d_model", "n_embd", "n_embed"});
@@ -149,7 +171,7 @@ LayerCalls read_layer_calls(const ConfigKeys& layer, LayerRole role) {
   if (rank) return latent_calls(layer, *rank, call);
   if (call.value_channels == call.key_size()) call.value_channels = 0;
   set_scale(read_scale(layer, call.key_size()), call);
-  return {call, std::nullopt};
+  return {.decode = call, .indexer = read_indexer(layer, call)};
 }
 
 }  // namespace headroom

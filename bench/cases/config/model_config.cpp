@@ -81,6 +81,7 @@ struct AlikeLayers {
   LayerCalls calls;
   int64_t count = 0;
   int64_t borrowers = 0;
+  int64_t indexers = 0;
 };
 
 /// The most keys that one query sees.
@@ -107,6 +108,7 @@ std::vector<AlikeLayers> gather_layers(const ConfigKeys& config, std::span<const
     if (i >= first_borrower && group.count == 0)
       config.find({"num_kv_shared_layers"})
           ->fail(fmt::format("layer {} has no earlier layer of its kind whose cache it could read", i));
+    if (calls.indexer.heads > 0 && (group.count == 0 || makes_own_lists(config, i))) ++group.indexers;
     ++group.count;
     group.borrowers += i >= first_borrower ? 1 : 0;
   }
@@ -124,7 +126,8 @@ void add_self_attention(const ConfigKeys& config, std::span<const LayerRole> rol
       config.fail(error.what());
     }
     call.context = 0;
-    model.attention_layers.push_back({alike.count, std::move(call), phase, alike.borrowers});
+    model.attention_layers.push_back({alike.count, std::move(call), phase, alike.borrowers,
+                                      alike.calls.compression, alike.calls.indexer, alike.indexers});
   };
   for (const AlikeLayers& alike : gather_layers(config, roles)) {
     add(alike, alike.calls.decode, alike.calls.prefill ? std::optional(Phase::decode) : std::nullopt);
@@ -157,14 +160,20 @@ void read_network_sizes(const ConfigKeys& config, Model& model) {
 void note_omissions(const JsonValue& file, const ConfigKeys& config, std::span<const LayerRole> roles,
                     Model& model) {
   const auto note = [&](std::string text) { model.notes.push_back(std::move(text)); };
-  if (const auto sparse = std::ranges::count(roles, LayerRole::sparse); sparse > 0) {
-    note(config.find({"blocksparse_block_size"})
-             ? fmt::format("the {} block-sparse layers attend to seeded lists, as long as the model's are at "
-                           "max_position_embeddings",
-                           sparse)
-             : fmt::format(
-                   "the indexer that chooses the keys of the {} sparse layers is left out, with its cache",
-                   sparse));
+  for (const LayerGroup& group : model.attention_layers) {
+    if (group.kind() != LayerKind::sparse) continue;
+    if (config.find({"blocksparse_block_size"})) {
+      note(
+          fmt::format("the {} block-sparse layers attend to seeded lists, as long as the model's are at "
+                      "max_position_embeddings",
+                      group.count));
+    } else if (group.indexers == 0) {
+      note(
+          fmt::format("the indexer that chooses the keys of the {} sparse layers is left out, with its cache",
+                      group.count));
+    } else if (group.call.top_block > 1) {
+      note("the indexer scores tokens as DeepSeek-V3.2's does, and gives each block its best token's score");
+    }
   }
   if (const auto compressed = std::ranges::count(roles, LayerRole::compressed); compressed > 0) {
     note(

@@ -3,6 +3,7 @@
 #include "bench/planning/call_plan.hpp"
 #include "kernels/decode/decode.hpp"
 #include "kernels/fmha/fmha.hpp"
+#include "kernels/mixed/mixed.hpp"
 
 namespace headroom {
 namespace {
@@ -16,18 +17,24 @@ class BuiltInCall final : public Call {
 
   [[nodiscard]] SkipWalker skip_walker(const BatchTables& tables) const override {
     if (tables.problem().skip == 0) return {};
-    return std::visit([&](const auto& plan) { return headroom::skip_walker(plan, tables); }, plan_.kernels);
+    if (const auto* decode = std::get_if<DecodePlan>(&plan_.kernels))
+      return headroom::skip_walker(*decode, tables);
+    return headroom::skip_walker(std::get<FmhaPlan>(plan_.kernels), tables);
   }
 
   void prepare(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) override {
     if (const auto* decode = std::get_if<DecodePlan>(&plan_.kernels))
       return prepare_decode(*decode, tensors, workspace, stream);
+    if (const auto* batch = std::get_if<MixedPlan>(&plan_.kernels))
+      return prepare_mixed(*batch, workspace, stream);
     prepare_fmha(std::get<FmhaPlan>(plan_.kernels), workspace, stream);
   }
 
   void run(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) const override {
     if (const auto* decode = std::get_if<DecodePlan>(&plan_.kernels))
       return run_decode(*decode, tensors, workspace, stream);
+    if (const auto* batch = std::get_if<MixedPlan>(&plan_.kernels))
+      return run_mixed(*batch, tensors, workspace, *cublas_, stream);
     run_fmha(std::get<FmhaPlan>(plan_.kernels), tensors, workspace, *cublas_, stream);
   }
 

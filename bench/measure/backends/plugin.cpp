@@ -127,7 +127,7 @@ class PluginBackend final : public Backend {
   }
 
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
-    if (op == Op::combine) return Refusal{"a plug-in runs decode, fmha and tpot"};
+    if (op == Op::combine || op == Op::mixed) return Refusal{"a plug-in runs decode, fmha and tpot"};
     auto call = std::make_unique<PluginCall>(*plugin_, op, problem);
     if (auto refusal = call->plan()) return *refusal;
     return call;

@@ -15,11 +15,20 @@ Network::Network(const Workload& workload, cudaStream_t stream) : shape_(*worklo
   const int64_t hidden = shape_.hidden;
   const auto gain = [&] { return seeded(shape_.whole ? 1 : 0, hidden, kGainDeviation); };
   for (const Layers& group : workload.groups) {
-    const int64_t projected = projected_width(group.problem);
-    const int64_t attended = attended_width(group.problem);
+    const int64_t projected = projected_width(group);
+    const int64_t attended = attended_width(group);
+    const int64_t source = query_source_width(group, hidden);
+    const Problem& problem = group.problem;
     for (int64_t i = 0; i < group.count; ++i) {
       layers_.push_back({projected, attended, gain(), weights(projected, hidden), weights(hidden, attended),
                          gain(), weights(2 * shape_.mlp, hidden), weights(hidden, shape_.mlp)});
+      Layer& layer = layers_.back();
+      layer.index = weights(group.has_indexer(i) ? group.indexer.input_width(problem.heads.kv) : 0, source);
+      if (!group.compression) continue;
+      layer.query_down = weights(group.compression->query_rank, hidden);
+      layer.query_up = weights(query_width(group), source);
+      layer.key_up = weights(problem.heads.q * group.compression->plain_channels, problem.value_size());
+      layer.value_up = weights(attended, problem.value_size());
     }
   }
   ends_ = {seeded(shape_.vocabulary, hidden, 1), gain(), weights(shape_.vocabulary, hidden)};
@@ -29,6 +38,8 @@ Network::Network(const Workload& workload, cudaStream_t stream) : shape_(*worklo
   normed_ = activations(hidden);
   projected_ = activations(shape_.most_projected_width);
   attended_ = activations(shape_.most_attended_width);
+  low_rank_ = activations(shape_.most_query_rank);
+  latent_queries_ = activations(shape_.most_latent_query_width);
   gates_ = activations(2 * shape_.mlp);
   activated_ = activations(shape_.mlp);
   if (!shape_.whole) return;
@@ -43,8 +54,9 @@ Network::Network(const Workload& workload, cudaStream_t stream) : shape_(*worklo
 
 Buffer Network::seeded(int64_t rows, int64_t columns, float deviation) {
   Buffer matrix(rows * columns * kElementBytes);
+  ++seed_;  // For an empty one too, so that leaving a matrix out changes no other.
   if (matrix.bytes() > 0)
-    fill_runs(matrix.data(), rows, columns, columns, {shape_.dtype, ++seed_, deviation}, stream_);
+    fill_runs(matrix.data(), rows, columns, columns, {shape_.dtype, seed_, deviation}, stream_);
   return matrix;
 }
 
@@ -52,12 +64,23 @@ Buffer Network::weights(int64_t outputs, int64_t inputs) {
   return seeded(outputs, inputs, 1 / std::sqrt(static_cast<float>(std::max<int64_t>(inputs, 1))));
 }
 
+void Network::use(const Cublas& cublas, std::span<std::byte> workspace) {
+  cublas_ = &cublas;
+  cublas_workspace_ = workspace;
+  projector_.emplace(cublas, workspace);
+}
+
+void Network::project_source(const Pass& pass, const Buffer& matrix, int64_t outputs, void* target) {
+  projector_->run({pass.rows, matrix.bytes() / kElementBytes / outputs, outputs, shape_.dtype},
+                  pass.query_source, matrix.data(), target, stream_);
+}
+
 void Network::embed(int64_t rows, const int* tokens) {
   if (shape_.whole) gather_rows(hidden_rows(rows), ends_.embedding.data(), tokens, hidden_.data(), stream_);
 }
 
 void Network::run_layer(std::size_t layer, int64_t rows,
-                        const std::function<const void*(const void*)>& attend) {
+                        const std::function<const void*(const Pass&)>& attend) {
   const Layer& w = layers_[layer];
   const bool whole = shape_.whole;
   const int64_t hidden = shape_.hidden;
@@ -71,8 +94,12 @@ void Network::run_layer(std::size_t layer, int64_t rows,
     return normed_.data();
   };
 
-  project(whole ? normed(w.attention_gain) : hidden_.data(), hidden, w.qkv, projected_, w.projected_width);
-  project(attend(projected_.data()), w.attended_width, w.out, whole ? hidden_ : normed_, hidden);
+  const void* input = whole ? normed(w.attention_gain) : hidden_.data();
+  const int64_t query_rank = w.query_down.bytes() / kElementBytes / hidden;
+  project(input, hidden, w.qkv, projected_, w.projected_width);
+  if (query_rank > 0) project(input, hidden, w.query_down, low_rank_, query_rank);
+  const Pass pass{w, rows, query_rank > 0 ? low_rank_.data() : input, projected_.data()};
+  project(attend(pass), w.attended_width, w.out, whole ? hidden_ : normed_, hidden);
   if (!whole) return;
   project(normed(w.mlp_gain), hidden, w.gate_up, gates_, 2 * shape_.mlp);
   gated_activation({rows, shape_.mlp, shape_.dtype}, gates_.data(), activated_.data(), stream_);

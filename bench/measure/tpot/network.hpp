@@ -22,6 +22,9 @@ class Network {
     int64_t projected_width;
     int64_t attended_width;
     Buffer attention_gain, qkv, out, mlp_gain, gate_up, down;
+    /// A latent layer's. `key_up` and `value_up` have a matrix for each head.
+    Buffer query_down, query_up, key_up, value_up;
+    Buffer index;
   };
   struct Ends {
     Buffer embedding, gain, head;
@@ -33,13 +36,26 @@ class Network {
 
   Network(const Workload& workload, cudaStream_t stream);
 
+  /// What attention is given in one pass through one layer.
+  struct Pass {
+    const Layer& weights;
+    int64_t rows;
+    const void* query_source;  ///< The layer's input, or its projection to the queries' low rank.
+    void* projected;
+  };
+
   /// Before anything runs.
-  void use(const Cublas& cublas, std::span<std::byte> workspace) { projector_.emplace(cublas, workspace); }
+  void use(const Cublas& cublas, std::span<std::byte> workspace);
 
   /// Starts a pass of `rows` tokens.
   void embed(int64_t rows, const int* tokens);
-  /// `attend` is given the projected rows, and returns attention's output.
-  void run_layer(std::size_t layer, int64_t rows, const std::function<const void*(const void*)>& attend);
+  /// `attend` returns attention's output.
+  void run_layer(std::size_t layer, int64_t rows, const std::function<const void*(const Pass&)>& attend);
+  /// Projects a pass's `query_source` by a matrix of `outputs` rows.
+  void project_source(const Pass& pass, const Buffer& matrix, int64_t outputs, void* target);
+  void multiply(const MatrixProduct& product) const {
+    cublas_->multiply(product, cublas_workspace_, stream_);
+  }
   /// Keeps `count` rows of this pass, from which the step's rows `first` onward choose their first tokens.
   void keep_last_rows(int64_t first, int64_t count, const int* rows);
   /// Chooses tokens after this pass, or the `first` ones after the rows that were kept.
@@ -48,6 +64,9 @@ class Network {
   [[nodiscard]] BeamSearches searches() const;
   /// Room for the attention output of a whole chunk.
   [[nodiscard]] void* attended() const { return attended_.data(); }
+  /// And for a latent layer's queries before they are absorbed.
+  [[nodiscard]] void* latent_queries() const { return latent_queries_.data(); }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
 
   [[nodiscard]] const NetworkShape& shape() const { return shape_; }
   [[nodiscard]] const std::deque<Layer>& layers() const { return layers_; }
@@ -63,10 +82,13 @@ class Network {
   NetworkShape shape_;
   cudaStream_t stream_;
   uint64_t seed_ = 1000;
+  const Cublas* cublas_ = nullptr;
+  std::span<std::byte> cublas_workspace_;
   std::optional<Projector> projector_;
   std::deque<Layer> layers_;
   Ends ends_;
-  Buffer hidden_, last_hidden_, normed_, projected_, attended_, gates_, activated_;
+  Buffer hidden_, last_hidden_, normed_, projected_, attended_, low_rank_, latent_queries_, gates_,
+      activated_;
   Choice choice_;
 };
 

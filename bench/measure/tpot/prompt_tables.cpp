@@ -43,8 +43,7 @@ ChunkTables::ChunkTables(const Problem& prompts, const std::vector<Chunk>& chunk
   const std::vector<int64_t> starts = prompt_starts(prompts);
   std::vector<int> tables;
   for (const Chunk& chunk : chunks) {
-    const int64_t first =
-        first_requests_.emplace_back(std::min(chunk.first_request, prompts.batch - prefill.batch));
+    const int64_t first = first_requests_.emplace_back(first_request_of_call(prompts, chunk, prefill.batch));
     for (int64_t request = first; request < first + prefill.batch; ++request) {
       const int64_t so_far =
           std::clamp<int64_t>(chunk.first_token + chunk.tokens - starts[request], 0, prompts.length(request));

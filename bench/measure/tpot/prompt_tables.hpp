@@ -31,6 +31,12 @@ class Prompts {
   Buffer last_rows_;
 };
 
+/// A chunk's call has room for `requests` requests, which start here. Those outside the chunk have no
+/// queries.
+inline int64_t first_request_of_call(const Problem& prompts, const Chunk& chunk, int64_t requests) {
+  return std::min(chunk.first_request, prompts.batch - requests);
+}
+
 /// What tells one FMHA problem which tokens each chunk has.
 class ChunkTables {
  public:

@@ -27,9 +27,15 @@ bool is_sampled(std::size_t chunk, std::size_t chunks) {
 ServingFixture::ServingFixture(Card& card, Backend& backend, const Case& c) : TpotFixture(card, backend, c) {
   if (!workload().prefills()) return;
   for (const Layers& layers : workload().groups) {
-    const auto plan = [&](const Problem& problem) { return Prefill(backend, problem, layers.prefix); };
-    const auto falls_back = [](const Prefill& prefill) { return prefill.call->fallback().has_value(); };
-    enrol(prefills_.emplace_back(plan_prefill(workload(), layers, plan, falls_back)), layers.count);
+    Prefill& prefill = prefills_.emplace_back();
+    for (const PrefillCall& call : prefill_calls(workload(), layers, card.defects)) {
+      const auto plan = [&](const Problem& problem) { return FmhaCall(backend, problem, call.prefix); };
+      const auto falls_back = [](const FmhaCall& planned) { return planned.call->fallback().has_value(); };
+      enrol(prefill.calls.emplace_back(plan_prefill(workload(), call.problem, plan, falls_back)),
+            layers.count);
+    }
+    prefill.over_cache =
+        layers.decompresses() ? prefill_problem(workload(), layers) : prefill.calls.front().problem;
   }
 }
 
@@ -38,8 +44,12 @@ void ServingFixture::seed_inputs() {
   network_.emplace(workload(), card().stream);
   if (!workload().prefills()) return;
   prompts_.emplace(workload());
-  for (Prefill& prefill : prefills_)
-    prefill.tables.emplace(workload().prompts, prompts_->chunks(), prefill.problem);
+  for (std::size_t group = 0; group < prefills_.size(); ++group) {
+    Prefill& prefill = prefills_[group];
+    const Layers& layers = rigs()[group].layers;
+    prefill.tables.emplace(workload().prompts, prompts_->chunks(), prefill.over_cache);
+    if (layers.decompresses()) prefill.decompressed.emplace(workload(), layers, card().defects);
+  }
   for (const LayerRig& rig : rigs()) {
     if (!rig.layers.appends) continue;
     for (const SeededTensors& layer : rig.tensors) layer.poison_cache(card().stream);
@@ -48,16 +58,15 @@ void ServingFixture::seed_inputs() {
 
 void ServingFixture::prepare_workspace() {
   add_workspace();
-  network_->use(card().cublas,
-                {workspaces().front().view().region<std::byte>(unfused::kCublas), kCublasWorkspaceBytes});
+  network_->use(card().cublas, {workspace().region<std::byte>(unfused::kCublas), kCublasWorkspaceBytes});
 }
 
 void ServingFixture::start(Row& row) {
   if (workload().prefills()) row.phase = kPrefillPhase;
   for (std::size_t group = 0; group < prefills_.size(); ++group) {
-    const Prefill& prefill = prefills_[group];
-    prefill.call->prepare(chunk_tensors(0, group, rigs()[group].tensors.front()), prefill.workspaces.front(),
-                          card().stream);
+    for (const FmhaCall& fmha : prefills_[group].calls)
+      fmha.call->prepare(call_tensors(0, group, rigs()[group].tensors.front()), fmha.workspaces.front(),
+                         card().stream);
   }
   enqueue_prefill();
   card().stream.synchronize();
@@ -77,10 +86,19 @@ AttentionTensors ServingFixture::chunk_tensors(std::size_t chunk, std::size_t gr
   const Problem& decode = rigs()[group].layers.problem;
   AttentionTensors tensors = prefills_[group].tables->tensors(chunk, layer.unquantised().kv,
                                                               cached_sequences(decode) / decode.batch);
-  tensors.q = staged_queries();
-  tensors.out = network_->attended();
+  tensors.q = workspace().region(own_region::kStagedQueries);
+  tensors.out =
+      rigs()[group].layers.compression ? workspace().region(own_region::kLatentOutput) : network_->attended();
   tensors.sinks = layer.view().sinks;
+  tensors.lists = workspace().region<int>(own_region::kLists);
   return tensors;
+}
+
+AttentionTensors ServingFixture::call_tensors(std::size_t chunk, std::size_t group,
+                                              const SeededTensors& layer) const {
+  const AttentionTensors cache = chunk_tensors(chunk, group, layer);
+  const auto& decompressed = prefills_[group].decompressed;
+  return decompressed ? decompressed->own_tensors(chunk, cache, workspace(), network_->attended()) : cache;
 }
 
 // The first run is profiled, so it cannot hold the reference's launches, and each chunk overwrites the output
@@ -95,23 +113,59 @@ void ServingFixture::verify(Row& row) {
   TpotFixture::verify(row);
 }
 
-void ServingFixture::attend_checked(const Prefill& prefill, const AttentionTensors& tensors, int64_t tokens,
-                                    Row& row) const {
-  const Reference reference(prefill.problem, tensors, card().stream);
-  check(cudaMemsetAsync(tensors.out, kNanByte, tokens * attended_width(prefill.problem) * kElementBytes,
-                        card().stream),
+void ServingFixture::attend_chunk(const FmhaCall& fmha, const AttentionTensors& tensors, int64_t tokens,
+                                  Row* checked) const {
+  if (checked == nullptr) return fmha.call->run(tensors, fmha.workspaces.front(), card().stream);
+  const Problem& problem = fmha.problem;
+  const Reference reference(problem, tensors, card().stream);
+  check(cudaMemsetAsync(tensors.out, kNanByte,
+                        tokens * problem.heads.q * problem.value_size() * kElementBytes, card().stream),
         "poisoning the output");
-  prefill.call->run(tensors, prefill.workspaces.front(), card().stream);
-  accept(reference.check(prefill.problem, tensors.out, card().stream), row);
+  fmha.call->run(tensors, fmha.workspaces.front(), card().stream);
+  accept(reference.check(problem, tensors.out, card().stream), *checked);
 }
 
 void ServingFixture::enqueue_calls() const {
   TpotFixture::enqueue_calls();
-  for (std::size_t group = 0; group < prefills_.size(); ++group) {
-    const Prefill& prefill = prefills_[group];
-    prefill.call->run(chunk_tensors(0, group, rigs()[group].tensors.front()), prefill.workspaces.front(),
+  for (std::size_t group = 0; group < prefills_.size(); ++group)
+    attend_chunk(prefills_[group].calls.front(), call_tensors(0, group, rigs()[group].tensors.front()), 0,
+                 nullptr);
+}
+
+const void* ServingFixture::prefill_layer(std::size_t chunk, std::size_t group, const SeededTensors& layer,
+                                          const Network::Pass& pass, Row* checked) {
+  const Prefill& prefill = prefills_[group];
+  const Layers& layers = rigs()[group].layers;
+  const AttentionTensors cache = chunk_tensors(chunk, group, layer);
+  const LatentPass latent(*network_, pass, layers, prefill.over_cache);
+  void* staged = workspace().region(own_region::kStagedQueries);
+  const auto attend_with = [&](std::size_t call, const AttentionTensors& tensors, int64_t tokens) {
+    attend_chunk(prefill.calls[call], tensors, tokens, checked);
+  };
+  if (prefill.decompressed) {
+    latent.stage_plain_queries(cache, staged);
+    prefill.decompressed->run(chunk, latent, pass.projected, call_tensors(chunk, group, layer),
+                              layer.unquantised().kv, workspace(), attend_with, card().stream);
+    return network_->attended();
+  }
+
+  if (layers.compression) {
+    latent.stage_absorbed_queries(cache, staged);
+  } else {
+    rotate_and_append(prefill.over_cache, pass.rows, cache.first_query, pass.projected, staged, cache.kv,
                       card().stream);
   }
+  if (const Index* index = index_of(layer)) {
+    const IndexerPlan& plan = *index->plans->prefill;
+    IndexTensors tensors = index->seeded.tensors(workspace().region<int>(own_region::kLists));
+    void* inputs = workspace().region(own_region::kIndexInputs);
+    tensors.inputs = inputs;
+    network_->project_source(pass, pass.weights.index, plan.geometry.input_width, inputs);
+    choose_keys(plan, tensors, cache);
+    if (checked != nullptr) verify_keys(plan, tensors, cache, pass.rows);
+  }
+  attend_with(0, cache, pass.rows);
+  return layers.compression ? latent.expand(cache.out) : cache.out;
 }
 
 void ServingFixture::enqueue_prefill(Row* checked) {
@@ -122,21 +176,13 @@ void ServingFixture::enqueue_prefill(Row* checked) {
       network_->embed(chunk.tokens, prompts_->tokens().data<int>() + chunk.first_token);
     std::size_t depth = 0;
     for (std::size_t group = 0; group < prefills_.size(); ++group) {
-      const Prefill& prefill = prefills_[group];
-      for (const SeededTensors& layer : rigs()[group].tensors) {
+      const auto& layers = rigs()[group].tensors;
+      for (const SeededTensors& layer : layers) {
         const NvtxRange layer_range("layer");
-        const AttentionTensors tensors = chunk_tensors(number, group, layer);
-        network_->run_layer(depth++, chunk.tokens, [&](const void* projected) {
-          rotate_and_append(prefill.problem, chunk.tokens, tensors.first_query, projected, staged_queries(),
-                            tensors.kv, card().stream);
-          const auto& layers = rigs()[group].tensors;
-          if (checked != nullptr && is_sampled(number, prompts_->chunks().size()) &&
-              (&layer == &layers.front() || &layer == &layers.back())) {
-            attend_checked(prefill, tensors, chunk.tokens, *checked);
-          } else {
-            prefill.call->run(tensors, prefill.workspaces.front(), card().stream);
-          }
-          return tensors.out;
+        const bool is_checked = is_sampled(number, prompts_->chunks().size()) &&
+                                (&layer == &layers.front() || &layer == &layers.back());
+        network_->run_layer(depth++, chunk.tokens, [&](const Network::Pass& pass) {
+          return prefill_layer(number, group, layer, pass, is_checked ? checked : nullptr);
         });
       }
     }
@@ -158,12 +204,20 @@ void ServingFixture::enqueue_advance(const LayerRig& rig) {
 }
 
 void ServingFixture::enqueue_layer(const LayerRig& rig, const SeededTensors& layer, std::size_t depth) {
-  const int64_t rows = network_->shape().step_rows;
-  network_->run_layer(depth, rows, [&](const void* projected) {
-    rotate_and_append(rig.layers.problem, rows, nullptr, projected, layer.queries(), layer.unquantised().kv,
-                      card().stream);
+  const Problem& problem = rig.layers.problem;
+  network_->run_layer(depth, network_->shape().step_rows, [&](const Network::Pass& pass) {
+    const LatentPass latent(*network_, pass, rig.layers, problem);
+    if (rig.layers.compression) {
+      latent.stage_absorbed_queries(layer.unquantised(), layer.queries());
+    } else {
+      rotate_and_append(problem, pass.rows, nullptr, pass.projected, layer.queries(), layer.unquantised().kv,
+                        card().stream);
+    }
+    if (const Index* index = index_of(layer))
+      network_->project_source(pass, pass.weights.index, index->plans->decode->geometry.input_width,
+                               index->seeded.inputs());
     attend(rig, layer);
-    return layer.view().out;
+    return rig.layers.compression ? latent.expand(layer.view().out) : layer.view().out;
   });
 }
 

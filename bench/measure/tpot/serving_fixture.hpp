@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/measure/tpot/network.hpp"
+#include "bench/measure/tpot/decompressed_prefill.hpp"
 #include "bench/measure/tpot/prompt_tables.hpp"
 #include "bench/measure/tpot/tpot_fixture.hpp"
 
@@ -28,24 +28,32 @@ class ServingFixture final : public TpotFixture {
   [[nodiscard]] const Prompts& prompts() const { return *prompts_; }
 
  private:
-  /// A rig's FMHA call.
-  struct Prefill : BoundCall {
-    Prefill(Backend& backend, Problem planned, const std::string& group_prefix)
-        : BoundCall(backend, Op::fmha, planned, group_prefix + kPrefillPrefix), problem(std::move(planned)) {}
+  struct FmhaCall : BoundCall {
+    FmhaCall(Backend& backend, Problem planned, const std::string& region_prefix)
+        : BoundCall(backend, Op::fmha, planned, region_prefix), problem(std::move(planned)) {}
 
     Problem problem;
+  };
+  /// How a rig prefills.
+  struct Prefill {
+    std::deque<FmhaCall> calls;
+    Problem over_cache;  ///< A chunk's requests, over the cache as it is stored.
     std::optional<ChunkTables> tables;
+    std::optional<DecompressedPrefill> decompressed;
   };
 
-  [[nodiscard]] void* staged_queries() const {
-    return workspaces().front().view().region(kStagedQueriesRegion);
-  }
+  [[nodiscard]] const Workspace& workspace() const { return workspaces().front().view(); }
+  /// A chunk's view of a layer's cache, and the tensors of its first call, which differ if that decompresses.
   [[nodiscard]] AttentionTensors chunk_tensors(std::size_t chunk, std::size_t group,
                                                const SeededTensors& layer) const;
+  [[nodiscard]] AttentionTensors call_tensors(std::size_t chunk, std::size_t group,
+                                              const SeededTensors& layer) const;
   /// With `checked`, the row to which the verdicts on a sample of its attention calls go.
   void enqueue_prefill(Row* checked = nullptr);
-  void attend_checked(const Prefill& prefill, const AttentionTensors& tensors, int64_t tokens,
-                      Row& row) const;
+  const void* prefill_layer(std::size_t chunk, std::size_t group, const SeededTensors& layer,
+                            const Network::Pass& pass, Row* checked);
+  void attend_chunk(const FmhaCall& fmha, const AttentionTensors& tensors, int64_t tokens,
+                    Row* checked) const;
   void enqueue_start() override;
   void enqueue_step() override;
   void enqueue_advance(const LayerRig& rig) override;

@@ -2,6 +2,7 @@
 
 #include "analysis/statistics/percentile.hpp"
 #include "kernels/kv/append.hpp"
+#include "kernels/reference/index_check.hpp"
 #include "kernels/reference/random_fill.hpp"
 #include "profiles/nvtx_range.hpp"
 
@@ -11,10 +12,38 @@ void TpotFixture::seed_caches() {
   for (LayerRig& rig : mutable_rigs()) rig.tables.emplace(rig.layers.problem, Phase::decode);
   shorten();  // Seeded while short, a cache holds NaN wherever an append is yet to come.
   uint64_t seed = 0;
+  auto plans = own_plan().indexers.begin();
   for (LayerRig& rig : mutable_rigs()) {
-    for (int64_t layer = 0; layer < rig.layers.count; ++layer)
-      rig.tensors.emplace_back(*rig.tables, Seeding{++seed}, card().stream);
+    const Layers& layers = rig.layers;
+    for (int64_t number = 0; number < layers.count; ++number) {
+      SeededTensors& layer = rig.tensors.emplace_back(*rig.tables, Seeding{++seed}, card().stream);
+      if (layers.has_indexer(number)) {
+        indexes_.emplace(&layer, Index{&*plans,
+                                       {layers.problem, layers.indexer, plans->decode->geometry.queries, seed,
+                                        card().stream}});
+      } else if (layers.indexers > 0) {
+        layer.borrow_lists(rig.tensors[number - 1]);
+      }
+    }
+    ++plans;
   }
+}
+
+const TpotFixture::Index* TpotFixture::index_of(const SeededTensors& layer) const {
+  const auto found = indexes_.find(&layer);
+  return found != indexes_.end() ? &found->second : nullptr;
+}
+
+void TpotFixture::choose_keys(const IndexerPlan& plan, const IndexTensors& tensors,
+                              const AttentionTensors& attention) const {
+  const NvtxRange range("indexer");
+  run_indexer(plan, tensors, attention, workspaces().front().view(), card().stream);
+}
+
+void TpotFixture::verify_keys(const IndexerPlan& plan, const IndexTensors& tensors,
+                              const AttentionTensors& attention, int64_t queries) const {
+  if (const auto fault = wrong_lists(plan, tensors, attention, queries, card().stream))
+    throw CaseEnded(Status::wrong_result, *fault);
 }
 
 void TpotFixture::seed_inputs() {
@@ -22,7 +51,7 @@ void TpotFixture::seed_inputs() {
   for (const LayerRig& rig : rigs()) {
     const Problem& problem = rig.layers.problem;
     const int64_t elements =
-        problem.sequences() * problem.heads.kv * (problem.key_size() + problem.value_size());
+        problem.sequences() * problem.heads.kv * (problem.key_size() + problem.stored_value_size());
     for (int64_t layer = 0; layer < rig.layers.count; ++layer) {
       const RandomValues values{problem.dtype, ~new_kv_.size()};
       Buffer& new_kv = new_kv_.emplace_back();
@@ -48,6 +77,8 @@ void TpotFixture::enqueue_start() {
 
 void TpotFixture::attend(const LayerRig& rig, const SeededTensors& layer) const {
   if (rig.layers.appends) layer.quantise(Tokens::newest, card().stream);
+  if (const Index* index = index_of(layer))
+    choose_keys(*index->plans->decode, index->seeded.tensors(layer.lists()), layer.view());
   rig.call->run(layer.view(), rig.workspaces.front(), card().stream);
 }
 
@@ -87,8 +118,13 @@ void TpotFixture::verify(Row& row) {
   while (steps_done_ < workload().steps) step();
   verify_guards();
   for (const LayerRig& rig : rigs()) {
-    for (const SeededTensors& layer : rig.tensors)
+    for (const SeededTensors& layer : rig.tensors) {
+      if (const Index* index = index_of(layer)) {
+        const IndexerPlan& plan = *index->plans->decode;
+        verify_keys(plan, index->seeded.tensors(layer.lists()), layer.view(), plan.geometry.queries);
+      }
       accept(Reference(layer, card().stream).check(layer, card().stream), row);
+    }
   }
 }
 

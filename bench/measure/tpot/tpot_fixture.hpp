@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/measure/fixture.hpp"
+#include "kernels/reference/seeded_index.hpp"
 
 namespace headroom {
 
@@ -27,8 +28,20 @@ class TpotFixture : public Fixture {
   void seed_caches();
   /// Sets the lengths to where generation starts.
   void shorten();
-  /// Once a layer's newest K and V are in its 16-bit cache.
+  /// Once a layer's newest K and V are in its 16-bit cache, and any inputs of its indexer are there too.
   void attend(const LayerRig& rig, const SeededTensors& layer) const;
+
+  struct Index {
+    const OwnPlan::Indexers* plans;
+    SeededIndex seeded;
+  };
+  /// Null for a layer that has no indexer.
+  [[nodiscard]] const Index* index_of(const SeededTensors& layer) const;
+  void choose_keys(const IndexerPlan& plan, const IndexTensors& tensors,
+                   const AttentionTensors& attention) const;
+  /// Throws CaseEnded if the lists of the first `queries` queries are wrong.
+  void verify_keys(const IndexerPlan& plan, const IndexTensors& tensors, const AttentionTensors& attention,
+                   int64_t queries) const;
 
   /// Advances each group of layers, and then runs them.
   virtual void enqueue_step();
@@ -40,6 +53,7 @@ class TpotFixture : public Fixture {
   virtual void enqueue_start();
 
  private:
+  std::map<const SeededTensors*, Index> indexes_;
   std::vector<Buffer> new_kv_;  ///< By depth. Empty for a layer that does not append.
   Replay step_{[this] { enqueue_step(); }, Launch::eager};
   int64_t steps_done_ = 0;

@@ -11,14 +11,14 @@ import torch
 from headroom_gpu import backend_file, peers
 from headroom_gpu.binding import Binding
 from headroom_gpu.call import Call
-from headroom_gpu.descriptions import Problem
+from headroom_gpu.descriptions import PACKED_QUERIES, Problem
 from headroom_gpu.failures import Rejected
 from headroom_gpu.views import call_over
 
 LAYOUTS = ("dense", "paged", "packed")
 FEATURES = (
-    *("window", "chunked", "ragged", "empty", "growing", "cached_tokens", "cross_beams"),
-    *("scale", "softcap", "sinks", "lse", "value_size", "latent"),
+    *("window", "chunked", "ragged", "empty", "growing", "cached_tokens", "cross_beams", "mixed"),
+    *("scale", "softcap", "sinks", "lse", "value_size", "latent", "sparse", "fp8_cache"),
 )
 """Those of kernels/plan/features.hpp that a Call can describe."""
 
@@ -78,8 +78,8 @@ class Adapter:
 
     def plan(self, problem: Problem, stream: int, seconds_of: Callable[[Callable[[], object]], float]) -> Binding | str:
         """Returns the reason to skip the case, if there is one."""
-        if problem["layout"] == "dense" and problem["ragged"] and problem["op"] == "fmha":
-            return "ragged prompts need LAYOUT packed or paged"
+        if problem["layout"] == "dense" and problem["ragged"] and problem["op"] in PACKED_QUERIES:
+            return "ragged prompts and mixed batches need LAYOUT packed or paged"
         if problem["layout"] == "packed" and problem["op"] == "tpot":
             return "a cache that grows needs LAYOUT dense or paged"
         torch.cuda.set_stream(torch.cuda.ExternalStream(stream))

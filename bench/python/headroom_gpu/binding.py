@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from headroom_gpu.call import Call
-from headroom_gpu.descriptions import Addresses, Problem
+from headroom_gpu.descriptions import PACKED_QUERIES, Addresses, Problem
 from headroom_gpu.failures import Rejected
 from headroom_gpu.guards import Guards
 from headroom_gpu.views import call_over
@@ -120,7 +120,9 @@ class Binding:
     def own_bytes(self) -> int:
         """What PyTorch has allocated for inputs and outputs, which are not workspace."""
         held = [t for tensors in self._sets.values() for t in tensors.copies()]
-        held += [tensors.given.q_offsets for tensors in self._sets.values() if self._problem["op"] != "fmha"]
+        held += [
+            tensors.given.q_offsets for tensors in self._sets.values() if self._problem["op"] not in PACKED_QUERIES
+        ]
         held += [tensors.returned for tensors in self._sets.values() if tensors.returned is not None]
         return sum(_block_bytes(tensor) for tensor in held)
 

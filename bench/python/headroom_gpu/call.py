@@ -29,7 +29,7 @@ class Call:
     """
 
     op: str
-    """decode, fmha or tpot."""
+    """decode, fmha, tpot or mixed."""
     q: Tensor
     k: Tensor
     v: Tensor
@@ -49,7 +49,12 @@ class Call:
     """If it is there, to be filled with the natural logarithm of that denominator. It is float32, with the shape of
     `out` less its last dimension."""
     latent: bool
-    """Whether v is the first channels of k."""
+    """Whether v is the first channels of k. In an FP8 latent cache both are the entries' bytes, as uint8."""
+    lists: Tensor | None
+    """Sparse only. [queries, kv_heads, top_k], int32: the blocks of its own request that each query attends to, with
+    -1 for none. The causal mask applies within a block."""
+    top_block: int
+    """The tokens in such a block."""
     dtype: dtype
     batch: int
     q_heads: int

@@ -2,6 +2,9 @@
 
 from typing import TypedDict
 
+PACKED_QUERIES = ("fmha", "mixed")
+"""The operations in which each request has its own number of queries."""
+
 
 class Problem(TypedDict):
     op: str
@@ -25,6 +28,9 @@ class Problem(TypedDict):
     sinks: bool
     chunked: int
     lse: bool
+    top_k: int
+    top_block: int
+    fp8_entry_bytes: int  # 0 for a 16-bit cache.
     page_tokens: int
     queries: int  # In the whole batch.
     slots: int  # Tokens that the cache has room for.
@@ -43,6 +49,7 @@ class Addresses(TypedDict):
     page_table: int
     sinks: int
     lse: int
+    lists: int
     q_token_stride: int
     page_stride: int
     head_stride: int

@@ -27,6 +27,8 @@ void for_each_number(auto& p, auto visit) requires requires { p.heads; }
   visit("sinks", p.scores.sinks);
   visit("chunked", p.chunked);
   visit("lse", p.lse);
+  visit("top_k", p.top_k);
+  visit("top_block", p.top_block);
 }
 
 void for_each_number(auto& t, auto visit) requires requires { t.q_token_stride; }
@@ -47,6 +49,7 @@ void for_each_number(auto& t, auto visit) requires requires { t.q_token_stride; 
   visit("page_table", t.kv.page_table);
   visit("sinks", t.sinks);
   visit("lse", t.lse);
+  visit("lists", t.lists);
 }
 
 nb::dict numbers_of(const auto& described) {
@@ -88,10 +91,11 @@ nb::dict describe(Op op, const Problem& problem) {
   description["layout"] = std::string(kPythonLayouts.at(static_cast<std::size_t>(problem.layout)));
   description["value_size"] = problem.value_size();
   description["latent"] = problem.values == Values::latent;
+  description["fp8_entry_bytes"] = problem.kv.quantised() ? stored_bytes(problem, 1) : 0;
   description["causal"] = problem.causal();
-  description["ragged"] = !problem.lengths.empty();
+  description["ragged"] = !problem.lengths.empty() || !problem.requests.empty();
   description["scale"] = problem.scale();
-  description["queries"] = query_count(problem, op == Op::fmha ? Phase::prefill : Phase::decode);
+  description["queries"] = query_count(problem, phase_of(op));
   description["slots"] = cache_rows(problem) / problem.heads.kv;
   return description;
 }

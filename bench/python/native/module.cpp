@@ -27,10 +27,14 @@ int serve(std::vector<std::string> words, const nb::callable& make_adapter) {
 /// Device memory that somebody else owns, as a PyTorch tensor. It goes through DLPack.
 nb::ndarray<nb::pytorch> view(uintptr_t address, const std::vector<std::size_t>& shape,
                               const std::vector<int64_t>& strides, const std::string& dtype, int device) {
-  using Code = nb::dlpack::dtype_code;
-  const Code code = dtype == "int32" ? Code::Int : dtype == "bf16" ? Code::Bfloat : Code::Float;
-  const nb::dlpack::dtype type{static_cast<uint8_t>(code),
-                               static_cast<uint8_t>(dtype.ends_with("32") ? 32 : 16), 1};
+  constexpr auto kFloat16 = static_cast<uint8_t>(nb::dlpack::dtype_code::Float);
+  constexpr auto kBfloat16 = static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat);
+  static const std::map<std::string, nb::dlpack::dtype> types{{"bf16", {kBfloat16, 16, 1}},
+                                                              {"fp16", {kFloat16, 16, 1}},
+                                                              {"fp32", nb::dtype<float>()},
+                                                              {"int32", nb::dtype<int32_t>()},
+                                                              {"uint8", nb::dtype<uint8_t>()}};
+  const nb::dlpack::dtype type = types.at(dtype);
   return {reinterpret_cast<void*>(address), shape.size(), shape.data(), nb::handle(), strides.data(), type,
           nb::device::cuda::value,          device};
 }

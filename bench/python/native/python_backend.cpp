@@ -130,7 +130,9 @@ class PythonBackend final : public Backend {
   }
 
   Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) override {
-    if (op == Op::combine) return Refusal{"a Python backend runs decode, fmha and tpot"};
+    if (op == Op::combine) return Refusal{"a Python backend runs decode, fmha, tpot and mixed"};
+    if (problem.kv.quantised() && problem.values != Values::latent)
+      return Refusal{"a Python backend is given an FP8 cache only if it is a latent one"};
     if (op == Op::fmha && problem.lengths_vary)
       return Refusal{"a Python backend is not given the chunks of a served prompt; use prompt filled"};
     const std::function<double(const std::function<void()>&)> seconds_of = [this](const auto& candidate) {

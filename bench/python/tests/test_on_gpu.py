@@ -129,6 +129,7 @@ def test_ours_and_plain_pytorch_agree_on_each_option(tmp_path):
         *({"sinks": "on"}, {"softcap": 3}, {"scale": 1}, {"chunked": 100}, {"lse": "on"}, {"lengths": "gaps"}),
         *({"heads": heads} for heads in ("8/2/192/128", "8/2/512", "8/2/72", "8/2/96")),
         {"sinks": "on", "softcap": 20, "lse": "on", "lengths": "gaps", "chunked": 128, "window": 50},
+        *({"top_k": 40}, {"top_k": 3, "top_block": 32}, {"top_k": 64, "heads": "8/1/576/512", "values": "latent"}),
     ]
     shape = {"op": ["decode", "fmha"], "heads": "8/2/128", "context": 333, "batch": 4}
     backends = {"backend": ["headroom", str(DEFINITION)]}

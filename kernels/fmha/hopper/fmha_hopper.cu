@@ -32,10 +32,10 @@ __device__ __forceinline__ void attend(const HopperParams& p) {
   let_next_kernel_start();
 
   if (const int warp = uniform_warp_index(); warp < 4) {
-    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kProducerRegisters));
+    shrink_registers<kProducerRegisters>();
     produce(p, shared, warp);
   } else {
-    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kConsumerRegisters));
+    grow_registers<kConsumerRegisters>();
     Consumer<T, kConfig, kSkips>(p, shared, warp / 4 - 1).run();
     sync_cluster();  // A block must outlive its partner's arrivals on its barriers.
   }

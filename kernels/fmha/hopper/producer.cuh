@@ -15,7 +15,7 @@ inline constexpr int kClaimLeadTiles = 8;
 template <FmhaConfig kConfig, typename Item = typename HopperStorage<kConfig>::Item>
 __device__ __forceinline__ Item item_of(const HopperParams& p, int claim, int rank) {
   const bool pairs_heads = kConfig.parts() == 1 && p.cluster_blocks == 2 && !p.pairs_tiles;
-  FmhaWork work = p.schedule.work(pairs_heads ? 2 * claim + rank : claim);
+  FmhaWork work = p.work(pairs_heads ? 2 * claim + rank : claim);
   if (p.pairs_tiles) {
     // Where a request has no second tile, both blocks take the first, and write the same output.
     const int queries = p.first_query[work.request + 1] - p.first_query[work.request];
@@ -39,15 +39,19 @@ __device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStor
     shared.item_ring.wait_until_empty(number);
     while (claimed_tiles - atomicAdd(&shared.loaded_tiles, 0) > kClaimLeadTiles) __nanosleep(500);
     __syncwarp();
-    int claim = p.claims.fixed(round, blockIdx.x / p.cluster_blocks);
+    // A cluster that a work list has no use for ends at once, and leaves its SMs to the next kernel.
+    const FmhaClaims claims = p.has_work_list() ? p.work_list.claims() : p.claims;
+    const int cluster = blockIdx.x / p.cluster_blocks;
+    const bool is_spare = cluster >= claims.clusters;
+    int claim = is_spare ? claims.count : claims.fixed(round, cluster);
     if (round >= FmhaClaims::kFixedRounds) {
-      if (rank == 0) claim = p.claims.first_free() + atomicInc(p.next_claim, p.claims.last_draw());
+      if (rank == 0) claim = claims.first_free() + atomicInc(p.next_claim, claims.last_draw());
       claim = __shfl_sync(kAllLanes, claim, 0);
     }
     Item item;
     item.queries = 0;
-    if (claim < p.claims.count) item = item_of<kConfig>(p, claim, rank % p.cluster_blocks);
-    const bool ends = claim >= p.claims.count && round >= FmhaClaims::kFixedRounds;
+    if (claim < claims.count) item = item_of<kConfig>(p, claim, rank % p.cluster_blocks);
+    const bool ends = is_spare || (claim >= claims.count && round >= FmhaClaims::kFixedRounds);
     if (item.queries <= 0 && !ends) continue;
     if (rank < p.cluster_blocks) {
       *static_cast<Item*>(__cluster_map_shared_rank(&shared.items[shared.item_ring.stage(number)], rank)) =

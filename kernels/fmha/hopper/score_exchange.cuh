@@ -34,14 +34,7 @@ struct ScoreExchange {
 
     ring.wait_until_full(use);
 #pragma unroll
-    for (int block = 0; block < kBlocks; ++block) {
-      const float4 theirs = inbox.blocks[block][lane];
-      float(&mine)[4] = scores.x[block];
-      mine[0] += theirs.x;
-      mine[1] += theirs.y;
-      mine[2] += theirs.z;
-      mine[3] += theirs.w;
-    }
+    for (int block = 0; block < kBlocks; ++block) scores.add(block, inbox.blocks[block][lane]);
     pin(scores);
     __syncwarp();
     if (lane == 0) ring.empty(use).arrive_in(twin);

@@ -56,7 +56,7 @@ struct HopperStorage {
     key_ring.init(kConsumerWarps * tile_readers(cluster_blocks));
     value_ring.init(kConsumerWarps * tile_readers(cluster_blocks));
     item_ring.init((kConsumerWarps + kLoaderWarps) * cluster_blocks);
-    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    publish_barriers();
   }
 
   /// The block's next piece of work, once it is there. One with no queries ends the kernel.

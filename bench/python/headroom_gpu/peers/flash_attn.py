@@ -85,7 +85,7 @@ class Version2(FlashAttention):
 class Version3(FlashAttention):
     """It is given the fastest of three settings: its own choices, no splits, and no splits or packing of heads."""
 
-    FEATURES = (*FlashAttention.FEATURES, "value_size", "latent", "sinks")
+    FEATURES = (*FlashAttention.FEATURES, "value_size", "latent", "sinks", "mixed")
     SETTINGS: ClassVar[list[Options]] = [{"num_splits": 0}, {"num_splits": 1}, {"num_splits": 1, "pack_gqa": False}]
 
     def __init__(self) -> None:
