@@ -28,14 +28,20 @@ std::vector<CallStack*> stacks_in(Result& result) {
 }
 
 /// `place` is "file:line", perhaps with a remark after it. What is not known is question marks.
-void name_frame(const std::string& function, const std::string& place, Frame& frame) {
-  if (function != "??") frame.function = function;
+void name_frame(const std::string& function, const std::string& place, bool has_symbols, Frame& frame) {
   const std::size_t colon = place.rfind(':');
   const std::string rest = place.substr(colon + 1);
   const int64_t line = to_integer(rest.substr(0, rest.find(' '))).value_or(0);
+  if (function != "??" && (has_symbols || line > 0)) frame.function = function;
   if (line <= 0) return;
   frame.file = place.substr(0, colon);
   frame.line = static_cast<int>(line);
+}
+
+/// In a stripped file, addr2line names the nearest exported function, which is seldom the right one.
+bool has_symbol_table(const std::string& object) {
+  const auto sections = output_of({"sh", "-c", R"(readelf -SW "$0" 2>/dev/null)", object});
+  return sections.value_or("").find(" .symtab ") != std::string::npos;
 }
 
 /// addr2line prints each address, and then two lines for each of its frames. False if it could not be run.
@@ -45,10 +51,12 @@ bool look_up_addresses(const std::string& object, Addresses& addresses) {
   for (const auto& [offset, frames] : addresses) command.push_back(fmt::format("{:#x}", offset));
   const std::optional<std::string> output = output_of(command);
   const std::vector<std::string> lines = split(output.value_or(""), '\n');
+  const bool has_symbols = has_symbol_table(object);
   std::size_t at = 0;
   for (auto& [offset, frames] : addresses) {
     for (++at; at + 1 < lines.size() && !lines[at].starts_with("0x"); at += 2)
-      name_frame(lines[at], lines[at + 1], frames.emplace_back(Frame{.object = object, .offset = offset}));
+      name_frame(lines[at], lines[at + 1], has_symbols,
+                 frames.emplace_back(Frame{.object = object, .offset = offset}));
   }
   return output.has_value();
 }

@@ -17,6 +17,15 @@ TEST_F(NativeStacks, EachKindOfFailureNamesItsCaller) {
     EXPECT_TRUE(holds(joined(collect(stack, &Frame::function)), "ask_for_too_much"));
 }
 
+TEST_F(NativeStacks, AStrippedProgramGetsAddressesAndNoWrongNames) {
+  if (shell("strip -o stripped \"$(command -v mock)\"") != 0) GTEST_SKIP() << "there is no strip";
+  EXPECT_EQ(shell("headroom record -o r.json -- ./stripped too-much"), 1);
+  const Row run = read_result(scratch / "r.json").rows.at(0);
+  EXPECT_TRUE(holds(run.explanation.fault_stack.at(0).object, "stripped"));
+  for (const Frame& frame : run.explanation.fault_stack)
+    EXPECT_TRUE(!frame.object.ends_with("stripped") || frame.function.empty()) << frame.function;
+}
+
 TEST_F(NativeStacks, WithoutAddr2lineTheyKeepTheirAddresses) {
   EXPECT_EQ(shell("mkdir broken && ln -s /bin/false broken/addr2line && PATH=$PWD/broken:$PATH && "
                   "headroom record -- mock too-much"),
