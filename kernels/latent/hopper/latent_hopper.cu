@@ -9,12 +9,13 @@
 // Memory    A ring of three tiles of 64 entries (storage.cuh). The queries pass through it into the scorer's
 //           registers, so a third tile fits where they would have stayed. A tile is both K and V, and its
 //           weights replace its rotary channels.
-// Barriers  A tile is filled and freed in two halves, each by its own ring. The scorer lets the first half's
-//           warpgroup multiply at once, and the second only once the next Q K^T has been issued, so that the
-//           tensor cores have work during the next softmax:
+// Barriers  A tile is filled and freed in two halves, each by its own ring. The scorer announces a tile's
+// weights
+//           only once it has issued the next Q K^T, so that the tensor cores have work during the next
+//           softmax:
 //
-//               scorer   | softmax t |   Q K^T t+1   | softmax t+1 |
-//               values   | P V 1 t-1 | P V 0 t |     |  P V 1 t    |
+//               scorer   |  Q K^T t+1  | softmax t+1 |  Q K^T t+2  | softmax t+2 |
+//               values   |    load     |    P V t    |    load     |   P V t+1   |
 
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/instantiate.cuh"

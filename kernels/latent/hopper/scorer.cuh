@@ -24,8 +24,7 @@ class Scorer {
         weigh(scores, softmax, tiles_ + 1 == end, number);
       }
       publish_shared_writes();
-      signal(0);
-      signal(1);
+      signal_weights();
     }
   }
 
@@ -51,7 +50,7 @@ class Scorer {
   ///
   /// wgmma takes no operand from the lowest 24 registers, and the rest hold one fragment too few. So the
   /// first fragment of each half lives down there, and the two take turns in one place above.
-  __device__ __forceinline__ void start_scores(Accumulator<kTokens>& scores, bool owes_signals) const {
+  __device__ __forceinline__ void start_scores(Accumulator<kTokens>& scores, bool owes_weights) const {
     const auto keys = shared_.stages[Storage::stage(use_)].descriptor();
     const auto rotary = shared_.rotary_queries.descriptor();
     const Fragment first = moved(query_[0]);
@@ -62,8 +61,7 @@ class Scorer {
 #pragma unroll
     for (int j = 1; j < kHalfSteps; ++j) wgmma<T, kTokens, true>(scores.x, query_[j], keys.at(0, 16 * j));
     commit_products();
-    publish_shared_writes();
-    if (owes_signals) signal(0);
+    publish_shared_writes();  // Of the last tile's weights.
 
     wait_for_products<1>();
     const Fragment second = moved(query_[kHalfSteps]);
@@ -77,7 +75,7 @@ class Scorer {
     for (int j = kHalfSteps; j < 2 * kHalfSteps; ++j)
       wgmma<T, kTokens, true>(scores.x, j == kHalfSteps ? second : query_[j], keys.at(0, 16 * j));
     commit_products();
-    if (owes_signals) signal(1);
+    if (owes_weights) signal_weights();
   }
 
   /// A copy that ptxas cannot see through. No share has 2^31 tiles.
@@ -148,10 +146,10 @@ class Scorer {
     weights.scale_rows(normalisers);
   }
 
-  /// Lets a half multiply the tile before this one.
-  __device__ __forceinline__ void signal(int half) const {
+  /// Lets the other warpgroups multiply the tile before this one.
+  __device__ __forceinline__ void signal_weights() const {
     __syncwarp();
-    if (is_elected()) shared_.weighed[half][(tiles_ - 1) % kStages].arrive();
+    if (is_elected()) shared_.weighed[(tiles_ - 1) % kStages].arrive();
   }
 
   __device__ void store_rows(float (&target)[kRows], const RowFactors& factors) const {

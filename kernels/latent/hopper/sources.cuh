@@ -120,8 +120,8 @@ class PageSource {
 
 /// Entries one by one, by cp.async: those of a list, of a beam, or of an FP8 cache. A warp takes 16 tokens.
 ///
-/// Finding one is a chain of loads, so it is spread over three tiles: the list's entry, then the row and its
-/// prefetch, then the copy. In a cluster each block fetches one of the half's two groups, and passes it on
+/// Each half of the warp finds those of one tile, and a list's entries are read two tiles before that.
+/// In a cluster each block fetches one of the half's two groups, and passes it on
 /// once it has landed. Each fetches the rotary channels itself, since the weights might replace those too
 /// soon.
 template <typename T, bool kFollowsLists>
@@ -132,7 +132,8 @@ class TokenSource {
   __device__ __forceinline__ void begin(const Unit& unit, int tile) {
     if (fresh_lane() == 0) keys() = KeysOf<kFollowsLists>(part_.p, unit);
     __syncwarp();
-    entry_ = entry_of(tile);
+    entry_ = entry_of(tile + fresh_lane() / kWarpTokens);
+    first_lane_ = kWarpTokens;
     __syncwarp();
   }
 
@@ -154,10 +155,12 @@ class TokenSource {
     __syncwarp();
   }
 
-  __device__ __forceinline__ void find(int tile, int) {
-    row_ = row_of(tile, entry_);
-    entry_ = entry_of(tile + 1);
-    prefetch();
+  __device__ __forceinline__ void find(int tile, int end) {
+    first_lane_ ^= kWarpTokens;
+    if (first_lane_ != 0) return;
+    tile += fresh_lane() / kWarpTokens;
+    row_ = row_of(min(tile, end - 1), entry_);
+    entry_ = entry_of(tile + 2);
   }
 
   __device__ __forceinline__ void start(uint32_t use, int tile) {
@@ -170,7 +173,7 @@ class TokenSource {
     } else if (part_.half == 0) {
       if (part_.warp == 0 && fresh_lane() == 0) part_.shared.is_masked[Storage::stage(use)] = true;
       part_.seen(use, fresh_lane()) = part_.seen(use, fresh_lane() + kWarpThreads) =
-          __ballot_sync(kAllLanes, row_ != kNoRow);
+          __ballot_sync(kAllLanes, row_ != kNoRow) >> first_lane_;
     }
   }
 
@@ -204,20 +207,6 @@ class TokenSource {
     }
   }
 
-  /// Two lanes have each token, and each asks for one end of a group.
-  __device__ __forceinline__ void prefetch() const {
-    if (row_ == kNoRow) return;
-    const bool is_fp8 = part_.p.format.quantised();
-    const int group_bytes = is_fp8 ? kGroupChannels : 2 * kGroupChannels;
-    const std::byte* entry =
-        static_cast<const std::byte*>(part_.p.kv.k) + uint64_t{row_} * entry_bytes(part_.p, is_fp8);
-    const std::byte* end =
-        entry + first_group() * group_bytes + fresh_lane() / kWarpTokens * (group_bytes - 1);
-    prefetch_line(end);
-    if (groups() == 2) prefetch_line(end + group_bytes);
-    if (part_.half == 1) prefetch_line(entry + entry_bytes(part_.p, is_fp8) - 1);
-  }
-
   template <bool kFp8>
   __device__ __forceinline__ void copy(uint32_t use) const {
     const auto for_each_entry = [&](auto copy_part) {
@@ -225,7 +214,7 @@ class TokenSource {
       const uint32_t first = part_.stage(use).panel(0).from_row(first_token()).address(lane.row, lane.chunk);
 #pragma unroll
       for (int token = 0; token < kWarpTokens; token += 4) {
-        const uint32_t row = __shfl_sync(kAllLanes, row_, token + lane.row);
+        const uint32_t row = __shfl_sync(kAllLanes, row_, first_lane_ + token + lane.row);
         copy_part(EntryCopy<kFp8, Storage::Stage::kPanelBytes>(
             part_.p, lane, row, row != kNoRow, (first ^ token % 8 * kChunkBytes) + token * kLineBytes));
       }
@@ -266,6 +255,7 @@ class TokenSource {
   const Part& part_;
   uint32_t row_ = kNoRow;
   int entry_ = 0;
+  int first_lane_ = 0;  ///< Of those that have the next tile to start.
   bool is_in_flight_ = false;
 };
 

@@ -37,8 +37,7 @@ struct Storage {
   float rescale[kStages][kRows];
   Ring<kStages> halves[2];  ///< The second has the rotary panel too.
 
-  /// By tile. Each tells one half's warpgroup to multiply.
-  Mbarrier weighed[2][kStages];
+  Mbarrier weighed[kStages];  ///< By tile: its weights are there.
 
   Piece pieces[4];  ///< The loader is never that many ahead of the slower half.
   bool is_masked[kStages];
@@ -51,9 +50,7 @@ struct Storage {
 
   __device__ void init(int cluster_blocks) {
     for (Ring<kStages>& half : halves) half.init(kGroupWarps * cluster_blocks, kGroupWarps);
-    for (auto& half : weighed) {
-      for (Mbarrier& barrier : half) barrier.init(kGroupWarps);
-    }
+    for (Mbarrier& barrier : weighed) barrier.init(kGroupWarps);
     publish_barriers();
   }
 

@@ -43,7 +43,7 @@ class ValueHalf {
 
  private:
   __device__ __forceinline__ void await_weights(uint32_t tile) const {
-    shared_.weighed[half_][tile % kStages].wait(tile / kStages % 2);
+    shared_.weighed[tile % kStages].wait(tile / kStages % 2);
   }
 
   __device__ __forceinline__ void start_product(uint32_t stage) {
