@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 namespace headroom {
 namespace {
@@ -22,7 +21,6 @@ constexpr double kShortPart = 0.15;
 }  // namespace
 
 int prefill_clusters(const MixedWork& work, int claims, int clusters) {
-  if (const char* n = getenv("HR_N")) return std::min(atoi(n) / 2, claims);
   if (claims == 0) return 0;
   const double prefill_seconds = work.prefill_flops / kSmFlopsPerSecond;
   const double decode_seconds = work.decode_bytes / kSmBytesPerSecond;
@@ -36,7 +34,6 @@ int prefill_clusters(const MixedWork& work, int claims, int clusters) {
 /// Beside prefill there are more blocks than places. The GPU hands them to whichever SMs are free, and so to
 /// prefill's too once that has ended.
 OpenShares decode_shares(double decode_bytes, bool is_beside_prefill, int sm_count) {
-  if (const char* n = getenv("HR_S")) return {atoi(n), atoi(getenv("HR_T")), atof(getenv("HR_F"))};
   const int places = 2 * sm_count;
   const double long_shares = decode_bytes * (1 - kShortPart) / kLongShareBytes;
   if (!is_beside_prefill || 2 * long_shares < places) return {places};

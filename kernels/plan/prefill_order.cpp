@@ -1,7 +1,6 @@
 #include "kernels/plan/prefill_order.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/plan/tensor_sizes.hpp"
 
@@ -35,13 +34,12 @@ PrefillOrder order_prefill(const Problem& shape, std::vector<PromptChunk> prompt
     section.clear();
     section_bytes = 0;
   };
-  const int64_t most = getenv("HR_L") ? atoi(getenv("HR_L")) * kMiB : kSharedSectionBytes;
 
   std::ranges::stable_sort(prompts, std::greater(), &PromptChunk::tokens);
   for (const auto& [request, new_tokens, tokens] : prompts) {
     const int64_t head_bytes = stored_bytes(shape, shape.visible_tokens(tokens, new_tokens));
     for (int kv_head = 0; kv_head < shape.heads.kv; ++kv_head, section_bytes += head_bytes) {
-      if (section_bytes + head_bytes > most) close_section();
+      if (section_bytes + head_bytes > kSharedSectionBytes) close_section();
       for (int64_t row = 0; row < new_tokens; row += tile_rows) {
         const int64_t keys = shape.visible_tokens(tokens - new_tokens + row + tile_rows, tile_rows);
         section.push_back({keys, request, kv_head, static_cast<int>(row / tile_rows)});

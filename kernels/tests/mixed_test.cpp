@@ -95,6 +95,7 @@ TEST_F(Mixed, OneGraphServesEveryBatchWithinItsBounds) {
     auto plan = std::get<MixedPlan>(
         plan_mixed(with_requests(room, random_requests(random, 3, prefix)), gpu(), bounds));
     const GuardedWorkspace workspace(plan.workspace, stream);
+    test_cublas();  // It cannot start during a capture.
     const Graph graph(stream, [&] { run_plan(plan, tensors, workspace.view(), stream); });
     for (const auto& requests :
          std::vector<std::vector<RequestRun>>{random_requests(random, kRequests, prefix),

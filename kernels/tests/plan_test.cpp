@@ -174,6 +174,7 @@ TEST(DecodePlan, RefusalsNameTheCause) {
 
 TEST(KernelTable, EveryPortableKernelFits99KiB) {
   for (const DecodeConfig& config : kDecodeKernels) {
+    if (config.kind == DecodeKind::latent_hopper) continue;
     const KvFormat widest =
         config.kind == DecodeKind::kvarn ? KvFormat{KvFormat::Kind::kvarn, 8, 8} : KvFormat{};
     EXPECT_LE(config.shared_bytes(widest), 99 * kKiB);
