@@ -67,20 +67,26 @@ function(headroom_program name)
   headroom_set_flags(${name})
 endfunction()
 
-# headroom_test(<name> [GPU] SOURCES ... LIBRARIES ... [DEFINITIONS ...]). GPU tests carry the CTest label `gpu`.
+# headroom_test(<name> [GPU [ALONE <filter>]] SOURCES ... LIBRARIES ... [DEFINITIONS ...]). GPU tests carry the CTest
+# label `gpu`. Each runs alone, or with ALONE only those that match the filter do.
 function(headroom_test name)
   if(NOT HEADROOM_TESTS)
     return()
   endif()
-  cmake_parse_arguments(arg "GPU" "" "SOURCES;LIBRARIES;DEFINITIONS" ${ARGN})
+  cmake_parse_arguments(arg "GPU" "ALONE" "SOURCES;LIBRARIES;DEFINITIONS" ${ARGN})
   headroom_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES} GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)  # halves the tests' build time
   target_compile_definitions(${name} PRIVATE ${arg_DEFINITIONS})
-  if(arg_GPU)
-    set(properties LABELS gpu RESOURCE_LOCK gpu)
+  set(discover ${name} DISCOVERY_MODE PRE_TEST)
+  if(arg_ALONE)
+    gtest_discover_tests(${discover} TEST_FILTER -${arg_ALONE} PROPERTIES TIMEOUT 300 LABELS gpu)
+    list(APPEND discover TEST_FILTER ${arg_ALONE})
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300 ${properties})
+  if(arg_GPU)
+    set(properties LABELS gpu RUN_SERIAL ON)
+  endif()
+  gtest_discover_tests(${discover} PROPERTIES TIMEOUT 300 ${properties})
 endfunction()
 
 # headroom_embed(<target> <function> <files>...) compiles text files into the target. It defines

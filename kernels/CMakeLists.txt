@@ -3,7 +3,7 @@ headroom_library(headroom_plan
           plan/indexer_plan.cpp plan/kernel_table.cpp plan/mixed_plan.cpp plan/mixed_policy.cpp
           plan/prefill_order.cpp plan/problem.cpp plan/split_policy.cpp plan/tensor_sizes.cpp plan/text.cpp plan/workspace_layout.cpp
   PUBLIC fmt::fmt)
-headroom_test(plan_test SOURCES tests/plan_test.cpp LIBRARIES headroom_plan)
+headroom_test(plan_test SOURCES tests/mixed_plan_test.cpp tests/plan_test.cpp LIBRARIES headroom_plan)
 
 if(HEADROOM_CUDA)
   headroom_library(headroom_kernels
@@ -33,7 +33,7 @@ if(HEADROOM_CUDA)
             reference/skip_rule.cu reference/skip_walk.cpp reference/sparse_pattern.cu
     PUBLIC headroom_kernels)
 
-  headroom_test(kernels_gpu_test GPU
+  headroom_test(kernels_gpu_test GPU ALONE *Large.*
     SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/late_copy.cu
             tests/latent_test.cpp tests/mixed_test.cpp tests/sparse_test.cpp
             tests/reference_test.cpp tests/skip_test.cpp

@@ -16,6 +16,7 @@ runs=(
   "racecheck kernels_gpu_test Decode.AnyGroup*:Decode.EachReduction*:Decode.SplitsPast*:Decode.SeesTables*"
   "racecheck kernels_gpu_test Decode.AnFp8*"
   "racecheck kernels_gpu_test Fmha.OneToken*:Skip.ALarger*"
+  "racecheck kernels_gpu_test Latent.EveryReduction:Sparse.DecodeWithBeams"
   "racecheck measure_gpu_test Serving.Beams*"
 )
 

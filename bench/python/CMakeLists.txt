@@ -35,7 +35,7 @@ endif()
 
 if(HEADROOM_TESTS AND Python_FOUND)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tests/run_tests.py)
-  set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu TIMEOUT 900
+  set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 900
                        ENVIRONMENT PYTHONDONTWRITEBYTECODE=1
                        ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/lib/python)
 endif()
