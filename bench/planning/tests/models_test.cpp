@@ -76,8 +76,57 @@ TEST(ModelPlans, ProjectionsFollowEachGroupsOwnSizes) {
     return 4096 * (int64_t{64} * 192 + kv_heads * 320 + int64_t{64} * 128);
   };
   EXPECT_EQ(workload_of(c).tensor_bytes().at("weights"), 2 * (9 * layer(4) + 39 * layer(8)));
-  c.model = load_model("deepseek-r1");
-  EXPECT_TRUE(holds(h100_row(c).message, "latent attention's projections; use scope kernels"));
+  c.model = load_model("deepseek-v4-flash");
+  EXPECT_TRUE(holds(h100_row(c).message, "a latent cache without a kv_lora_rank; use scope kernels"));
+}
+
+int64_t region_bytes(const Row& row, std::string_view name) {
+  const auto region = std::ranges::find(row.workspace, name, &RegionUse::name);
+  return region != row.workspace.end() ? region->bytes : 0;
+}
+
+TEST(ModelPlans, ALatentLayerHasDeepSeeksWeightsAndEntries) {
+  Case c = step_of("deepseek-r1");
+  c.problem.kv = {KvFormat::Kind::fp8};
+  EXPECT_EQ(workload_of(c).tensor_bytes().at("kv_cache"), int64_t{61} * 656 * 32'768);
+  c.scope = Scope::block;
+  constexpr int64_t kLayer = 7168 * (1536 + 576) + 1536 * 128 * 192 + 512 * 128 * 256 + 128 * 128 * 7168;
+  EXPECT_EQ(workload_of(c).tensor_bytes().at("weights"), kLayer * 61 * 2);
+}
+
+TEST(ModelPlans, ACachedPrefixIsDecompressedInSlicesUnlessTheDefectIsOn) {
+  Case c = step_of("deepseek-r1");
+  c.scope = Scope::block;
+  for (const int64_t context : {32 * kKiB, 256 * kKiB}) {
+    c.problem.context = context;
+    EXPECT_EQ(region_bytes(h100_row(c), "decompressed_k"), int64_t{8192} * 128 * 192 * 2);
+    const Row unchunked = planned_row(c, load_gpu("h100"), {Defect::latent_prefix_unchunked});
+    EXPECT_EQ(region_bytes(unchunked, "decompressed_k"), (context - 8192) * 128 * 192 * 2);
+  }
+}
+
+TEST(ModelPlans, TheIndexerHasItsOwnCacheAndBoundedScores) {
+  Case c = step_of("glm-5.2", 8);
+  EXPECT_EQ(h100_row(c).other_memory_bytes.at("indexer_cache"), int64_t{21} * 132 * 32'768);
+  c.scope = Scope::block;
+  EXPECT_EQ(region_bytes(h100_row(c), "index_scores"), 256 * kMiB);
+  EXPECT_EQ(region_bytes(planned_row(c, load_gpu("h100"), {Defect::indexer_unchunked}), "index_scores"),
+            int64_t{8192} * 32'768 * 4);
+}
+
+TEST(ModelPlans, LatentAndSparseDecodeNeedNoMoreWorkspaceAtALongerContext) {
+  for (const auto* gpu : {"h100", "rtx-5090"}) {
+    for (const auto* model : {"deepseek-r1", "deepseek-v3.2", "minimax-m3"}) {
+      Case c{.model = load_model(model), .problem = {.context = 128 * kKiB}};
+      if (c.model.attention_layers.size() > 1 && c.model.attention_layers.back().call.top_k > 0)
+        c.layer = LayerKind::sparse;
+      const Row shorter = planned_row(c, load_gpu(gpu), {});
+      c.problem.context = 8 * kMiB;
+      const Row longer = planned_row(c, load_gpu(gpu), {});
+      EXPECT_EQ(longer.status, Status::ok) << longer.message;
+      EXPECT_LE(*longer.workspace_peak_bytes, *shorter.workspace_peak_bytes * 21 / 20) << model << ' ' << gpu;
+    }
+  }
 }
 
 TEST(ModelPlans, LayersThatShareACacheAttendAndStoreNothing) {
@@ -99,9 +148,6 @@ TEST(ModelPlans, TheSuiteHasEveryKindOfLayerOfEveryModel) {
     covered.emplace(c.model.name, c.op, chosen_layers(c).kind());
   for (const std::string_view name : built_in_model_names()) {
     const std::vector<LayerGroup> groups = load_model(name).attention_layers;
-    if (std::ranges::any_of(
-            groups, [](const LayerGroup& g) { return g.call.values == Values::latent || g.call.top_k > 0; }))
-      continue;
     for (const LayerGroup& group : groups) {
       for (const Op op : {Op::decode, Op::fmha})
         EXPECT_TRUE(group.is_cross() || covered.contains({std::string(name), op, group.kind()})) << name;
