@@ -16,7 +16,7 @@ headroom_library(headroom_compare
     compare/judge.cpp compare/judge_edges.cpp compare/ratios.cpp compare/side.cpp compare/statistics.cpp compare/steps.cpp
     compare/symptom.cpp compare/time_caveats.cpp compare/winners.cpp statistics/distributions.cpp
     present/axis_tables.cpp present/comparison_json.cpp present/comparison_markdown.cpp
-    present/comparison_text.cpp present/digest.cpp present/rerun.cpp present/result_table.cpp
+    present/comparison_text.cpp present/digest.cpp present/replay_text.cpp present/rerun.cpp present/result_table.cpp
     history/change_points.cpp history/history.cpp history/order.cpp present/history_output.cpp
     merge/merge.cpp report/page.cpp report/report.cpp
   PUBLIC headroom_analysis
@@ -40,7 +40,7 @@ set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 headroom_embed(headroom_compare page_files ${page}/page.html ${page}/style.css)
 headroom_embed(headroom_compare page_scripts ${page}/elements.js ${page}/cases.js ${page}/chart.js
                ${page}/findings.js ${page}/backends.js ${page}/edges.js ${page}/memory.js
-               ${page}/sweeps.js ${page}/skip.js ${page}/table.js ${page}/main.js)
+               ${page}/sweeps.js ${page}/skip.js ${page}/traces.js ${page}/table.js ${page}/main.js)
 headroom_embed(headroom_compare history_scripts ${page}/elements.js ${page}/chart.js ${page}/history.js)
 
 add_subdirectory(tests)

@@ -27,6 +27,14 @@ elseif(NOT TARGET Boost::math)
   target_compile_definitions(Boost::math INTERFACE BOOST_MATH_STANDALONE)
 endif()
 
+# Fast C++ CSV Parser is one header, csv.h, which distributions put in a folder of its own.
+find_path(HEADROOM_FCCP libfccp/csv.h DOC "The folder that holds libfccp/csv.h")
+if(HEADROOM_FCCP)
+  add_library(fccp::headers INTERFACE IMPORTED)
+  target_include_directories(fccp::headers INTERFACE ${HEADROOM_FCCP}/libfccp)
+endif()
+headroom_provide(fccp fccp::headers)
+
 if(HEADROOM_TESTS)
   find_package(GTest 1.12 QUIET)
   find_package(valijson QUIET)

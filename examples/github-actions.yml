@@ -28,7 +28,7 @@ jobs:
       - name: Build
         run: |
           sudo apt-get update
-          sudo apt-get install -y libfmt-dev rapidjson-dev libcli11-dev libboost-math-dev
+          sudo apt-get install -y libfmt-dev rapidjson-dev libfccp-dev libcli11-dev libboost-math-dev
           cmake -B build -DHEADROOM_CUDA=OFF -DHEADROOM_TESTS=OFF
           cmake --build build --parallel "$(nproc)"
       - name: Compare the plans for a B200

@@ -15,8 +15,11 @@ TMPDIR=$folder make_scratch # On the folder's own file system, so that a library
 while read -r name kind repository tag; do
   [[ ! -d $folder/$name-$tag ]] || continue
   say "Fetching $repository $tag"
-  GIT_TERMINAL_PROMPT=0 git -c advice.detachedHead=false clone --quiet --depth 1 --branch "$tag" \
+  part=(--depth 1 --branch "$tag")
+  [[ $kind != file ]] || part=(--no-checkout) # A shallow clone may lack the commit.
+  GIT_TERMINAL_PROMPT=0 git -c advice.detachedHead=false clone --quiet "${part[@]}" \
     "https://github.com/$repository.git" "$scratch/$name" || die "Could not download $repository. Is there a network?"
+  git -C "$scratch/$name" checkout --quiet --detach "$tag"
   rm -rf "$scratch/$name/.git"
   if [[ $kind == headers ]]; then
     find "$scratch/$name" -mindepth 1 -maxdepth 1 ! -name include ! -iname 'licen[sc]e*' -exec rm -rf {} +

@@ -87,7 +87,8 @@ install_what_is_missing() {
   fi
 
   local libraries=(fmt:fmt/core.h:libfmt-dev RapidJSON:rapidjson/reader.h:rapidjson-dev
-    CLI11:CLI/Version.hpp:libcli11-dev boost_math:boost/math/distributions/fwd.hpp:libboost-dev)
+    CLI11:CLI/Version.hpp:libcli11-dev boost_math:boost/math/distributions/fwd.hpp:libboost-dev
+    fccp:libfccp/csv.h:libfccp-dev)
   if have nvcc; then libraries+=(benchmark:benchmark/benchmark.h:libbenchmark-dev); fi
   install_libraries "${libraries[@]}"
 }

@@ -58,6 +58,7 @@ std::string_view to_string(Verdict verdict) {
 std::set<std::string> CompareOptions::needed_counters() const {
   std::set<std::string> names(counters.begin(), counters.end());
   names.emplace(metric("ttft_ms").key);
+  names.emplace(metric("token_p99_us").key);
   for (const Budget& budget : budgets) names.insert(budget.key);
   return names;
 }

@@ -184,21 +184,22 @@ void judge_time(const CaseComparison& pair, double threshold, Findings& findings
   }
 }
 
-/// TTFT is the median of a few runs near the power limit and has no interval, so only a large change counts.
-void judge_first_token(const CaseSummary& base, const CaseSummary& next, double time_threshold,
-                       Findings& findings) {
+/// TTFT is the median of a few runs near the power limit, and a trace's 99th percentile is the time of one
+/// step. Neither has an interval, so only a large change counts.
+void judge_lone_time(const Metric& time, std::string_view label, const CaseComparison& pair,
+                     double time_threshold, Findings& findings) {
   constexpr double kLeastThreshold = 0.25;
-  const auto seconds = [](const CaseSummary& summary) {
-    const auto found = summary.counters.find(metric("ttft_ms").key);
-    return found != summary.counters.end() ? found->second.most / 1e3 : 0;
+  const auto seconds = [&](const CaseSummary& summary) {
+    const auto found = summary.counters.find(time.key);
+    return found != summary.counters.end() ? found->second.most * *time.seconds_per_unit() : 0;
   };
-  const double before = seconds(base);
-  const double after = seconds(next);
+  const double before = seconds(*pair.base);
+  const double after = seconds(*pair.next);
   if (before <= 0 || after <= 0) return;
   if (std::abs(std::log(after / before)) <= std::log1p(std::max(time_threshold, kLeastThreshold))) return;
   findings.add(after > before ? Change::slower : Change::faster, after > before,
-               fmt::format("time to first token {} -> {}, {}", readable_seconds(before),
-                           readable_seconds(after), readable_ratio(after / before)));
+               fmt::format("{} {} -> {}, {}", label, readable_seconds(before), readable_seconds(after),
+                           readable_ratio(after / before)));
 }
 
 /// Of several searches the worst counts: the one with the nearest edge, and then with the most cliffs.
@@ -225,7 +226,8 @@ std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& opt
     judge_searches(*pair.base, *pair.next, options.allow_missing, findings);
     judge_kernels(*pair.base, *pair.next, findings);
     if (pair.time) judge_time(pair, options.time.threshold, findings);
-    judge_first_token(*pair.base, *pair.next, options.time.threshold, findings);
+    judge_lone_time(metric("ttft_ms"), "time to first token", pair, options.time.threshold, findings);
+    judge_lone_time(metric("token_p99_us"), "99th percentile", pair, options.time.threshold, findings);
     if (!pair.base->steps.empty() && !pair.next->steps.empty()) {
       for (const auto& [change, is_regression, detail] :
            judge_steps(pair.base->steps, pair.next->steps, options.time))

@@ -40,6 +40,9 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
                                ? "plan --gpu " + shell_word(gpu_argument(*context.gpu))
                                : "run";
   const std::string run = fmt::format("headroom {} --op {}{}", verb, shell_word(parts.front()), flags);
+  // Only `headroom run` replays a trace.
+  if (summary.paths.contains(kWorkloadFile.axis))
+    return {run, verb == "run" ? fmt::format("{} {}", kNsight, run) : ""};
   // Another backend may need the Python worker, which `headroom run` starts and Nsight follows.
   if (summary.name.find("/backend:") != std::string::npos && verb == "run")
     return {run, fmt::format("{} {}", kNsight, run)};

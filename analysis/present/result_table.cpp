@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/present/replay_text.hpp"
 #include "analysis/result/metrics.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
@@ -75,7 +76,7 @@ void print_result(const Result& result, std::ostream& out) {
   std::map<std::string, std::size_t> numbers;  // Many rows share a note, so each is printed once.
   std::string footnotes;
   for (const Row& row : result.rows) {
-    std::string name = row.name;
+    std::string name = with_short_requests(row.name);
     for (const std::string& note : notes_of(row)) {
       const auto [entry, is_new] = numbers.try_emplace(note, numbers.size() + 1);
       if (is_new) footnotes += fmt::format("[{}] {}\n", entry->second, printable(note));
@@ -90,7 +91,11 @@ void print_result(const Result& result, std::ostream& out) {
   }
   out << heading_of(result.context) << "\n\n";
   table.print(out);
-  out << '\n' << footnotes << (footnotes.empty() ? "" : "\n") << statuses_of(result.rows) << '\n';
+  out << '\n' << footnotes << (footnotes.empty() ? "" : "\n");
+  for (const Row& row : result.rows) {
+    if (row.replay) print_replay(row, out);
+  }
+  out << statuses_of(result.rows) << '\n';
 }
 
 }  // namespace headroom

@@ -130,6 +130,41 @@ Explanation read_explanation(const JsonValue& details) {
   return explanation;
 }
 
+ReplayedStep read_replayed_step(const JsonValue& json) {
+  const auto role = [](const JsonValue& name) { return name.as_one_of<StepRole>(kStepRoleNames); };
+  const std::optional<double> time = json.get<double>("time_us");
+  return {.number = read_count(json, "step"),
+          .roles = collect(json.items("roles"), role),
+          .requests = json.text("requests"),
+          .weight = json.get("weight", 0.0),
+          .status = json.at("status").as_one_of<Status>(kStatusNames),
+          .seconds = time ? std::optional(*time * kMicrosecond) : std::nullopt,
+          .workspace_bytes = json.get<int64_t>("workspace_bytes"),
+          .shared_bytes = json.get<int64_t>("shared_bytes"),
+          .shared_limit_bytes = json.get<int64_t>("shared_limit_bytes"),
+          .grid_blocks = json.get<int64_t>("grid_blocks")};
+}
+
+Replay read_replay(const JsonValue& json) {
+  Replay replay{read_count(json, "request_count"), read_count(json, "step_count"),
+                collect(json.items("steps"), read_replayed_step)};
+  const auto plans = json.find("plans");
+  if (!plans) return replay;
+  const auto peaks = [&](std::string_view key) {
+    return collect(plans->items(key), [](const JsonValue& point) {
+      return point.is(JsonType::null) ? std::nullopt : std::optional(point.as<int64_t>());
+    });
+  };
+  replay.plans = {read_count(*plans, "failed_steps"),
+                  read_count(*plans, "skipped_steps"),
+                  read_count(*plans, "steps_per_point", 1),
+                  peaks("cache_bytes"),
+                  peaks("workspace_bytes"),
+                  peaks("shared_bytes"),
+                  peaks("grid_blocks")};
+  return replay;
+}
+
 void read_measurement(const JsonValue& details, Row& row) {
   constexpr double kUnknown = NAN;
   if (const auto json = details.find("accuracy")) {
@@ -180,6 +215,7 @@ Row read_native_row(const JsonValue& json) {
   if (metric("driver_peak_bytes").in(row)) row.driver_peak_bytes = read_count(json, "driver_peak_bytes");
   read_profile(details, row);
   row.explanation = read_explanation(details);
+  if (const auto trace = details.find("trace")) row.replay = read_replay(*trace);
   read_measurement(details, row);
   for (const Metric& known : kMetrics) {
     if (known.derive != nullptr && known.derive(row)) row.counters.erase(std::string(known.key));

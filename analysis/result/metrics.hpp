@@ -64,6 +64,8 @@ inline constexpr std::array kMetrics = [] {
       Metric{"tpot_p99_ms", ms, lower, "99th percentile of TPOT"},
       Metric{"tpot_max_ms", ms, lower, "Worst TPOT"},
       Metric{"ttft_ms", ms, lower, "Time to first token"},
+      Metric{"token_median_us", us, lower, "Attention for each output token"},
+      Metric{"token_p99_us", us, lower, "99th percentile of attention for each output token"},
       Metric{"compile_ms", ms, neither, "First call, with compiling and tuning"},
       Metric{"attention_share", fraction, neither, "Fraction of TPOT spent in attention"},
       Metric{"gpu_time_us", us, lower, "GPU time"},

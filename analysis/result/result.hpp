@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "analysis/result/explanation.hpp"
+#include "analysis/result/replay.hpp"
 #include "kernels/plan/gpu_limits.hpp"
 #include "profiles/profile.hpp"
 
@@ -62,7 +63,8 @@ struct FileParam {
 };
 inline constexpr FileParam kModelConfig{"model", "model_config"};
 inline constexpr FileParam kBackendFile{"backend", "backend_file"};
-inline constexpr std::array kFileParams{kModelConfig, kBackendFile};
+inline constexpr FileParam kWorkloadFile{"workload", "workload_file"};
+inline constexpr std::array kFileParams{kModelConfig, kBackendFile, kWorkloadFile};
 
 /// Whether two cases differ in their backend alone. Such rivals are timed side by side, on one card.
 bool are_rivals(const Params& a, const Params& b);
@@ -141,7 +143,8 @@ struct Row {
   std::optional<Accuracy> accuracy;
   std::optional<Timing> timing;
   std::optional<CeilingShare> ceiling;
-  Counters counters;  ///< Any other number. See metrics.hpp.
+  Counters counters;             ///< Any other number. See metrics.hpp.
+  std::optional<Replay> replay;  ///< For a case that has a request trace.
 };
 
 /// The most shared memory that one launch asks for. Empty if none was recorded.

@@ -127,6 +127,40 @@ static Json to_json(const Shard& shard) {
   return {{"index", shard.index}, {"count", shard.count}, {"cases", shard.cases}, {"sweep", shard.sweep}};
 }
 
+static Json to_json(const ReplayedStep& step) {
+  return {{"step", step.number},
+          {"roles", step.roles},
+          {"weight", step.weight > 0 ? rounded(step.weight) : Json()},
+          {"status", step.status},
+          {"time_us", step.seconds ? microseconds(*step.seconds) : Json()},
+          {"workspace_bytes", step.workspace_bytes},
+          {"shared_bytes", step.shared_bytes},
+          {"shared_limit_bytes", step.shared_limit_bytes},
+          {"grid_blocks", step.grid_blocks},
+          {"requests", step.requests}};
+}
+
+static Json points_of(const StepPeaks& line) {
+  return collect(line, [](const std::optional<int64_t>& point) { return or_null(point); });
+}
+
+static Json to_json(const ReplayPlans& plans) {
+  return {{"failed_steps", plans.failed_steps},
+          {"skipped_steps", plans.skipped_steps},
+          {"steps_per_point", plans.steps_per_point},
+          {"cache_bytes", points_of(plans.cache_bytes)},
+          {"workspace_bytes", points_of(plans.workspace_bytes)},
+          {"shared_bytes", points_of(plans.shared_bytes)},
+          {"grid_blocks", points_of(plans.grid_blocks)}};
+}
+
+static Json to_json(const Replay& replay) {
+  return {{"request_count", replay.request_count},
+          {"step_count", replay.step_count},
+          {"steps", replay.steps},
+          {"plans", replay.plans}};
+}
+
 /// The row's `headroom` object.
 static Json details_of(const Row& row) {
   const Explanation& explanation = row.explanation;
@@ -157,6 +191,7 @@ static Json details_of(const Row& row) {
       {"fault_stack", unless_empty(explanation.fault_stack)},
       {"idle", explanation.idle},
       {"attention", unless_empty(explanation.attention)},
+      {"trace", row.replay},
       {"accuracy", row.accuracy},
       {"ceiling", row.ceiling}};
   if (const auto& timing = row.timing) {

@@ -1,10 +1,11 @@
 headroom_library(headroom_cases
-  SOURCES axes.cpp backends.cpp build_info.cpp case.cpp command_line.cpp digests.cpp gpu_file.cpp model.cpp
-          request_notation.cpp selection.cpp shard.cpp size_range.cpp suite.cpp sweep.cpp worker_protocol.cpp
+  SOURCES axes.cpp backends.cpp build_info.cpp case.cpp command_line.cpp csv_cells.cpp digests.cpp gpu_file.cpp
+          model.cpp request_notation.cpp request_trace.cpp selection.cpp shard.cpp size_range.cpp step_scheduler.cpp
+          suite.cpp sweep.cpp worker_protocol.cpp
           config/config_keys.cpp config/config_path.cpp config/config_tables.cpp config/layer_calls.cpp
           config/layer_pattern.cpp config/model_config.cpp config/unread_keys.cpp
   PUBLIC headroom_analysis
-  PRIVATE CLI11::CLI11)
+  PRIVATE CLI11::CLI11 fccp::headers)
 
 file(GLOB models CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/models/*.json)
 file(GLOB suites CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/suites/*.json)

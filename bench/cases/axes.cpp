@@ -38,6 +38,7 @@ constexpr Reach kDecodeAndFmha{"decode and fmha",
                                [](const Case& c) { return c.op == Op::decode || c.op == Op::fmha; }};
 constexpr Reach kTpot{"tpot", [](const Case& c) { return c.op == Op::tpot; }};
 constexpr Reach kMixed{"mixed", [](const Case& c) { return c.op == Op::mixed; }};
+constexpr Reach kReplays{"mixed with a workload", [](const Case& c) { return c.op == Op::mixed && c.trace; }};
 constexpr Reach kNotMixed{"all but mixed, whose requests set it",
                           [](const Case& c) { return c.op != Op::mixed; }};
 constexpr Reach kDecodes{"decode, combine and tpot",
@@ -294,6 +295,24 @@ Axis heads_axis() {
           .default_value = [=](const Case& c) { return shown(c.model.name.empty() ? Case{} : c); }};
 }
 
+/// The trace is read once, when its flag is parsed.
+Axis workload_axis() {
+  return {.key = "workload",
+          .placeholder = "FILE",
+          .help = "instead of requests: a trace to replay, as JSON lines, CSV or two columns of lengths",
+          .reach = kMixed,
+          .files = AxisFiles{kWorkloadFile, [](std::string_view) { return true; },
+                             [](const Case& c) { return c.trace ? c.trace->path : ""; }},
+          .parse =
+              [](std::string_view path) {
+                const auto trace =
+                    std::make_shared<const RequestTrace>(read_request_trace(std::string(path)));
+                return Setting{trace->name, [trace](Case& c) { c.trace = trace; }};
+              },
+          .value = [](const Case& c) -> ParamValue { return c.trace ? c.trace->name : ""; },
+          .default_value = [](const Case&) -> ParamValue { return ""; }};
+}
+
 LayerKind default_layer(const Case& c) { return c.model.attention_layers.front().kind(); }
 
 Mask default_mask(const Case& c) { return is_cross(c) ? Mask::full : Mask::causal; }
@@ -317,6 +336,11 @@ std::vector<Axis> make_axes() {
       always_named(axis("beams", &Problem::beams, size(), "beams per request (1)", kDecodes)),
       axis("requests", &Problem::requests, request_groups(),
            "each request's new and total tokens, as in 2q1k_32q1s8k", kMixed),
+      workload_axis(),
+      axis("token_budget", &Case::token_budget, size(), "the most new tokens in a step of a trace (8192)",
+           kReplays),
+      axis("max_requests", &Case::max_requests, size(), "the most requests in a step of a trace (256)",
+           kReplays),
       axis("prefix", &Problem::prefix, size(),
            "the first tokens of the context, which all requests share (0)", kSharesPrefix),
       axis("generated", &Case::generated, size(), "tokens to generate, or a beam's own (64, at most half)",

@@ -57,13 +57,32 @@ void require_at_most(const char* axis, int64_t value, const char* limit_name, in
                                with_commas(limit)));
 }
 
+StepLimits step_limits(const Case& c) { return {c.token_budget, c.max_requests, c.problem.prefix}; }
+
+/// No step has more requests than the case's batch, or a longer one than its context.
+void validate_trace(const Case& c) {
+  if (!c.problem.requests.empty()) throw InputError("give requests or a workload, not both");
+  require_schedulable(c.trace->requests, step_limits(c));
+  validate(step_of(c, {{default_batch(c), 1, default_context(c)}}));
+}
+
 }  // namespace
 
+StepScheduler steps_of(const Case& c) { return {c.trace->requests, step_limits(c)}; }
+
+Case step_of(Case c, std::vector<RequestRun> batch) {
+  c.trace.reset();
+  c.problem.requests = std::move(batch);
+  return c;
+}
+
 int64_t default_context(const Case& c) {
+  if (c.trace) return checked_sum({c.problem.prefix, c.trace->longest_tokens});
   return c.op == Op::mixed ? with_requests({}, c.problem.requests).context : kDefaultContext;
 }
 
 int64_t default_batch(const Case& c) {
+  if (c.trace) return std::min({c.max_requests, c.token_budget, std::ssize(c.trace->requests)});
   return c.op == Op::mixed ? with_requests({}, c.problem.requests).batch : 1;
 }
 
@@ -73,6 +92,7 @@ int64_t default_generated(const Case& c) {
 }
 
 int64_t default_q_len(const Case& c) {
+  if (c.trace) return std::min(c.token_budget, c.trace->longest_tokens);
   if (c.op == Op::mixed) return with_requests({}, c.problem.requests).q_len;
   return c.op == Op::fmha ? c.problem.context : 1;
 }
@@ -92,8 +112,9 @@ bool runs_layers(const Case& c, const LayerGroup& group) {
 }
 
 void validate(const Case& c) {
+  if (c.trace) return validate_trace(c);
   if (c.op == Op::mixed && c.problem.requests.empty())
-    throw InputError("mixed needs its requests, such as --requests 2q1k_32q1s8k");
+    throw InputError("mixed needs its requests, such as --requests 2q1k_32q1s8k, or a trace with --workload");
   const Problem problem = with_equal_lengths(c);
   validate(problem);
   for (const LayerGroup& group : c.model.attention_layers) {

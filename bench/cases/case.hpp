@@ -2,12 +2,14 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "analysis/result/result.hpp"
 #include "bench/cases/model.hpp"
+#include "bench/cases/step_scheduler.hpp"
 #include "kernels/plan/problem.hpp"
 
 namespace headroom {
@@ -68,6 +70,10 @@ struct Case {
   bool if_installed = false;  ///< The backend came from `all`, so the case is left out where that is missing.
   Cache cache = Cache::cold;
   Pacing timing = Pacing::chained;
+  /// For `mixed`, in place of the requests: the case then stands for every step of this trace.
+  std::shared_ptr<const RequestTrace> trace;
+  int64_t token_budget = kMostChunkTokens;
+  int64_t max_requests = 256;
 
   [[nodiscard]] Phase phase() const { return phase_of(op); }
   /// Whether it is `tpot` with more than attention's kernels:
@@ -87,6 +93,12 @@ const LayerGroup& chosen_layers(const Case& c);
 
 /// Whether a case runs this group of its model's layers. `tpot` runs every group that decodes.
 bool runs_layers(const Case& c, const LayerGroup& group);
+
+/// The steps of a case that has a trace. The case must outlive them.
+StepScheduler steps_of(const Case& c);
+
+/// One of those steps, as an ordinary `mixed` case.
+Case step_of(Case c, std::vector<RequestRun> batch);
 
 /// Throws InputError for a case that makes no sense on any GPU.
 void validate(const Case& c);

@@ -128,6 +128,9 @@ std::optional<Selection> parse_benchmark_arguments(std::optional<Op> op, int arg
     selection.cases = expand(parse_suite(suite, "standard input").sweeps);
   }
   std::erase_if(selection.cases, [op](const Case& c) { return op && c.op != op; });
+  if (std::ranges::any_of(selection.cases, [](const Case& c) { return c.trace != nullptr; }))
+    throw InputError(
+        "a workload is replayed by `headroom run`; this program takes one step, with --requests");
   if (selection.cases.empty()) {
     throw InputError(fmt::format("no case has op {}; `headroom run` runs every operation", to_string(*op)));
   }

@@ -120,6 +120,8 @@ class CaseList {
       throw InputError(fmt::format("two different models are both called {}; rename a config or its folder",
                                    in_quotes(a.model.name)));
     }
+    if (a.trace && a.trace->requests != b.trace->requests)
+      throw InputError(fmt::format("two traces are both called {}; rename a file", in_quotes(a.trace->name)));
     if (a.backend_file != b.backend_file)
       throw InputError(fmt::format("two backends are both called {}; rename a file", in_quotes(a.backend)));
   }

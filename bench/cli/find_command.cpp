@@ -239,6 +239,8 @@ Selection select_cases(SelectionOptions& options, std::size_t axis, const Search
     try {
       options.set(axis, std::to_string(*value));
       Selection selection = options.selection();
+      if (std::ranges::any_of(selection.cases, [](const Case& c) { return c.trace != nullptr; }))
+        throw InputError("find does not search a workload; `headroom plan` goes through all its steps");
       if (will_run) settle_backends(selection);
       return selection;
     } catch (const InputError&) {

@@ -6,6 +6,7 @@
 
 #include "bench/planning/call_plan.hpp"
 #include "bench/planning/own_plan.hpp"
+#include "bench/planning/trace_plan.hpp"
 #include "bench/planning/workload.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
@@ -13,12 +14,7 @@
 namespace headroom {
 namespace {
 
-Row skipped(Row row, std::string reason) {
-  return {.name = std::move(row.name),
-          .params = std::move(row.params),
-          .status = Status::skipped,
-          .message = std::move(reason)};
-}
+Row skipped(std::string reason) { return {.status = Status::skipped, .message = std::move(reason)}; }
 
 /// A run stops at its first failure, and so does its plan.
 void fail(Row& row, Status status, std::optional<std::string> reason) {
@@ -129,11 +125,11 @@ bool fits_with_its_source(const Workload& workload, const GpuLimits& gpu) {
 
 /// Sets `partial` if some launches are left out of the row: a library's, a quantiser's or the network's.
 Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool& partial) {
-  Row row{.name = name_of(c), .params = params_of(c)};
+  Row row;
   if (c.backend != kBuiltInBackend)
-    return skipped(std::move(row), "only the built-in backend has plans; measure this one with run");
+    return skipped("only the built-in backend has plans; measure this one with run");
   const Workload workload = workload_of(c);
-  if (auto reason = workload.reason_to_skip(gpu.memory_bytes)) return skipped(std::move(row), *reason);
+  if (auto reason = workload.reason_to_skip(gpu.memory_bytes)) return skipped(*reason);
   row.other_memory_bytes = workload.tensor_bytes();
 
   const Planned<OwnPlan> own_plan = plan_own(workload, gpu, defects);
@@ -187,10 +183,18 @@ std::optional<std::string> unmatched(const std::vector<LaunchRecord>& these,
 
 }  // namespace
 
-Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects) {
+Row planned_outcome(const Case& c, const GpuLimits& gpu, const Defects& defects) {
   bool partial = false;
   Row row = plan_case(c, gpu, defects, partial);
   mention_phase(c, row);
+  return row;
+}
+
+Row planned_row(const Case& c, const GpuLimits& gpu, const Defects& defects) {
+  if (c.trace && c.backend == kBuiltInBackend) return plan_trace(c, gpu, defects);
+  Row row = planned_outcome(c, gpu, defects);
+  row.name = name_of(c);
+  row.params = params_of(c);
   return row;
 }
 

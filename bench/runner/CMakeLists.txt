@@ -1,6 +1,7 @@
 # Running cases in worker processes, and saving their rows as they arrive.
 headroom_library(headroom_runner
-  SOURCES bisection.cpp experiment.cpp journal.cpp probes.cpp python.cpp run.cpp trial_log.cpp visible_gpus.cpp worker.cpp
+  SOURCES bisection.cpp experiment.cpp journal.cpp probes.cpp python.cpp run.cpp trace_run.cpp trial_log.cpp
+          visible_gpus.cpp worker.cpp
   PUBLIC headroom_compare headroom_planning headroom_process ${CMAKE_DL_LIBS})
 
 if(HEADROOM_CUDA AND HEADROOM_CUDNN_FRONTEND)

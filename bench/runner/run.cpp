@@ -6,12 +6,14 @@
 
 #include <fmt/core.h>
 
+#include "analysis/present/replay_text.hpp"
 #include "analysis/result/output_file.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/digests.hpp"
 #include "bench/runner/journal.hpp"
+#include "bench/runner/trace_run.hpp"
 #include "bench/runner/worker.hpp"
 
 namespace headroom {
@@ -29,7 +31,8 @@ class Progress {
     const long left = std::lround(per_case * static_cast<double>(total_ - done_));
     return fmt::format("[{:>{}}/{}, {}:{:02} left] {:>9}  {}", done_, std::to_string(total_).size(), total_,
                        left / 60, left % 60,
-                       row.timing ? readable_seconds(row.timing->seconds) : to_string(row.status), row.name);
+                       row.timing ? readable_seconds(row.timing->seconds) : to_string(row.status),
+                       with_short_requests(row.name));
   }
 
  private:
@@ -50,13 +53,14 @@ class Run {
 
   Result to_the_end() {
     for (std::vector<Case> cases = next_cases(); !cases.empty(); cases = next_cases()) {
+      if (cases.front().trace) {
+        replay(cases.front());
+        continue;
+      }
       Worker worker(settings_.selection, std::move(cases), settings_.timeout);
       // Only a worker can say which GPU this is. If the file has rows already, it was given too many cases.
       if (!journal_ && open_journal(worker.context()) > 0) continue;
-      while (std::optional<Row> row = worker.next_row()) {
-        journal_->add(*row);
-        say(progress_->line_after(*row));
-      }
+      while (std::optional<Row> row = worker.next_row()) save(*row);
     }
     Result result = journal_->finish(names_);
     if (!is_stream(output_.path)) say("Saved " + output_.path.string());
@@ -67,6 +71,22 @@ class Run {
   /// In one write, since other cards' runs share the stream.
   void say(const std::string& line) const {
     std::fputs((settings_.prefix + printable(line) + '\n').c_str(), stderr);
+  }
+
+  void save(const Row& row) {
+    journal_->add(row);
+    say(progress_->line_after(row));
+  }
+
+  /// A trace's steps are chosen from their plans, so the GPU must be known first.
+  void replay(const Case& c) {
+    if (!journal_) {
+      const Case smallest = step_of(c, {{1, 1, c.problem.prefix + 1}});
+      open_journal(Worker(settings_.selection, {smallest}, settings_.timeout).context());
+      if (journal_->has(name_of(c))) return;
+    }
+    save(run_trace(c, gpu_.value(), settings_.selection, settings_.timeout,
+                   [this](const std::string& line) { say(line); }));
   }
 
   /// The cases still to do that share a worker with the first of them.
@@ -82,6 +102,7 @@ class Run {
 
   /// Returns how many cases were done before.
   std::size_t open_journal(Context context) {
+    gpu_ = context.gpu;
     context.shard = settings_.shard;
     context.files = file_digests(settings_.selection.cases);
     const std::span<const std::string> resumed =
@@ -103,6 +124,7 @@ class Run {
   const RunSettings& settings_;
   std::vector<std::string> names_;
   ClaimedPath output_;
+  std::optional<GpuLimits> gpu_;
   std::optional<Journal> journal_;
   std::optional<Progress> progress_;
 };

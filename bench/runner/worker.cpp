@@ -47,6 +47,7 @@ std::vector<std::string> command_of(const Selection& settings, const Case& c) {
 }  // namespace
 
 bool share_a_worker(const Case& a, const Case& b) {
+  if (a.trace || b.trace) return false;
   return runs_in_python(a) || runs_in_python(b) ? a.backend == b.backend : a.op == b.op;
 }
 

@@ -14,7 +14,8 @@ struct WorkerRefusal {
   int exit_code = 0;
 };
 
-/// A benchmark binary runs one operation, and a Python worker runs one backend.
+/// A benchmark binary runs one operation, and a Python worker runs one backend. A trace has workers of its
+/// own.
 bool share_a_worker(const Case& a, const Case& b);
 
 /// One process, working through cases that share a worker.

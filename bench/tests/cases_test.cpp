@@ -31,9 +31,10 @@ Strings names_for(const std::string& flags) { return names_of(cases_for(flags));
 /// "32/8/128: 10 full, 52 window 1024".
 std::string attention_of(const Model& model) {
   Strings groups;
-  for (const auto& [count, call, phase, borrowers] : model.attention_layers) {
-    const int64_t window = call.window;
-    const int64_t cross = call.context;
+  for (const LayerGroup& group : model.attention_layers) {
+    const int64_t count = group.count;
+    const int64_t window = group.call.window;
+    const int64_t cross = group.call.context;
     groups.push_back(window > 0  ? fmt::format("{} window {}", count, window)
                      : cross > 0 ? fmt::format("{} cross {}", count, cross)
                                  : fmt::format("{} full", count));
@@ -62,7 +63,7 @@ TEST(Axes, DataTypesTakeTheirUsualNames) {
 
 TEST(Axes, ParamsHoldEveryAxisWithDefaultsFilledIn) {
   const Params params = params_of(cases_for("--op fmha --context 100")[0]);
-  EXPECT_EQ(params.size(), axes().size());
+  EXPECT_EQ(params.size(), axes().size() - 2);  // It has no requests and no workload.
   EXPECT_EQ(*find_param(params, "q_len"), ParamValue(int64_t{100}));
   EXPECT_EQ(*find_param(params, "layout"), ParamValue("packed"));
   EXPECT_EQ(*find_param(params, "heads"), ParamValue("32x8x128"));
