@@ -67,6 +67,27 @@ TEST(Report, DrawsEveryPartInChromiumAndKeepsNamesText) {
   EXPECT_FALSE(holds(*dom, "NaN"));
 }
 
+TEST(Report, DrawsATraceAndKeepsItsRequestsText) {
+  Row row = failed_row("mixed/workload:chat");
+  row.params = {{"op", "mixed"}, {"backend", "headroom"}};
+  const StepPeaks peaks{4096, std::nullopt, 8192};
+  row.replay = {.request_count = 2,
+                .step_count = 3,
+                .steps = {{.number = 1, .roles = {StepRole::sample}, .requests = "q8", .seconds = 1e-5},
+                          {.number = 3,
+                           .roles = {StepRole::first_failure},
+                           .requests = "<img src=y>",
+                           .status = row.status}},
+                .plans = ReplayPlans{1, 1, 1, peaks, peaks, peaks, peaks}};
+  const Scratch scratch;
+  const auto dom = in_browser(scratch, report_page({scratch.write("r.json", text_of(result_of({row})))}), R"(
+    say('charts', all('#traces .chart').length, 'times', all('#traces circle').length, 'images', all('img').length))");
+  if (!dom) GTEST_SKIP() << "chromium is not installed";
+  EXPECT_TRUE(holds(*dom, "[charts 5 times 1 images 0]"));
+  EXPECT_TRUE(holds(*dom, "--requests &lt;img src=y&gt;"));
+  EXPECT_FALSE(holds(*dom, "NaN"));
+}
+
 TEST(Report, PlotsWhatSkippingBuysAndWhatATokenTakes) {
   Result result = result_of({timed_row("fmha/batch:1", 90)});
   result.rows.back().params = {{"op", "fmha"}, {"batch", 1}, {"skip", 0}};

@@ -27,6 +27,7 @@ constexpr auto kPromptColumns =
 constexpr auto kOutputColumns =
     std::to_array<std::string_view>({"outputlength", "generatedtokens", "responsetokens", "output",
                                      "outputlen", "outputtokens", "completiontokens"});
+constexpr auto kTotalLabels = std::to_array<std::string_view>({"total", "totals", "grand total", "sum"});
 
 struct TraceLine {
   int64_t number = 0;
@@ -61,7 +62,8 @@ std::vector<TraceLine> filled_lines(std::string_view text) {
     const std::string_view line = text.substr(0, end);
     if (line.find('\0') != std::string_view::npos)
       throw InputError(fmt::format("line {} is not text", number));
-    if (line.find_first_not_of(",;\t| \"") != std::string_view::npos && !line.starts_with('#'))
+    if (line.find_first_not_of(",;\t| \"") != std::string_view::npos && !line.starts_with("# ") &&
+        line != "#")
       lines.push_back({number, line});
     text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
   }
@@ -115,6 +117,8 @@ auto table_reader(char separator, std::size_t columns, std::size_t prompt, std::
       throw InputError(fmt::format("it has {}, and the table has {}", counted(cells.size(), "value"),
                                    counted(columns, "column")));
     }
+    if (find_name(cells.front(), kTotalLabels))
+      throw InputError("it is a total, and not a request; remove it");
     return {traced_length(cells[prompt], "prompt"), traced_length(cells[output], "output")};
   };
 }

@@ -4,4 +4,5 @@ headroom_library(headroom_planning
   PUBLIC headroom_cases)
 
 headroom_test(planning_test SOURCES tests/models_test.cpp tests/planning_test.cpp tests/probe_test.cpp tests/serving_test.cpp
+          tests/trace_test.cpp
   LIBRARIES headroom_planning)

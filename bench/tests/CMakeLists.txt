@@ -20,7 +20,7 @@ set_target_properties(mock_worker mock_program mock_driver mock_hooks mock_pytho
 
 headroom_test(command_tests
   SOURCES bisect_test.cpp cases_test.cpp cluster_test.cpp command_test.cpp edges_test.cpp files_test.cpp find_test.cpp
-          model_config_test.cpp record_test.cpp stacks_test.cpp
+          model_config_test.cpp record_test.cpp stacks_test.cpp workload_test.cpp
           manual_test.cpp released_test.cpp setup_test.cpp
   LIBRARIES headroom_cli headroom_schema_check)
 add_dependencies(command_tests headroom mock_driver mock_hooks mock_program mock_python mock_torch_known

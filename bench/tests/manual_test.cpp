@@ -65,7 +65,8 @@ INSTANTIATE_TEST_SUITE_P(Pages, Manual,
                                          "docs/compare.md", "docs/find.md", "docs/install.md",
                                          "docs/kernels.md", "docs/results.md", "docs/tpot.md",
                                          "docs/upstream-cases.md", "docs/architecture.md", "docs/plugins.md",
-                                         "docs/bisect.md", "docs/history.md", "docs/models.md"));
+                                         "docs/bisect.md", "docs/history.md", "docs/serving.md",
+                                         "docs/models.md"));
 
 }  // namespace
 }  // namespace headroom

@@ -35,6 +35,14 @@ Row outcome_of(const Case& c, const GpuLimits& gpu, const Defects& defects) {
   return row;
 }
 
+/// A mixed batch takes 10 ns for each key, and any other case takes 10 us.
+Timing timing_of(const Case& c) {
+  const int64_t keys =
+      c.op == Op::mixed ? to_problem(c).sum_over_requests([](int64_t tokens) { return tokens; }) : 1000;
+  const double seconds = static_cast<double>(keys) / (has_fault("twice") ? 5e7 : 1e8);
+  return {.seconds = seconds, .samples = {seconds, seconds}};
+}
+
 int serve(const Selection& selection) {
   if (has_fault("no-gpu") || has_fault("no-gpu:" + std::to_string(selection.device))) {
     std::cerr << "no GPU; try `headroom plan`\n";
@@ -44,7 +52,7 @@ int serve(const Selection& selection) {
   context.gpu = load_gpu(has_fault("other-gpu") || selection.device == 1 ? "h200" : "h100");
   send_context(context);
   for (const Case& c : selection.cases) {
-    const std::string at = ":" + std::to_string(c.problem.batch);
+    const std::string at = ":" + std::to_string(c.op == Op::mixed ? default_batch(c) : c.problem.batch);
     if (has_fault("quit" + at)) return 0;
     send_begin(name_of(c));
     std::cout << "noise on standard output" << std::endl;
@@ -58,7 +66,7 @@ int serve(const Selection& selection) {
                                             .inputs_too_large = true}
                                       : outcome_of(c, *context.gpu, selection.defects);
     if (has_fault("poison" + at)) row.status = Status::crashed;
-    if (row.status == Status::ok) row.timing = Timing{.seconds = 1e-5, .samples = {1e-5, 1e-5}};
+    if (row.status == Status::ok) row.timing = timing_of(c);
     send_row(row);
     if (has_fault("poison" + at)) return kWorkerPoisoned;
   }
