@@ -98,6 +98,7 @@ void require_honoured(const Sweep& sweep, const AxisSet& honoured) {
 class CaseList {
  public:
   void add(Case c) {
+    if (c.trace) require_own_name(c.trace);
     const auto [entry, is_new] = places_.try_emplace(name_of(c), cases_.size());
     if (!is_new) return require_same(cases_[entry->second], c);
     try {
@@ -120,13 +121,18 @@ class CaseList {
       throw InputError(fmt::format("two different models are both called {}; rename a config or its folder",
                                    in_quotes(a.model.name)));
     }
-    if (a.trace && a.trace->requests != b.trace->requests)
-      throw InputError(fmt::format("two traces are both called {}; rename a file", in_quotes(a.trace->name)));
     if (a.backend_file != b.backend_file)
       throw InputError(fmt::format("two backends are both called {}; rename a file", in_quotes(a.backend)));
   }
 
+  void require_own_name(const std::shared_ptr<const RequestTrace>& trace) {
+    const auto& first = traces_.try_emplace(trace->name, trace).first->second;
+    if (first != trace && first->requests != trace->requests)
+      throw InputError(fmt::format("two traces are both called {}; rename a file", in_quotes(trace->name)));
+  }
+
   std::vector<Case> cases_;
+  std::map<std::string, std::shared_ptr<const RequestTrace>> traces_;
   std::unordered_map<std::string, std::size_t> places_;
 };
 

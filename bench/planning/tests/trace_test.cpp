@@ -222,7 +222,7 @@ TEST(TracePlan, ItsWorstStepsAreTheWorstOfTheStepsPlannedAlone) {
 
 TEST(TracePlan, AStepThatDoesNotFitIsNotPassedOver) {
   GpuLimits gpu = load_gpu("h100");
-  gpu.memory_bytes = 256 * kMiB;
+  gpu.memory_bytes = 250 * kMiB;
   const Row row = planned_row(replay_of("100,2\n80000,2\n", "--max-requests 1"), gpu, {});
   EXPECT_EQ(row.status, Status::skipped);
   EXPECT_TRUE(matches("step *: the inputs and outputs alone take *", row.message)) << row.message;
