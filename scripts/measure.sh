@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures the set of results that docs/speed.md and docs/upstream-cases.md quote, in about three minutes:
+# Measures the set of results that docs/speed.md and docs/upstream-cases.md quote, in a few minutes:
 #   scripts/measure.sh results/h100 [PLUG-IN]...
 # It needs a GPU, and a build with the cuDNN backend. The plug-ins join cuDNN on the reference shapes.
 set -euo pipefail
@@ -13,6 +13,8 @@ run() { "$build/bin/headroom" run "${@:2}" -o "$out/$1.json" | tail -1; }
 
 run reference --suite reference --backend "$backends"
 run portable --suite reference --path portable
-for suite in variants fine skip tpot full cliffs; do run "$suite" --suite "$suite"; done
+for suite in variants options latent sparse serving fine skip tpot full cliffs; do
+  run "$suite" --suite "$suite"
+done
 expecting_findings run cliffs-defects --suite cliffs --defect "$all_defects"
 "$root/scripts/workspace_table.sh" "$out"

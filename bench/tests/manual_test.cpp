@@ -66,7 +66,7 @@ INSTANTIATE_TEST_SUITE_P(Pages, Manual,
                                          "docs/kernels.md", "docs/results.md", "docs/tpot.md",
                                          "docs/upstream-cases.md", "docs/architecture.md", "docs/plugins.md",
                                          "docs/bisect.md", "docs/history.md", "docs/serving.md",
-                                         "docs/models.md"));
+                                         "docs/models.md", "docs/latent.md"));
 
 }  // namespace
 }  // namespace headroom

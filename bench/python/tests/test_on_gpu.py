@@ -123,7 +123,8 @@ def test_a_layout_brings_its_tables_and_only_declared_features_are_offered(run_f
     assert "does not support window" in result[3].message
 
 
-def test_ours_and_plain_pytorch_agree_on_each_option(tmp_path):
+@pytest.mark.parametrize("op", ["decode", "fmha"])
+def test_ours_and_plain_pytorch_agree_on_each_option(tmp_path, op):
     pytest.importorskip("torch")
     options = [
         *({"sinks": "on"}, {"softcap": 3}, {"scale": 1}, {"chunked": 100}, {"lse": "on"}, {"lengths": "gaps"}),
@@ -131,11 +132,11 @@ def test_ours_and_plain_pytorch_agree_on_each_option(tmp_path):
         {"sinks": "on", "softcap": 20, "lse": "on", "lengths": "gaps", "chunked": 128, "window": 50},
         *({"top_k": 40}, {"top_k": 3, "top_block": 32}, {"top_k": 64, "heads": "8/1/576/512", "values": "latent"}),
     ]
-    shape = {"op": ["decode", "fmha"], "heads": "8/2/128", "context": 333, "batch": 4}
+    shape = {"op": op, "heads": "8/2/128", "context": 333, "batch": 4, "cache": "warm"}
     backends = {"backend": ["headroom", str(DEFINITION)]}
     (tmp_path / "options.json").write_text(json.dumps({"cases": [shape | backends | option for option in options]}))
     result = headroom_gpu.run(suite=tmp_path / "options.json")
-    assert [row.status for row in result] == ["ok"] * 4 * len(options), result.failures
+    assert [row.status for row in result] == ["ok"] * 2 * len(options), result.failures
 
 
 @pytest.mark.parametrize(
