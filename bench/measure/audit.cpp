@@ -100,7 +100,7 @@ void audit_eager_calls(Card& card, const Fixture& fixture, Witness& witness) {
 
 /// Only the calls themselves are held to the graph: PyTorch launches kernels of its own to begin a capture.
 void audit_captured_calls(Card& card, const Fixture& fixture, Witness& witness) {
-  Replay graph;
+  Repeatable graph;
   witness.excuse_this_thread(true);
   try {
     graph = fixture.backend().capture(card.stream, [&] {
@@ -146,7 +146,7 @@ void audit_streams(Card& card, const Fixture& fixture) {
 }
 
 void audit_fresh_inputs(Card& card, const Fixture& fixture) {
-  const Replay graph = fixture.backend().capture(card.stream, [&] { fixture.enqueue_calls(); });
+  const Repeatable graph = fixture.backend().capture(card.stream, [&] { fixture.enqueue_calls(); });
   check(cudaDeviceSynchronize(), "running the kernels");
   const auto replay_seconds = [&] { return card.timer.seconds(graph, Cache::cold, card.stream); };
   uint64_t seed = kFirstFreshSeed;

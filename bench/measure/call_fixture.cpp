@@ -115,7 +115,7 @@ class CallFixture final : public Fixture {
   }
 
   std::optional<Reference> reference_;
-  Replay graph_;
+  Repeatable graph_;
   uint64_t seeded_digest_ = 0;
   double event_seconds_ = 0;  ///< Taken off a lone call, of which it would be a large part.
 };

@@ -26,11 +26,11 @@ Timer::Timer() : l2_sweep_(kSweptL2s * l2_bytes()) {
   check(cudaDeviceSynchronize(), "filling a buffer");
 }
 
-Replay Replay::of_graph(cudaStream_t stream, const std::function<void()>& enqueue) {
+Repeatable Repeatable::of_graph(cudaStream_t stream, const std::function<void()>& enqueue) {
   return {[graph = std::make_shared<Graph>(stream, enqueue), stream] { graph->replay(stream); }};
 }
 
-double Timer::seconds(const Replay& work, Cache cache, cudaStream_t stream) const {
+double Timer::seconds(const Repeatable& work, Cache cache, cudaStream_t stream) const {
   const auto enqueue_span = [&] {
     // Reading leaves clean lines, so the case pays for no write-back of ours.
     cache == Cache::cold ? read_memory(l2_sweep_, stream) : work.enqueue();
@@ -50,7 +50,7 @@ double Timer::empty_seconds(Cache cache, cudaStream_t stream) const {
 
 double Timer::cold_median(const std::function<void()>& enqueue, int samples, cudaStream_t stream) const {
   enqueue();  // Whatever loads on first use does so outside the capture.
-  const Replay graph = Replay::of_graph(stream, enqueue);
+  const Repeatable graph = Repeatable::of_graph(stream, enqueue);
   std::vector<double> times(samples);
   for (double& time : times) time = seconds(graph, Cache::cold, stream);
   return median(times);

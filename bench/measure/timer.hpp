@@ -11,11 +11,11 @@ inline constexpr const char* kTimingMethod = "median of CUDA-event spans around 
 
 /// Work that can be enqueued again and again: a graph's replay, or the launches themselves where there is no
 /// graph.
-struct Replay {
+struct Repeatable {
   std::function<void()> enqueue;
   Launch launch = Launch::graph;
 
-  static Replay of_graph(cudaStream_t stream, const std::function<void()>& enqueue);
+  static Repeatable of_graph(cudaStream_t stream, const std::function<void()>& enqueue);
 };
 
 /// Times graph replays on the GPU.
@@ -26,7 +26,7 @@ class Timer {
   /// One replay. All of it is enqueued before any of it starts. Just before the span comes, for a cold cache,
   /// a sweep that evicts the L2, and for a warm one the graph itself.
   /// Work that is launched eagerly is timed with the GPU's waits for the host.
-  [[nodiscard]] double seconds(const Replay& work, Cache cache, cudaStream_t stream) const;
+  [[nodiscard]] double seconds(const Repeatable& work, Cache cache, cudaStream_t stream) const;
 
   /// What `seconds` gives for no work at all: the cost of the two events.
   [[nodiscard]] double empty_seconds(Cache cache, cudaStream_t stream) const;

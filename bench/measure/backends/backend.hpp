@@ -62,8 +62,8 @@ class Backend {
   virtual Planned<std::unique_ptr<Call>> plan(Op op, const Problem& problem) = 0;
 
   /// What `enqueue` puts on the stream, which includes the backend's calls, in the form in which it is timed.
-  virtual Replay capture(cudaStream_t stream, const std::function<void()>& enqueue) {
-    return Replay::of_graph(stream, enqueue);
+  virtual Repeatable capture(cudaStream_t stream, const std::function<void()>& enqueue) {
+    return Repeatable::of_graph(stream, enqueue);
   }
   /// What a reader of the current case's row should know about how the backend ran.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }

@@ -229,7 +229,7 @@ void ServingFixture::enqueue_step() {
 
 int64_t ServingFixture::capture() {
   const Timer& timer = card().timer;
-  const Replay attention_alone = backend().capture(card().stream, [&] { TpotFixture::enqueue_calls(); });
+  const Repeatable attention_alone = backend().capture(card().stream, [&] { TpotFixture::enqueue_calls(); });
   attention_seconds_ =
       brief_median([&] { return timer.seconds(attention_alone, Cache::cold, card().stream); });
   if (workload().prefills()) {

@@ -55,7 +55,7 @@ class TpotFixture : public Fixture {
  private:
   std::map<const SeededTensors*, Index> indexes_;
   std::vector<Buffer> new_kv_;  ///< By depth. Empty for a layer that does not append.
-  Replay step_{[this] { enqueue_step(); }, Launch::eager};
+  Repeatable step_{[this] { enqueue_step(); }, Launch::eager};
   int64_t steps_done_ = 0;
 };
 

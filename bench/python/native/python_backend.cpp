@@ -146,7 +146,7 @@ class PythonBackend final : public Backend {
   }
 
   /// PyTorch has to know of a capture, so that the graph's tensors come from a pool of their own.
-  Replay capture(cudaStream_t /*stream*/, const std::function<void()>& enqueue) override {
+  Repeatable capture(cudaStream_t /*stream*/, const std::function<void()>& enqueue) override {
     if (state_.why_eager) return {enqueue, Launch::eager};
     const nb::object graph = call_method(adapter_, "begin_capture");
     try {
