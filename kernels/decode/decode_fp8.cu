@@ -55,7 +55,7 @@ struct Fp8Cache : FormatDefaults<kFp8>, TokenLoader<kFp8, kFp8.head_size> {
           return Fragment{even_codes(upper), odd_codes(upper), even_codes(lower), odd_codes(lower)};
         });
     state.weigh_tile(p, unit, unit.tile_keys(p, tile, kFp8.tile_tokens), scores[0], p.kv.k_scale * kBias);
-accumulate<fp16>(
+    accumulate<fp16>(
         state.output, scores, [&, values = tokens.from_byte(state.first_channel())](int i, int j) {
           if (j % 2 == 0) codes[i] = values.read_b_columns(i, (kHeadSize / 16 + j) / 2);
           const uint32_t upper = codes[i].x[j % 2 * 2];

@@ -213,7 +213,7 @@ struct KvarnCache : FormatDefaults<kKvarn> {
       }
     });
     state.weigh_tile(p, unit, keys, scores[0]);
-with_bits(p.format.v_bits, [&]<int kBits> {
+    with_bits(p.format.v_bits, [&]<int kBits> {
       const std::byte* values = stage + kRecords * staged_record_bytes(p.format.k_bits);
       const Slab<kBits> slab(values + state.first_channel() / kSide * staged_record_bytes(kBits), kSlabs,
                              state.token_warp());
