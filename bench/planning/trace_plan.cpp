@@ -56,7 +56,7 @@ class TraceSurvey {
       }
     }
     Row row = tally_.row();
-    row.replay = {std::ssize(trace_.trace->requests), step_count_, described(std::move(chosen)), plans_};
+    row.replay = {std::ssize(trace_.trace->requests), step_count_, described(chosen), plans_};
     if (auto note = note_on_all_layers(trace_, plans_, gpu_)) row.notes.push_back(std::move(*note));
     return row;
   }
@@ -97,15 +97,15 @@ class TraceSurvey {
   }
 
   /// No batch was kept, so the scheduler runs again to the chosen ones.
-  std::vector<ReplayedStep> described(std::map<int64_t, ReplayedStep> chosen) {
+  std::vector<ReplayedStep> described(const std::map<int64_t, ReplayedStep>& chosen) {
     std::vector<ReplayedStep> listed;
     StepScheduler steps = steps_of(trace_);
-    for (auto& [number, step] : chosen) {
+    for (const auto& [number, choice] : chosen) {
       while (steps.number() < number) steps.advance();
+      ReplayedStep& step = listed.emplace_back(choice);
       step.number = number;
       step.requests = requests_text(steps.batch());
       take_figures(plan(steps), step);
-      listed.push_back(std::move(step));
     }
     return listed;
   }
