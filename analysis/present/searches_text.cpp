@@ -94,7 +94,12 @@ void print_gpu_table(std::span<const Search> searches, std::ostream& out) {
     table.add({found.gpu, safe ? with_commas(*safe) : "none", what_ends_safety(found)});
   }
   table.print(out);
-  out << "\nNot every value was tried. Search one GPU, with --gpu NAME, to see how many were.\n";
+  std::vector<std::string> common = searches.front().notes;
+  for (const Search& found : searches)
+    std::erase_if(common,
+                  [&](const std::string& note) { return std::ranges::count(found.notes, note) == 0; });
+  print_notes(common, out << '\n');
+  out << "Not every value was tried. Search one GPU, with --gpu NAME, to see how many were.\n";
 }
 
 /// Only those that could come before the first forecast. The JSON has them all.

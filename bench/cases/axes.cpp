@@ -33,7 +33,6 @@ bool has_key_lists(const Case& c) {
          });
 }
 
-constexpr Reach kDecode{"decode", [](const Case& c) { return c.op == Op::decode; }};
 constexpr Reach kDecodeAndFmha{"decode and fmha",
                                [](const Case& c) { return c.op == Op::decode || c.op == Op::fmha; }};
 constexpr Reach kTpot{"tpot", [](const Case& c) { return c.op == Op::tpot; }};
@@ -62,6 +61,8 @@ constexpr Reach kCausalCall{"causal self-attention in decode, combine, fmha and 
                             [](const Case& c) { return is_self_call(c) && c.problem.mask == Mask::causal; }};
 constexpr Reach kCausal{"causal self-attention",
                         [](const Case& c) { return c.op == Op::tpot || c.problem.causal(); }};
+constexpr Reach kDenseDecode{"decode without a top_k",
+                             [](const Case& c) { return c.op == Op::decode && !has_key_lists(c); }};
 constexpr Reach kKeyLists{"sparse attention, which has a top_k", has_key_lists};
 constexpr Reach kHasLayer{
     "all but tpot, with a model that has that kind of layer (see `headroom describe`)", [](const Case& c) {
@@ -396,7 +397,8 @@ std::vector<Axis> make_axes() {
       axis("chunk", &Case::chunk, size(), "the most prompt tokens in one pass (8192)", kPrefills),
       axis("launch", &Case::launch, one_of<Launch>({"graph", "eager"}),
            "eager launches each token kernel by kernel", kTpot),
-      axis("needle", &Case::needle, size(), "plant a key at this token and retrieve it (0, none)", kDecode),
+      axis("needle", &Case::needle, size(), "plant a key at this token and retrieve it (0, none)",
+           kDenseDecode),
       with_backend_files(axis(
           "backend", &Case::backend, backend_name(),
           "whose kernels to run: headroom, a peer from `list backends`, all, a plug-in's .so or a .py file")),

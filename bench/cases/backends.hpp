@@ -28,7 +28,7 @@ inline constexpr std::array kBackends{
     BackendInfo{"flash-attn-3", "FlashAttention-3", true, false},
     BackendInfo{"flash-attn-4", "FlashAttention-4", true, false},
     BackendInfo{"flashinfer", "FlashInfer's batch decode and prefill"},
-    BackendInfo{"flashmla", "FlashMLA's latent decode"}};
+    BackendInfo{"flashmla", "FlashMLA's latent and sparse kernels"}};
 
 /// Lets the backend axis take a file, and `all`.
 Axis with_backend_files(Axis axis);

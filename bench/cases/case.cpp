@@ -28,7 +28,19 @@ void take_from_model(const LayerGroup& group, const Case& c, Problem& problem) {
   problem.top_block = own.top_block;
   for (const auto& change : c.overrides) change(problem);
   if (!problem.causal()) problem.window = problem.chunked = problem.top_k = 0;
+  // In a whole step, a flag changes the lists of a sparse model, and leaves its dense layers dense.
+  if (c.op == Op::tpot && own.top_k == 0 &&
+      std::ranges::count(c.model.attention_layers, LayerKind::sparse, &LayerGroup::kind) > 0)
+    problem.top_k = 0;
   if (problem.top_k == 0) problem.top_block = 1;
+}
+
+/// Which of a latent layer's two forms a case calls. Only a dense prefill by itself decompresses the cache.
+Phase form_of(const Case& c) {
+  if (c.op != Op::fmha) return Phase::decode;
+  Problem flags;
+  for (const auto& change : c.overrides) change(flags);
+  return flags.top_k > 0 ? Phase::decode : Phase::prefill;
 }
 
 Problem with_equal_lengths(const Case& c) {
@@ -101,7 +113,7 @@ Layout default_layout(const Case& c) { return c.op == Op::fmha ? Layout::packed 
 
 const LayerGroup& chosen_layers(const Case& c) {
   const auto& groups = c.model.attention_layers;
-  const auto in_phase = [&](const LayerGroup& group) { return group.runs_in(c.phase()); };
+  const auto in_phase = [form = form_of(c)](const LayerGroup& group) { return group.runs_in(form); };
   const auto asked = std::ranges::find_if(
       groups, [&](const LayerGroup& group) { return in_phase(group) && group.kind() == c.layer; });
   return asked != groups.end() ? *asked : *std::ranges::find_if(groups, in_phase);

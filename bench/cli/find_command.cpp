@@ -11,6 +11,7 @@
 #include "bench/cli/commands.hpp"
 #include "bench/cli/find_output.hpp"
 #include "bench/planning/planned_row.hpp"
+#include "bench/planning/workload.hpp"
 #include "bench/process/stop_signals.hpp"
 #include "bench/runner/probes.hpp"
 #include "bench/runner/python.hpp"
@@ -29,6 +30,11 @@ constexpr const char* kUntimedNote = "times were not judged; --speed looks for s
 OptsIn opt_in_of(const OpenCase& open, const Defects& defects) {
   const bool ours = open.base.backend == kBuiltInBackend && !defects.contains(Defect::combine_no_opt_in);
   return ours ? OptsIn::when_needed : OptsIn::as_seen;
+}
+
+/// A size is safe only for what was modelled.
+void add_model_notes(const OpenCase& open, std::vector<std::string>& notes) {
+  std::ranges::move(model_notes(open.base), std::back_inserter(notes));
 }
 
 /// So that each trial is saved as it ends, where nothing is gained by making several at once.
@@ -98,6 +104,7 @@ class Finder {
     const auto add = [&](auto found) {
       found.subject = name_with_stars(open);
       found.gpu = gpu.name;
+      add_model_notes(open, found.notes);
       found.notes.emplace_back(kPlansNote);
       const std::string name = found.subject + (settings_.gpus.size() > 1 ? "/gpu:" + gpu.name : "");
       output_.add(std::move(found), name);
@@ -120,6 +127,7 @@ class Finder {
     const auto add = [&](auto found) {
       found.subject = name_with_stars(open);
       found.gpu = gpu.name;
+      add_model_notes(open, found.notes);
       output_.add(std::move(found), name_with_stars(open));
     };
     if (second_)
@@ -195,8 +203,9 @@ class Finder {
 
   void predict_case(const OpenCase& open, const Probe& probe, const GpuLimits& gpu, const Defects& defects) {
     const SmallRuns runs = small_runs(probe);
-    add_prediction(predict(range_.axis(), runs.trials, gpu, opt_in_of(open, defects)), open.name(), runs,
-                   probe);
+    Prediction prediction = predict(range_.axis(), runs.trials, gpu, opt_in_of(open, defects));
+    add_model_notes(open, prediction.notes);
+    add_prediction(std::move(prediction), open.name(), runs, probe);
   }
 
   void predict_command(CommandProbe& probe) {

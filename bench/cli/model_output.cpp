@@ -60,7 +60,7 @@ std::string options_text(const LayerGroup& group) {
 std::string group_remark(const LayerGroup& group) {
   if (group.borrowers > 0) return fmt::format("{} of them read an earlier layer's cache", group.borrowers);
   if (group.indexers == 0) return "";
-  return fmt::format("{} of them have an indexer of {}, whose caches take another {} B per token",
+  return fmt::format("an indexer of {1} runs in {0} of them, and its caches take another {2} B per token",
                      group.indexers, counted(group.indexer.heads * group.call.heads.kv, "head"),
                      with_commas(group.indexers * Indexer::kKeyBytes));
 }

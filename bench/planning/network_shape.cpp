@@ -138,11 +138,9 @@ std::string scope_note(const Case& c) {
     return fmt::format("TPOT covers attention only: each attention layer's cache append{} and decode",
                        indexes ? ", indexer" : "");
   if (c.scope == Scope::model) return "TPOT covers the whole step, on seeded random weights";
-  const int64_t others = c.model.layers - c.model.self_attention_layers();
   return fmt::format(
       "TPOT covers the attention layers with their projections, on seeded random weights; it leaves out "
-      "{}{}norms, MLPs and the output head",
-      others > 0 ? fmt::format("the {} layers that are not softmax attention, ", others) : "",
+      "{}norms, MLPs and the output head",
       has_encoder(c.model) ? "the encoder, " : "");
 }
 

@@ -53,18 +53,6 @@ void add_layers(const LayerGroup& group, const Problem& requests, const Case& c,
   workload.groups.push_back(std::move(layers));
 }
 
-/// What a row must say about the model, whatever the operation.
-std::vector<std::string> model_notes(const Case& c) {
-  std::vector<std::string> notes = c.model.notes;
-  // The note on what a larger scope covers has this already.
-  if (auto note = other_layers_note(c.model); note && c.op == Op::tpot && !c.serves())
-    notes.push_back(std::move(*note));
-  if (c.tp > 1)
-    notes.push_back(fmt::format(
-        "this is one of {} tensor-parallel ranks; communication between them is not measured", c.tp));
-  return notes;
-}
-
 int64_t shortest_length(const Problem& problem) {
   return problem.lengths.empty() ? problem.context
                                  : *std::min_element(problem.lengths.begin(), problem.lengths.end());
@@ -114,6 +102,22 @@ int64_t step_weights(const Workload& workload) {
 }
 
 }  // namespace
+
+std::vector<std::string> model_notes(const Case& c) {
+  std::vector<std::string> notes = c.model.notes;
+  if (c.op == Op::tpot) {
+    if (auto note = other_layers_note(c.model)) notes.push_back(std::move(*note));
+    const auto made_sparse = [&](const LayerGroup& group) {
+      return group.call.top_k == 0 && in_layers(c.problem, group, c).top_k > 0;
+    };
+    if (std::ranges::any_of(c.model.attention_layers, made_sparse))
+      notes.emplace_back("the model has no indexer, so its layers attend to seeded lists");
+  }
+  if (c.tp > 1)
+    notes.push_back(fmt::format(
+        "this is one of {} tensor-parallel ranks; communication between them is not measured", c.tp));
+  return notes;
+}
 
 void mention_phase(const Case& c, Row& row) {
   if (row.phase.empty()) return;

@@ -47,6 +47,9 @@ void mention_phase(const Case& c, Row& row);
 /// Why a `tpot` workload is unsupported at the smallest sizes.
 inline constexpr const char* kNoTokenToGenerate = "there is no token to generate; raise generated or context";
 
+/// What an answer about a case must say of its model, at any size.
+std::vector<std::string> model_notes(const Case& c);
+
 Workload workload_of(const Case& c);
 
 }  // namespace headroom

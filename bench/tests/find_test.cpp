@@ -40,6 +40,14 @@ TEST_F(Find, EveryGpuGetsItsLargestSafeSize) {
   EXPECT_TRUE(matches("*H100*3,702,784*RTX 5090*1,605,632*", out)) << out;
 }
 
+TEST_F(Find, EveryAnswerNamesWhatTheModelLeavesOut) {
+  for (const char* flags :
+       {"--gpu all", "--gpu h100", "--gpu h100 --predict", "--gpu h100 --axis batch=1..2"}) {
+    shell(fmt::format("headroom find --op tpot --model deepseek-v4-flash --axis context=1K..64K {}", flags));
+    EXPECT_TRUE(holds(out, "Note: only the windows are modelled")) << flags << err;
+  }
+}
+
 TEST_F(Find, AContextTooShortToGenerateFromIsNoCliff) {
   EXPECT_EQ(cliffs("--gpu h100 --op tpot --scope model --axis context=1..64"), "");
   EXPECT_TRUE(holds(out, "context 1 is left out: there is no token to generate"));

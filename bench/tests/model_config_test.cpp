@@ -152,6 +152,19 @@ TEST(ModelConfig, WhatIsLeftOutIsNoted) {
   for (const auto& [keys, note] : notes) EXPECT_TRUE(holds(joined(model_with(keys).notes), note));
 }
 
+TEST(ModelConfig, EachWayToSayWhichLayersHaveAnIndexerIsRead) {
+  const auto indexers = [](const std::string& keys) {
+    return model_with(R"("index_topk": 64, "index_n_heads": 8, "index_head_dim": 128, )" + keys)
+        .attention_layers.front()
+        .indexers;
+  };
+  EXPECT_EQ(indexers(R"("index_topk_freq": 4)"), 3);
+  EXPECT_EQ(indexers(R"("index_topk_freq": 4, "indexer_types": null, "index_topk_pattern": "FFFSFF")"), 5);
+  EXPECT_EQ(indexers(R"("indexer_types": ["full", "shared", "shared", "full", "shared", "shared"])"), 2);
+  EXPECT_THROW(indexers(R"("index_topk_pattern": "FFF")"), InputError);
+  EXPECT_THROW(indexers(R"("index_topk_pattern": "FFXFFF")"), InputError);
+}
+
 class Describe : public Command {};
 
 TEST_F(Describe, GivesOneRanksLayersAsJson) {

@@ -138,10 +138,15 @@ LayerCalls latent_calls(const ConfigKeys& layer, int64_t rank, Problem call) {
 }  // namespace
 
 bool makes_own_lists(const ConfigKeys& config, int64_t number) {
-  if (const auto types = config.find({"indexer_types"})) {
-    const std::vector<JsonValue> items = types->items();
-    if (number >= std::ssize(items)) types->fail("it must list every layer");
-    return items[number].as<std::string>() != "shared";
+  if (const auto types = config.find({"indexer_types", "index_topk_pattern"})) {
+    const bool in_letters = types->is(JsonType::string);
+    if (number >= (in_letters ? std::ssize(types->as<std::string>()) : std::ssize(types->items())))
+      types->fail("it must list every layer");
+    const std::string type =
+        in_letters ? types->as<std::string>().substr(number, 1) : types->items()[number].as<std::string>();
+    if (type == "full" || type == "F") return true;
+    if (type == "shared" || type == "S") return false;
+    types->fail(fmt::format("layer {} is '{}', which is neither full (F) nor shared (S)", number, type));
   }
   const int64_t skipped = config.count({"index_skip_topk_offset"}, 0).value_or(2);
   return std::max<int64_t>(number + 1 - skipped, 0) % config.count({"index_topk_freq"}).value_or(1) == 0;

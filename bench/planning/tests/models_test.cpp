@@ -129,6 +129,37 @@ TEST(ModelPlans, LatentAndSparseDecodeNeedNoMoreWorkspaceAtALongerContext) {
   }
 }
 
+Case with_top_k(Case c, int64_t top_k) {
+  c.overrides.emplace_back([=](Problem& problem) { problem.top_k = top_k; });
+  return c;
+}
+
+TEST(ModelPlans, OnlyADensePrefillDecompressesALatentCache) {
+  Case c = step_of("deepseek-r1");
+  c.op = Op::fmha;
+  EXPECT_EQ(to_problem(c).heads.kv, 128);
+  EXPECT_EQ(to_problem(with_top_k(c, 2048)).values, Values::latent);
+  c.op = Op::mixed;
+  c.problem.requests = {{32, 1, 8192}};
+  EXPECT_TRUE(h100_row(c).message.starts_with("a mixed batch does not support latent"));
+}
+
+TEST(ModelPlans, ATopKChangesOnlyASparseModelsSparseLayers) {
+  const Workload sparse = workload_of(with_top_k(step_of("minimax-m3"), 32));
+  EXPECT_EQ(collect(sparse.groups, [](const Layers& layers) { return layers.problem.top_k; }),
+            (std::vector<int64_t>{0, 32}));
+  EXPECT_EQ(model_notes(with_top_k(step_of("deepseek-r1"), 2048)),
+            std::vector<std::string>{"the model has no indexer, so its layers attend to seeded lists"});
+}
+
+TEST(ModelPlans, EveryScopeNamesTheLayersThatAreLeftOut) {
+  Case c = step_of("kimi-k3");
+  for (const Scope scope : {Scope::kernels, Scope::block}) {
+    c.scope = scope;
+    EXPECT_TRUE(h100_row(c).notes.at(0).starts_with("69 of the 93 layers"));
+  }
+}
+
 TEST(ModelPlans, LayersThatShareACacheAttendAndStoreNothing) {
   const Workload workload = workload_of(step_of("gemma-3n-e4b"));
   EXPECT_EQ(workload.groups.at(0).count + workload.groups.at(1).count, 20);
