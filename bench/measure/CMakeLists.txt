@@ -22,6 +22,6 @@ foreach(op decode combine fmha tpot mixed)
   target_compile_definitions(headroom-${op} PRIVATE HEADROOM_OP=${op})
 endforeach()
 
-headroom_test(measure_gpu_test GPU
+headroom_test(measure_gpu_test GPU ALONE Measure*:Cudnn.*
   SOURCES tests/cpu_decoder.cpp tests/cudnn_test.cpp tests/latent_layer_test.cpp tests/measure_test.cpp tests/serving_test.cpp
   LIBRARIES headroom_measure)

@@ -33,9 +33,25 @@ elseif(HEADROOM_CUDA)
   message(STATUS "Python backends are left out: they need Python's headers and `pip install nanobind`")
 endif()
 
-if(HEADROOM_TESTS AND Python_FOUND)
-  add_test(NAME python COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tests/run_tests.py)
-  set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 900
-                       ENVIRONMENT PYTHONDONTWRITEBYTECODE=1
-                       ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/lib/python)
+if(NOT HEADROOM_TESTS OR NOT Python_FOUND)
+  return()
 endif()
+
+function(add_python_test name selection)
+  add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} run_tests.py ${selection}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
+  set_tests_properties(Python.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT PYTHONDONTWRITEBYTECODE=1
+                       ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/lib/python ${ARGN})
+endfunction()
+
+add_python_test(without_gpu test_without_gpu.py)
+
+# A test on the GPU spends most of its time importing PyTorch, so a few run at once.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tests/test_on_gpu.py)
+file(READ tests/test_on_gpu.py source)
+string(REGEX MATCHALL "\ndef test_[a-z0-9_]+" definitions "${source}")
+foreach(definition ${definitions})
+  string(REPLACE "\ndef test_" "" name ${definition})
+  add_python_test(${name} test_on_gpu.py::test_${name} LABELS gpu PROCESSORS 3)
+endforeach()
+set_tests_properties(Python.the_fixture_fails_saves_and_compares PROPERTIES RUN_SERIAL ON)  # It compares times.

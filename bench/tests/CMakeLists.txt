@@ -43,7 +43,8 @@ if(HEADROOM_CUDA)
                         LINKER_LANGUAGE CXX  # with any sanitizer that the injected library has
                         CUDA_ARCHITECTURES 80-virtual)  # PTX, for whichever GPU runs the tests
   set_target_properties(cuda_mistakes_without_image PROPERTIES CUDA_ARCHITECTURES 75-real)  # for none of them
-  headroom_test(injection_gpu_test GPU SOURCES injection_test.cpp LIBRARIES headroom_cli headroom_kernels)
+  headroom_test(injection_gpu_test GPU ALONE *ThePeakFollows*:*TheDriversOwn*
+    SOURCES injection_test.cpp LIBRARIES headroom_cli headroom_kernels)
   add_dependencies(injection_gpu_test ${programs} headroom-inject)
 
   foreach(plugin faulty cheating)
@@ -54,6 +55,7 @@ if(HEADROOM_CUDA)
                           CUDA_ARCHITECTURES 80-virtual)
     headroom_set_flags(${plugin})
   endforeach()
-  headroom_test(plugin_gpu_test GPU SOURCES plugin_test.cpp LIBRARIES headroom_cli headroom_kernels)
+  headroom_test(plugin_gpu_test GPU ALONE *EachFault*:*Cheating:*IsCharged*
+    SOURCES plugin_test.cpp LIBRARIES headroom_cli headroom_kernels)
   add_dependencies(plugin_gpu_test faulty cheating headroom headroom-decode headroom-fmha headroom-tpot)
 endif()
