@@ -1,6 +1,7 @@
 #include "kernels/plan/mixed_plan.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -17,6 +18,8 @@ namespace {
 
 /// A decoder's new tokens and grouped heads make at most this many rows, unless it has only one token.
 constexpr int64_t kMostDecodeRows = 64;
+/// Decode reads about this many keys in the time that prefill, which does not split them, reads one.
+constexpr int64_t kKeysPerPrefillKey = 16;
 constexpr int64_t kMostMixedRequests = int64_t{1} << 20;
 constexpr int64_t kMostMixedItems = int64_t{1} << 30;
 constexpr int64_t kFewestSplitTokens = 256;
@@ -27,6 +30,23 @@ std::vector<RequestRun> runs_of(const Problem& problem) {
   std::vector<RequestRun> runs;
   problem.for_each_run([&](const RequestRun& run) { runs.push_back(run); });
   return runs;
+}
+
+/// Every decoder is padded to this many new tokens, so a short prompt must not raise it for all the others.
+int64_t decode_tokens_of(const Problem& problem) {
+  std::array<int64_t, kMostDecodeRows + 1> keys_by_new_tokens{};
+  int64_t all_keys = 0;
+  problem.for_each_run([&](const RequestRun& run) {
+    if (run.new_tokens == 0 || run.new_tokens * problem.heads.group() > kMostDecodeRows) return;
+    keys_by_new_tokens.at(run.new_tokens) += run.count * run.tokens;
+    all_keys += run.count * run.tokens;
+  });
+  int64_t keys = 0;
+  for (int64_t tokens = kMostDecodeRows; tokens > 1; --tokens) {
+    keys += keys_by_new_tokens.at(tokens);
+    if (keys > all_keys / kKeysPerPrefillKey) return tokens;
+  }
+  return 1;
 }
 
 BatchBounds bounds_with(const std::vector<RequestRun>& requests, int64_t decode_tokens) {
@@ -238,12 +258,7 @@ int64_t MixedPlan::slot_pages() const {
 }
 
 BatchBounds bounds_of(const Problem& problem) {
-  int64_t decode_tokens = 1;
-  problem.for_each_run([&](const RequestRun& run) {
-    if (run.new_tokens * problem.heads.group() <= kMostDecodeRows)
-      decode_tokens = std::max(decode_tokens, run.new_tokens);
-  });
-  return bounds_with(runs_of(problem), decode_tokens);
+  return bounds_with(runs_of(problem), decode_tokens_of(problem));
 }
 
 Planned<MixedPlan> plan_mixed(const Problem& problem, const GpuLimits& gpu) {

@@ -57,6 +57,16 @@ TEST(MixedPlans, PrefillKeepsMoreSmsAsItHasMoreOfTheWork) {
   EXPECT_LE(clusters(8192, 1), 66);
 }
 
+TEST(MixedPlans, AShortPromptDoesNotPadTheDecoders) {
+  const auto decode_tokens = [](const RequestRun& other) {
+    return bounds_of(with_requests({.heads = {32, 8, 128}}, {{100, 1, 4096}, other})).decode_tokens;
+  };
+  EXPECT_EQ(decode_tokens({1, 12, 300}), 1);
+  EXPECT_EQ(decode_tokens({1, 12, 300'000}), 12);
+  EXPECT_EQ(decode_tokens({50, 4, 4096}), 4);
+  EXPECT_EQ(decode_tokens({1, 17, 300'000}), 1);
+}
+
 TEST(MixedPlans, ASharedPrefixIsStoredAndCountedOnce) {
   const Problem problem = with_requests({.heads = {32, 8, 128}, .prefix = 32'768}, {{64, 1, 33'024}});
   constexpr int64_t kBytes = int64_t{32'768 + 64 * 256} * 4096;

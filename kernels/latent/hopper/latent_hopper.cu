@@ -1,18 +1,15 @@
 // Attention over a latent cache on wgmma, dense or sparse, for sm_90a. docs/kernels.md has the design note.
 //
-// Work      The decode schedule's (plan/decode_schedule.hpp). A share has a block for each 64 rows of a unit,
-// and
-//           two such blocks form a cluster that fetches each entry once.
-// Warps     Three warpgroups. One computes Q K^T and the softmax (scorer.cuh). Each of the others computes P
-// V for
-//           256 channels (value_half.cuh), and loads those channels (loader.cuh and sources.cuh).
+// Work      The decode schedule's (plan/decode_schedule.hpp). A share has a block for each 64 rows of a
+//           unit, and two such blocks form a cluster that fetches each entry once.
+// Warps     Three warpgroups. One computes Q K^T and the softmax (scorer.cuh). Each of the others computes
+//           P V for 256 channels (value_half.cuh), and loads those channels (loader.cuh and sources.cuh).
 // Memory    A ring of three tiles of 64 entries (storage.cuh). The queries pass through it into the scorer's
 //           registers, so a third tile fits where they would have stayed. A tile is both K and V, and its
 //           weights replace its rotary channels.
 // Barriers  A tile is filled and freed in two halves, each by its own ring. The scorer announces a tile's
-// weights
-//           only once it has issued the next Q K^T, so that the tensor cores have work during the next
-//           softmax:
+//           weights only once it has issued the next Q K^T, so that the tensor cores have work during the
+//           next softmax:
 //
 //               scorer   |  Q K^T t+1  | softmax t+1 |  Q K^T t+2  | softmax t+2 |
 //               values   |    load     |    P V t    |    load     |   P V t+1   |
