@@ -54,6 +54,8 @@ function(headroom_provide name target)
   FetchContent_Declare(${name} GIT_REPOSITORY ${url} GIT_TAG ${tag} GIT_SHALLOW ${shallow} GIT_SUBMODULES "" SYSTEM
                        UPDATE_DISCONNECTED ON ${without_its_cmake})
   FetchContent_MakeAvailable(${name})
+  # For a second configuration of the project, which then needs neither the folder nor a network.
+  set_property(GLOBAL APPEND_STRING PROPERTY HEADROOM_SOURCE_OPTIONS " '-D${source_variable}=${${lower_name}_SOURCE_DIR}'")
   if(NOT kind STREQUAL "cmake")
     add_library(${target} INTERFACE IMPORTED GLOBAL)
     target_include_directories(${target} INTERFACE ${${lower_name}_SOURCE_DIR}/${include_folder})

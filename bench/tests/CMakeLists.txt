@@ -25,13 +25,14 @@ headroom_test(command_tests
   LIBRARIES headroom_cli headroom_schema_check)
 add_dependencies(command_tests headroom mock_driver mock_hooks mock_program mock_python mock_torch_known
                  mock_torch_unknown mock_worker)
+get_property(source_options GLOBAL PROPERTY HEADROOM_SOURCE_OPTIONS)
 target_compile_definitions(command_tests PRIVATE
   HEADROOM_PROGRAM="$<TARGET_FILE:headroom>" MOCK_WORKER="$<TARGET_FILE:mock_worker>"
   MOCK_PROGRAM="$<TARGET_FILE:mock_program>" MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
   MOCK_HOOKS="$<TARGET_FILE:mock_hooks>" MOCK_TORCH="$<TARGET_FILE:mock_torch_known>"
   MOCK_UNKNOWN_TORCH="$<TARGET_FILE:mock_torch_unknown>" MOCK_UNKNOWN_PYTHON="$<TARGET_FILE:mock_python>"
   RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/released" EXAMPLES="${PROJECT_SOURCE_DIR}/examples"
-  SOURCE_ROOT="${PROJECT_SOURCE_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}")
+  SOURCE_ROOT="${PROJECT_SOURCE_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}" SOURCE_OPTIONS="${source_options}")
 
 if(HEADROOM_CUDA)
   headroom_program(cuda_program SOURCES cuda_program.cu LIBRARIES toolkit::cudart)

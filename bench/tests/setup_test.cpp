@@ -7,23 +7,27 @@ namespace {
 
 class OfflineSetUp : public Command {
  protected:
-  /// Git is sent to a folder that does not exist, as if there were no network.
+  /// Git is sent to a folder that does not exist, as if there were no network. The libraries that this build
+  /// took from pinned sources come from the same ones.
   int configure(std::string_view options) {
     return shell(
         fmt::format("HEADROOM_SOURCES=$PWD/fetched GIT_CONFIG_COUNT=1 "
                     "GIT_CONFIG_KEY_0=url.$PWD/nowhere/.insteadOf GIT_CONFIG_VALUE_0=https://github.com/ "
-                    "'{}' -S '{}' -B build -DHEADROOM_CUDA=OFF {}",
-                    CMAKE_PROGRAM, SOURCE_ROOT, options));
+                    "'{}' -S '{}' -B build -DHEADROOM_CUDA=OFF {} {}",
+                    CMAKE_PROGRAM, SOURCE_ROOT, SOURCE_OPTIONS, options));
   }
+
+  static constexpr std::string_view kWithoutCli11 =
+      "-DHEADROOM_TESTS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON -DFETCHCONTENT_SOURCE_DIR_CLI11=";
 };
 
 TEST_F(OfflineSetUp, AMissingLibraryNamesTheCommandThatFetchesIt) {
-  EXPECT_NE(configure("-DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON"), 0);
-  EXPECT_TRUE(holds(err, "scripts/fetch.sh")) << err;
+  EXPECT_NE(configure(kWithoutCli11), 0);
+  EXPECT_TRUE(holds(err, "CLI11 is not installed") && holds(err, "scripts/fetch.sh")) << err;
 }
 
 TEST_F(OfflineSetUp, TheTestsDoWithoutValijson) {
-  EXPECT_EQ(configure("-DHEADROOM_TESTS=ON -DCMAKE_DISABLE_FIND_PACKAGE_valijson=ON"), 0) << err;
+  EXPECT_EQ(configure("-DHEADROOM_TESTS=ON -DCMAKE_DISABLE_FIND_PACKAGE_valijson=ON -DFETCHCONTENT_SOURCE_DIR_VALIJSON="), 0) << err;
 }
 
 TEST_F(OfflineSetUp, TheMainJobAsksForNoTestLibrary) {
@@ -56,7 +60,7 @@ TEST_F(OfflineSetUp, TheFetchedFolderSuppliesWhatIsMissing) {
                         SOURCE_ROOT)),
       0)
       << err;
-  EXPECT_EQ(configure("-DHEADROOM_TESTS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON"), 0) << err;
+  EXPECT_EQ(configure(kWithoutCli11), 0) << err;
   EXPECT_TRUE(holds(scratch.read("build/compile_commands.json"), "fetched/CLI11-"));
 }
 

@@ -132,7 +132,8 @@ def test_ours_and_plain_pytorch_agree_on_each_option(tmp_path, op):
         {"sinks": "on", "softcap": 20, "lse": "on", "lengths": "gaps", "chunked": 128, "window": 50},
         *({"top_k": 40}, {"top_k": 3, "top_block": 32}, {"top_k": 64, "heads": "8/1/576/512", "values": "latent"}),
     ]
-    shape = {"op": op, "heads": "8/2/128", "context": 333, "batch": 4, "cache": "warm"}
+    # A chained sample of so small a case has many calls, and each of the definition's takes milliseconds.
+    shape = {"op": op, "heads": "8/2/128", "context": 333, "batch": 4, "timing": "lone"}
     backends = {"backend": ["headroom", str(DEFINITION)]}
     (tmp_path / "options.json").write_text(json.dumps({"cases": [shape | backends | option for option in options]}))
     result = headroom_gpu.run(suite=tmp_path / "options.json")
@@ -236,16 +237,14 @@ def test_our_kernels_agree_with_pytorch(q_len, context):
 def test_the_fixture_fails_saves_and_compares(pytester, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    pytester.makepyfile(
-        test_mine=SDPA
-        + """
-def test_right(headroom):
-    repeats = int(os.environ.get("REPEATS", 1))
-    headroom(lambda call: [attend(call) for _ in range(repeats)][-1], context="8K")
-def test_wrong(headroom):
-    headroom(lambda call: -attend(call), context="1K")
-"""
-    )
+    tests = """
+        def test_right(headroom):
+            repeats = int(os.environ.get("REPEATS", 1))
+            headroom(lambda call: [attend(call) for _ in range(repeats)][-1], context="8K")
+        def test_wrong(headroom):
+            headroom(lambda call: -attend(call), context="1K")
+        """
+    pytester.makepyfile(test_mine=SDPA + textwrap.dedent(tests))
     first = pytester.runpytest_subprocess("-p", "headroom_gpu.pytest_plugin", "--headroom-save=base.json")
     first.assert_outcomes(passed=1, failed=1)
     first.stdout.fnmatch_lines(["*wrong_result: query * is off by*", "Saved 2 cases to base.json"])
