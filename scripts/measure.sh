@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Measures the set of results that docs/speed.md and docs/upstream-cases.md quote, in a few minutes:
 #   scripts/measure.sh results/h100 [PLUG-IN]...
-# It needs a GPU, and a build with the cuDNN backend. The plug-ins join cuDNN on the reference shapes.
+# It needs a GPU, a build with the cuDNN backend, and the peers of scripts/fetch_peers.sh.
+# The plug-ins join cuDNN on the reference shapes.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -13,7 +14,10 @@ run() { "$build/bin/headroom" run "${@:2}" -o "$out/$1.json" | tail -1; }
 
 run reference --suite reference --backend "$backends"
 run portable --suite reference --path portable
-for suite in variants options latent sparse serving fine skip tpot full cliffs; do
+run latent --suite latent --backend headroom,flash-attn-3,flashmla
+run sparse --suite sparse --backend headroom,flashmla
+run serving --suite serving --backend headroom,flash-attn-3
+for suite in variants options fine skip tpot full cliffs; do
   run "$suite" --suite "$suite"
 done
 expecting_findings run cliffs-defects --suite cliffs --defect "$all_defects"
