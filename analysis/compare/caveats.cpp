@@ -117,6 +117,16 @@ std::vector<Difference> differences_between(std::span<const FileInfo> base, std:
   return differences;
 }
 
+std::optional<std::string> different_traces(std::span<const Difference> differences) {
+  const std::string key = fmt::format("{}:", kWorkloadFile.axis);
+  for (const Difference& difference : differences) {
+    if (difference.what.starts_with(key))
+      return fmt::format("The files replayed different traces called {}",
+                         in_quotes(difference.what.substr(key.size())));
+  }
+  return std::nullopt;
+}
+
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections) {
   for (const FileInfo& file : files) {

@@ -11,6 +11,9 @@ namespace headroom {
 /// The GPU, the kind of result, the build, the versions and the defects, where the sides differ in them.
 std::vector<Difference> differences_between(std::span<const FileInfo> base, std::span<const FileInfo> next);
 
+/// Why the sides did different work, which no verdict can be given on: they replayed different traces.
+std::optional<std::string> different_traces(std::span<const Difference> differences);
+
 /// Notes each file that needed repair, and objects to each that may have lost rows or is out of date.
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections);

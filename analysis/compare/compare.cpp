@@ -68,9 +68,12 @@ Comparison compare(const Side& base, const Side& next, const CompareOptions& opt
       .base = &base, .next = &next, .differences = differences_between(base.files(), next.files())};
   add_file_caveats(base.files(), result.notes, result.objections);
   add_file_caveats(next.files(), result.notes, result.objections);
-  if (on_different_gpus(base, next) && !options.force) {
+  const std::optional<std::string> obstacle = on_different_gpus(base, next)
+                                                  ? "The files are from different GPUs"
+                                                  : different_traces(result.differences);
+  if (obstacle && !options.force) {
     result.verdict = Verdict::incomparable;
-    result.objections.emplace_back("The files are from different GPUs; --force compares them anyway.");
+    result.objections.push_back(*obstacle + "; --force compares them anyway.");
     return result;
   }
 

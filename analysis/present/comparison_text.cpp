@@ -27,6 +27,7 @@ void print_entry(const Digest::Entry& entry, bool all, std::ostream& out) {
   const auto& [rerun, nsight] = entry.commands;
   if (rerun.empty()) return;
   out << "      rerun:  " << rerun << '\n';
+  if (nsight.empty()) return;
   if (!all && rerun.size() > kNameWidth && nsight.ends_with(rerun)) {
     out << "      nsight: put `" << nsight.substr(0, nsight.size() - rerun.size() - 1) << "` before that\n";
   } else {

@@ -46,11 +46,6 @@ constexpr Reach kWholeCall{"decode, fmha and mixed",
                            [](const Case& c) { return kDecodeAndFmha.includes(c) || c.op == Op::mixed; }};
 constexpr Reach kUniformCall{"decode, combine and fmha",
                              [](const Case& c) { return c.op != Op::tpot && c.op != Op::mixed; }};
-constexpr Reach kSharesPrefix{"causal self-attention in decode and mixed, with random inputs and no needle",
-                              [](const Case& c) {
-                                return (c.op == Op::decode || c.op == Op::mixed) && c.problem.causal() &&
-                                       c.inputs == Inputs::random && c.needle == 0;
-                              }};
 constexpr Reach kNotFmha{"decode, combine, tpot and mixed", [](const Case& c) { return c.op != Op::fmha; }};
 constexpr Reach kNotCombine{"decode, fmha, tpot and mixed",
                             [](const Case& c) { return c.op != Op::combine; }};
@@ -82,6 +77,12 @@ constexpr Reach kPrefills{"a prefilled prompt at scope block or model",
 constexpr Reach kPaged{"the paged layout in decode, fmha, tpot and mixed", [](const Case& c) {
                          return c.op != Op::combine && c.layout.value_or(default_layout(c)) == Layout::paged;
                        }};
+constexpr Reach kSharesPrefix{
+    "causal self-attention in decode and mixed, with the paged layout, random inputs and no needle",
+    [](const Case& c) {
+      return (c.op == Op::decode || c.op == Op::mixed) && kPaged.includes(c) && c.problem.causal() &&
+             c.inputs == Inputs::random && c.needle == 0;
+    }};
 
 /// How an axis's values of type T are typed and shown.
 template <typename T>

@@ -71,7 +71,7 @@ void declare_gates(CommandLine& line, CompareOptions& options) {
   line.option("--expect-kernel", "PATTERN", "fail unless a kernel with this in its name ran; * is a wildcard",
               [&](const std::string& pattern) { options.expected_kernels.push_back(pattern); });
   line.flag("--allow-missing", "accept cases that are missing from the new side", options.allow_missing);
-  line.flag("--force", "compare results from different GPUs", options.force);
+  line.flag("--force", "compare results from different GPUs or traces", options.force);
 }
 
 CompareFlags::CompareFlags(CommandLine& line) {

@@ -40,10 +40,23 @@ Planned<CallPlan> plan_decode_call(Op op, const Problem& problem, const GpuLimit
   return CallPlan{std::move(*plan), std::move(provided)};
 }
 
+int64_t decoders_that_see_prefix(const MixedPlan& plan, const Problem& problem) {
+  int64_t count = 0;
+  problem.for_each_run([&](const RequestRun& run) {
+    const int64_t first_seen = run.tokens - problem.visible_tokens(run.tokens, run.new_tokens);
+    if (run.new_tokens > 0 && run.new_tokens <= plan.bounds.decode_tokens &&
+        first_seen < problem.prefix_pages() * problem.page_tokens)
+      count += run.count;
+  });
+  return count;
+}
+
 Planned<CallPlan> plan_mixed_call(const Problem& problem, const GpuLimits& gpu, const Defects& defects) {
   Planned<MixedPlan> planned = plan_mixed(problem, gpu);
   auto* plan = std::get_if<MixedPlan>(&planned);
   if (plan == nullptr) return std::get<Refusal>(planned);
+  if (!plan->prefix && decoders_that_see_prefix(*plan, problem) > 1)
+    plan->fallback = "the prefix is read once for each request: with a window or chunks, no pass shares it";
   if (defects.contains(Defect::combine_no_opt_in)) drop_combine_opt_in(*plan);
   if (defects.contains(Defect::combine_no_opt_in) && plan->decode) drop_combine_opt_in(*plan->decode);
   WorkspaceLayout provided = plan->workspace;

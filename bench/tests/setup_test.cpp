@@ -27,7 +27,11 @@ TEST_F(OfflineSetUp, AMissingLibraryNamesTheCommandThatFetchesIt) {
 }
 
 TEST_F(OfflineSetUp, TheTestsDoWithoutValijson) {
-  EXPECT_EQ(configure("-DHEADROOM_TESTS=ON -DCMAKE_DISABLE_FIND_PACKAGE_valijson=ON -DFETCHCONTENT_SOURCE_DIR_VALIJSON="), 0) << err;
+  EXPECT_EQ(
+      configure(
+          "-DHEADROOM_TESTS=ON -DCMAKE_DISABLE_FIND_PACKAGE_valijson=ON -DFETCHCONTENT_SOURCE_DIR_VALIJSON="),
+      0)
+      << err;
 }
 
 TEST_F(OfflineSetUp, TheMainJobAsksForNoTestLibrary) {

@@ -47,6 +47,25 @@ TEST_F(TraceCommand, CompareJudgesTheMedianAndTheTail) {
   EXPECT_TRUE(holds(out, "99th percentile") && holds(out, "--workload chat.csv")) << out;
 }
 
+TEST_F(TraceCommand, APlannedTraceHasNothingToProfile) {
+  const std::string plan = "headroom plan --gpu h100 --op mixed --workload t.csv --reduce shared -o ";
+  shell(fmt::format("echo 800000,4 > t.csv; {0}a.json; {0}b.json --defect combine-no-opt-in", plan));
+  EXPECT_EQ(shell("headroom compare a.json b.json"), 1);
+  EXPECT_TRUE(holds(out, "rerun:") && !holds(out, "nsight:")) << out;
+}
+
+TEST_F(TraceCommand, CompareRefusesTwoTracesOfOneName) {
+  const std::string plan = "headroom plan --gpu h100 --op mixed --workload t.csv -o ";
+  ASSERT_EQ(
+      shell(fmt::format(
+          "printf '900,9\\n5,5' > t.csv && {0}a.json && printf '900,9\\n6,6' > t.csv && {0}b.json", plan)),
+      0)
+      << err;
+  EXPECT_EQ(shell("headroom compare a.json b.json"), 3);
+  EXPECT_TRUE(holds(out, "different traces called 't'")) << out;
+  EXPECT_NE(shell("headroom compare a.json b.json --force"), 3) << out;
+}
+
 TEST_F(TraceCommand, ShardsMergeAndAStoppedRunResumes) {
   const std::string run = "headroom run --op mixed --workload chat.csv --max-requests 1,2,3";
   const auto rows_of = [&](const std::string& file) {

@@ -51,10 +51,10 @@ void validate_prefix(const Problem& problem) {
   problem.for_each_run([&](const RequestRun& run) {
     const int64_t cached = run.tokens - std::max(run.new_tokens, problem.own_tokens(run.tokens));
     if (run.tokens == 0 || problem.prefix <= cached) return;
-    throw InputError(
-        fmt::format("prefix is {}, but a request has only {} cached tokens; the prefix is a part of "
-                    "every request's context, and comes before its new tokens",
-                    with_commas(problem.prefix), with_commas(cached)));
+    throw InputError(fmt::format(
+        "prefix is {}, but a request of {} tokens has only {} that are cached; the prefix is a part of "
+        "every request's context, and comes before its new tokens",
+        with_commas(problem.prefix), with_commas(run.tokens), with_commas(cached)));
   });
 }
 

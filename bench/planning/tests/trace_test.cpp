@@ -85,7 +85,19 @@ TEST(SharedPrefix, IsStoredOnceAndMustBeCached) {
   EXPECT_EQ(cache("--requests 4q1s1088"), 4 * 1088 * kTokenBytes);
   EXPECT_EQ(cache("--requests 4q1s1088 --prefix 1k"), (1024 + 4 * 64) * kTokenBytes);
   EXPECT_TRUE(name_of(mixed_case("--requests 4q1s2k --prefix 1k")).ends_with("/prefix:1024"));
-  EXPECT_TRUE(holds(mixed_refusal("--requests q1s2k_q8s1k --prefix 1k"), "only 1,016 cached tokens"));
+  EXPECT_TRUE(holds(mixed_refusal("--requests q1s2k_q8s1k --prefix 1k"),
+                    "1,024 tokens has only 1,016 that are cached"));
+  EXPECT_TRUE(holds(mixed_refusal("--requests 4q1s2k --prefix 1k --layout contiguous"), "the paged layout"));
+}
+
+TEST(SharedPrefix, SaysWhenEachRequestReadsIt) {
+  const auto fallbacks = [](const std::string& mask) {
+    return planned_row(mixed_case("--requests 4q1s2k --prefix 1k " + mask), load_gpu("h100"), {}).fallbacks;
+  };
+  EXPECT_EQ(fallbacks("--window 0"), 0);
+  EXPECT_EQ(fallbacks("--window 1024"), 0);  // It ends short of the prefix.
+  EXPECT_EQ(fallbacks("--window 1025"), 1);
+  EXPECT_EQ(fallbacks("--chunked 4k"), 1);
 }
 
 TEST(TraceReader, EveryFormGivesTheSameRequests) {
@@ -101,6 +113,9 @@ TEST(TraceReader, EveryFormGivesTheSameRequests) {
            "prompt\toutput\r374.0\t\"44\"\r9\t1\r",
            "# lengths\n  374   44\n\n9 1\n",
            "A title\n374 | 44\n9 | 1\n",
+           "num_decode_tokens,num_prefill_tokens\n44,374\n1,9\n",
+           "{\"prompt\": \"hi\", \"output\": [7], \"prompt_tokens\": 374, \"completion_tokens\": 44}\n"
+           "{\"isl\": 9, \"osl\": 1}",
            "\xef\xbb\xbf"
            "374,44\n9,1",
        })
@@ -108,9 +123,10 @@ TEST(TraceReader, EveryFormGivesTheSameRequests) {
 }
 
 TEST(TraceReader, SaysWhatItLeftOutOrAssumed) {
-  const RequestTrace trace = trace_in("a,b\n5,0\n7,2\n0,3\n");
+  const RequestTrace trace = trace_in("Lengths\n5,0\n7,2\n0,3\n");
   EXPECT_EQ(trace.requests, (TracedRequests{{7, 2}}));
-  EXPECT_TRUE(matches("*under 'a,b' were read as the prompt's*left out: 2 requests*", joined(trace.notes)));
+  EXPECT_TRUE(
+      matches("*under 'Lengths' were read as the prompt's*left out: 2 requests*", joined(trace.notes)));
 }
 
 TEST(TraceReader, ABadRowIsNamedByItsLine) {
@@ -128,7 +144,14 @@ TEST(TraceReader, ABadRowIsNamedByItsLine) {
         {"{\"input_length\": 1, \"output_length\": 1}\n{\"input_length\": 1}",
          "line 2: it has no output_length"},
         {"{\"input_length\": 1, \"output_length\": 1}\n{\"input_le", "line 2: JSON"},
-        {"1,2,3\n", "it is not a trace"},
+        {"800000,\n600,30\n", "line 1: the output's length is missing"},
+        {"prompt,output\n500,20\n600\n", "line 3: the output's length is missing"},
+        {"800000,4\nprompt,output\n700,4\n", "line 1: it holds numbers, but no header"},
+        {"800000 4\n{\"isl\": 9, \"osl\": 1}", "line 1: it holds numbers, but no header"},
+        {"time,in,out\n1,2,3\n", "line 2: it holds numbers, but no header"},
+        {"output_tokens,size\n20,500\n", "line 1: 'output_tokens,size' does not name both lengths"},
+        {"[\n{\"isl\": 9, \"osl\": 1}\n]", "line 1: it starts a JSON array"},
+        {"Some words\n", "it is not a trace"},
         {"prompt,output\n", "it has no request"}})
     EXPECT_TRUE(holds(trace_refusal(text), std::string("t.csv: ") + cause)) << trace_refusal(text);
 }
