@@ -80,7 +80,8 @@ def describe(headroom: str, config: Config) -> list[Config]:
 
 
 def layer_of(group: Config) -> Layer:
-    call = group.get("prefill", group)
+    """The package decompresses a latent cache even in a sparse layer, where Headroom does not."""
+    call = group.get("prefill", group) | group.get("decompressed", {})
     fields = {field.name for field in dataclasses.fields(Layer)}
     return Layer(sparse=call["top_k"] > 0, **{key: value for key, value in call.items() if key in fields})
 

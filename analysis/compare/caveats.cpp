@@ -52,6 +52,16 @@ bool uses_file(std::span<const FileInfo> files, const std::string& name) {
   return std::ranges::any_of(files, [&](const FileInfo& file) { return file.context.files.contains(name); });
 }
 
+/// The quoted names of the files of one kind whose contents differ.
+std::vector<std::string> changed_files(std::span<const Difference> differences, const FileParam& kind) {
+  const std::string key = fmt::format("{}:", kind.axis);
+  std::vector<std::string> names;
+  for (const Difference& difference : differences) {
+    if (difference.what.starts_with(key)) names.push_back(in_quotes(difference.what.substr(key.size())));
+  }
+  return names;
+}
+
 bool ran_kernel(const Side& side, const std::string& pattern) {
   const auto fits = [anywhere = "*" + pattern + "*"](const std::string& kernel) {
     return matches(anywhere, kernel);
@@ -118,13 +128,17 @@ std::vector<Difference> differences_between(std::span<const FileInfo> base, std:
 }
 
 std::optional<std::string> different_traces(std::span<const Difference> differences) {
-  const std::string key = fmt::format("{}:", kWorkloadFile.axis);
-  for (const Difference& difference : differences) {
-    if (difference.what.starts_with(key))
-      return fmt::format("The files replayed different traces called {}",
-                         in_quotes(difference.what.substr(key.size())));
+  const std::vector<std::string> names = changed_files(differences, kWorkloadFile);
+  if (names.empty()) return std::nullopt;
+  return "The files replayed different traces called " + joined(names);
+}
+
+void add_model_caveats(Comparison& comparison) {
+  for (const std::string& name : changed_files(comparison.differences, kModelConfig)) {
+    comparison.notes.push_back(fmt::format(
+        "The config of {} differs between the sides, so its cases may differ in their work and their caches.",
+        name));
   }
-  return std::nullopt;
 }
 
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,

@@ -14,6 +14,9 @@ std::vector<Difference> differences_between(std::span<const FileInfo> base, std:
 /// Why the sides did different work, which no verdict can be given on: they replayed different traces.
 std::optional<std::string> different_traces(std::span<const Difference> differences);
 
+/// Notes each model whose config differs, since a larger cache or more heads are no finding by themselves.
+void add_model_caveats(Comparison& comparison);
+
 /// Notes each file that needed repair, and objects to each that may have lost rows or is out of date.
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections);

@@ -80,6 +80,7 @@ Comparison compare(const Side& base, const Side& next, const CompareOptions& opt
   std::vector<CaseComparison>& cases = result.cases = pair_up(base, next);
   estimate_times(result, options.time);
   for (CaseComparison& pair : cases) pair.findings = judge(pair, options);
+  add_model_caveats(result);
   add_pooling_caveats(result, options);
   add_kernel_caveats(result, options);
   add_time_caveats(result, options);

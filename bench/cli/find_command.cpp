@@ -34,7 +34,11 @@ OptsIn opt_in_of(const OpenCase& open, const Defects& defects) {
 
 /// A size is safe only for what was modelled.
 void add_model_notes(const OpenCase& open, std::vector<std::string>& notes) {
-  std::ranges::move(model_notes(open.base), std::back_inserter(notes));
+  const Case& c = open.base;
+  std::ranges::move(model_notes(c), std::back_inserter(notes));
+  if (c.model.name.empty() || (c.op == Op::tpot && c.scope == Scope::model)) return;
+  notes.emplace_back(c.op == Op::tpot ? "not all the weights are in memory; --scope model has them"
+                                      : "one layer's cache is in memory; --op tpot has every layer's");
 }
 
 /// So that each trial is saved as it ends, where nothing is gained by making several at once.

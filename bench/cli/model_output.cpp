@@ -27,6 +27,12 @@ int64_t growth_per_token(const Model& model) {
   return bytes;
 }
 
+int64_t indexer_bytes_per_token(const Model& model) {
+  int64_t bytes = 0;
+  for (const LayerGroup& group : model.attention_layers) bytes += group.indexers * Indexer::kKeyBytes;
+  return bytes;
+}
+
 std::string visible_keys_text(const LayerGroup& group) {
   const Problem& call = group.call;
   switch (group.kind()) {
@@ -60,9 +66,8 @@ std::string options_text(const LayerGroup& group) {
 std::string group_remark(const LayerGroup& group) {
   if (group.borrowers > 0) return fmt::format("{} of them read an earlier layer's cache", group.borrowers);
   if (group.indexers == 0) return "";
-  return fmt::format("an indexer of {1} runs in {0} of them, and its caches take another {2} B per token",
-                     group.indexers, counted(group.indexer.heads * group.call.heads.kv, "head"),
-                     with_commas(group.indexers * Indexer::kKeyBytes));
+  return fmt::format("an indexer of {} runs in {} of them",
+                     counted(group.indexer.heads * group.call.heads.kv, "head"), group.indexers);
 }
 
 Json::Members call_members(const Problem& call) {
@@ -88,6 +93,12 @@ Json group_json(const LayerGroup& group, const LayerGroup* prefill) {
   if (group.indexers > 0)
     members.push_back(
         {"indexer", Json{{"count", group.indexers}, {"heads", group.indexer.heads * group.call.heads.kv}}});
+  if (const auto& compression = group.compression) {
+    const int64_t rotary = group.call.key_size() - group.call.value_size();
+    members.push_back({"decompressed", Json{{"kv_heads", group.call.heads.q},
+                                            {"key_size", compression->plain_channels + rotary},
+                                            {"value_size", compression->value_size}}});
+  }
   if (group.is_cross()) members.push_back({"context", group.call.context});
   members.push_back({"caches", group.count - group.borrowers});
   members.push_back({"cache_bytes_per_token", bytes_per_token(group)});
@@ -117,8 +128,10 @@ void print_model(const Model& model, int64_t ranks, std::ostream& out) {
               decodes ? group_remark(group) : "");
   }
   table.print(out);
-  out << fmt::format("\nAt long contexts, a 16-bit cache grows by {} B per token.\n",
-                     with_commas(growth_per_token(model)));
+  const int64_t indexed = indexer_bytes_per_token(model);
+  out << fmt::format(
+      "\nAt long contexts, a 16-bit cache grows by {} B per token{}.\n", with_commas(growth_per_token(model)),
+      indexed > 0 ? fmt::format(", and the indexer's by another {} B", with_commas(indexed)) : "");
   for (const std::string& note : all_notes(model)) out << "Note: " << printable(note) << ".\n";
 }
 
@@ -135,6 +148,7 @@ Json model_json(const Model& model, int64_t ranks) {
           {"total_layers", model.layers},
           {"layers", layers},
           {"cache_bytes_per_token", growth_per_token(model)},
+          {"indexer_bytes_per_token", indexer_bytes_per_token(model)},
           {"notes", all_notes(model)}};
 }
 

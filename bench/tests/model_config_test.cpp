@@ -51,6 +51,8 @@ TEST(ModelConfig, EveryNotationForWhichLayersHaveAttention) {
       {R"("num_hidden_layers": null, "layers_block_type": ["mamba", "attention", "moe"])", "1 full 8/8/64"},
       {R"("num_hidden_layers": null, "num_layers": 40)", "40 full 8/8/64"},
       {R"("full_attn_idxs": [0, 5])", "2 full 8/8/64"},
+      {R"("full_attn_idxs": [1, 4], "hybrid_override_pattern": "M*E-*M")", "2 full 8/8/64"},
+      {R"("model_type": "bamba", "hybrid_override_pattern": "M*E-*M")", "2 full 8/8/64"},
       {R"("attn_type_list": [0, 0, 1, 0, 0, 1], "n_kv_heads": 2)", "2 full 8/2/64"},
       {R"("attn_layer_indices": [3])", "1 full 8/8/64"},
       {R"("linear_attn_config": {"full_attn_layers": [3, 6], "head_dim": 1})", "2 full 8/8/64"},
@@ -92,6 +94,10 @@ TEST(ModelConfig, HeadsAndScores) {
   expect_readings({
       {R"("kv_channels": 128, "multi_query_attention": true, "multi_query_group_num": 2)", "6 full 8/2/128"},
       {R"("multi_query": true)", "6 full 8/1/64"},
+      {R"("multi_query": true, "num_kv_heads": 8, "num_key_value_heads": 1)", "6 full 8/1/64"},
+      {R"("attn_config": {"attn_type": "multiquery_attention"})", "6 full 8/1/64"},
+      {R"("num_key_value_heads": 2, "num_kv_heads": 2)", "6 full 8/2/64"},
+      {R"("model_type": "mistral", "num_kv_heads": 2, "sliding_window": null)", "6 full 8/2/64"},
       {R"("query_pre_attn_scalar": 256, "attn_logit_softcapping": 50, "final_logit_softcapping": 30)",
        "6 full 8/8/64 scale=0.0625 softcap=50"},
       {R"("attention_multiplier": 0.125)", "6 full 8/8/64"},
@@ -118,6 +124,20 @@ TEST(ModelConfig, WhatIsNotUnderstoodIsRefusedByName) {
       {R"("strided_attention_every": 3)",
        "config.json: strided_attention_every: this key may change attention"},
       {R"("use_cla": true)", "use_cla: this key"},
+      {R"("linear_attention_layers": [1])", "linear_attention_layers: this key"},
+      {R"("mamba_layers": [1])", "mamba_layers: this key"},
+      {R"("kv_drop_ratio": 0.5)", "kv_drop_ratio: this key"},
+      {R"("normalized_attention_window": 4)", "normalized_attention_window: this key"},
+      {R"("local_attention": true)", "local_attention: this key"},
+      {R"("attn_type": "linear")", "attn_type: attention of this type cannot"},
+      {R"("num_key_value_heads": 4, "num_kv_heads": 2)", "num_kv_heads: it contradicts num_key_value_heads"},
+      {R"("sliding_window": 4, "sliding_window_size": 8)",
+       "sliding_window_size: it contradicts sliding_window"},
+      {R"("attn_type_list": [0, 0, 1, 0, 0, 1], "hybrid_override_pattern": "M*E-*M")",
+       "attn_type_list: it contradicts hybrid_override_pattern"},
+      {R"("attn_type_list": [0, 0, 1, 0, 0, 1], "full_attn_idxs": [2])", "full_attn_idxs: it contradicts"},
+      {R"("n_heads_in_group": 3)", "n_heads_in_group: it must divide the 8 query heads"},
+      {R"("model_type": "nemotron-nas")", "\"block_configs\" is missing"},
       {R"("sparse_attention_config": {"stride": 4})", "sparse_attention_config.stride: this key"},
       {R"("num_hidden_layers": 1, "block_configs": [{"attention": {"num_sink_tokens": 4}}])",
        "block_configs[0].attention.num_sink_tokens: this key"},
@@ -143,6 +163,7 @@ TEST(ModelConfig, WhatIsLeftOutIsNoted) {
   const Examples notes{
       {R"("alibi": true)", "ALiBi"},
       {R"("model_type": "brand_new")", "'brand_new' is not known"},
+      {R"("architectures": ["GptOssForCausalLM"])", "no model_type"},
       {R"("position_embedding_type": "alibi")", "ALiBi"},
       {R"("index_topk": 64)", "the indexer"},
       {R"("sliding_window": 16, "compress_ratios": [0, 0, 4, 128, 4, 128, 0])",
@@ -181,11 +202,30 @@ TEST_F(Describe, GivesOneRanksLayersAsJson) {
   EXPECT_EQ(shell("headroom describe"), 2);
 }
 
+TEST_F(Describe, GivesASparseLatentModelsIndexerAndHeads) {
+  ASSERT_EQ(shell("headroom describe deepseek-v3.2"), 0) << err;
+  EXPECT_TRUE(holds(out, "grows by 70,272 B per token, and the indexer's by another 8,052 B")) << out;
+  ASSERT_EQ(shell("headroom describe deepseek-v3.2 --format json"), 0) << err;
+  const auto model = nlohmann::json::parse(out);
+  EXPECT_EQ(model["indexer_bytes_per_token"], 61 * 132);
+  EXPECT_EQ(model["layers"][0]["decompressed"],
+            (nlohmann::json{{"kv_heads", 128}, {"key_size", 192}, {"value_size", 128}}));
+}
+
 TEST_F(Describe, AWindowedLayerFitsAtAnyContextAndRanksAreNotSearched) {
   EXPECT_EQ(shell("headroom plan --gpu h100 --op decode,tpot --model phi-3-mini --context 128K --batch 64"),
             0);
   EXPECT_TRUE(holds(out, "2 cases: 2 ok")) << out;
   expect_refused("headroom find --gpu h100 --op tpot --axis tp=1..8");
+}
+
+TEST_F(Describe, CompareSaysThatAConfigChanged) {
+  for (const int layers : {3, 6}) {
+    scratch.write("my/config.json", fmt::format(R"({{"n_head": 2, "n_embd": 128, "n_layer": {}}})", layers));
+    ASSERT_EQ(shell(fmt::format("headroom plan --gpu h100 --model my/ -o {}.json", layers)), 0) << err;
+  }
+  shell("headroom compare 3.json 6.json");
+  EXPECT_TRUE(holds(out, "The config of 'my' differs")) << out;
 }
 
 TEST_F(Describe, TakesInfinityAndAHugeQuantisationTable) {
@@ -211,6 +251,8 @@ TEST_F(Describe, FindsARepositoryInTheLocalCache) {
   scratch.write(repository + "refs/main", "bb\n");
   ASSERT_EQ(shell(describe + "acme/Tiny-1B"), 0) << err;
   EXPECT_TRUE(holds(out, "tiny-1b has 5 layers"));
+  std::filesystem::remove_all(scratch / (repository + "snapshots/bb"));
+  EXPECT_EQ(shell(describe + "acme/Tiny-1B"), 2) << "an older revision was read";
   EXPECT_EQ(shell(describe + "acme/Other"), 2);
   EXPECT_TRUE(holds(err, "hf download acme/Other config.json"));
 }

@@ -7,7 +7,10 @@
 namespace headroom {
 
 ConfigKeys::ConfigKeys(const JsonValue& config, const std::optional<JsonValue>& defaults) : config_(config) {
-  if (defaults) put_on_top(*defaults);
+  if (defaults) {
+    put_on_top(*defaults);
+    defaults_ = sources_.front();
+  }
   put_on_top(config);
 }
 
@@ -69,6 +72,29 @@ int64_t ConfigKeys::require_count(Spellings keys, int64_t most) const {
   return *number;
 }
 
+std::optional<int64_t> ConfigKeys::agreed_count(Spellings keys, int64_t least) const {
+  const std::optional<JsonValue> first = find(keys);
+  const std::optional<int64_t> number = count(keys, least);
+  for (const auto& source : sources_) {
+    if (!first || !holds_member(*source, *first)) continue;
+    for (const std::string_view key : keys) {
+      const auto other = source->find(key);
+      if (other != source->end() && other->second.is_number() && other->second.as<int64_t>() != number)
+        refuse_contradiction(other->second, *first);
+    }
+  }
+  return number;
+}
+
+bool ConfigKeys::is_default(const JsonValue& member) const {
+  return defaults_ && holds_member(*defaults_, member);
+}
+
+bool ConfigKeys::holds_member(const Members& members, const JsonValue& member) {
+  const auto same_key = members.find(member.key());
+  return same_key != members.end() && same_key->first.data() == member.key().data();
+}
+
 std::vector<ConfigKeys::Unread> ConfigKeys::unread() const {
   std::vector<Unread> members;
   const auto add = [&](const JsonValue& object, bool in_section) {
@@ -79,6 +105,10 @@ std::vector<ConfigKeys::Unread> ConfigKeys::unread() const {
   add(config_, false);
   for (const JsonValue& section : ledger_->sections) add(section, true);
   return members;
+}
+
+void refuse_contradiction(const JsonValue& member, const JsonValue& other) {
+  member.fail(fmt::format("it contradicts {}; remove the one that is wrong", other.key()));
 }
 
 }  // namespace headroom

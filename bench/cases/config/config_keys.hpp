@@ -30,6 +30,10 @@ class ConfigKeys {
   [[nodiscard]] std::optional<int64_t> count(Spellings keys, int64_t least = 1,
                                              int64_t most = kMaxCount) const;
   [[nodiscard]] int64_t require_count(Spellings keys, int64_t most = kMaxCount) const;
+  /// As `count`, for keys that no model tells apart. It refuses a config that gives them different values.
+  [[nodiscard]] std::optional<int64_t> agreed_count(Spellings keys, int64_t least = 1) const;
+  /// Whether a member that `find` gave is the model type's, and not the config's own.
+  [[nodiscard]] bool is_default(const JsonValue& member) const;
 
   /// The members that nothing has asked for, of the config and of each section that was entered.
   struct Unread {
@@ -48,11 +52,15 @@ class ConfigKeys {
     std::vector<JsonValue> sections;
   };
 
+  static bool holds_member(const Members& members, const JsonValue& member);
   void put_on_top(const JsonValue& object);
 
   JsonValue config_;
+  std::shared_ptr<const Members> defaults_;
   std::vector<std::shared_ptr<const Members>> sources_;  ///< Each overrides those after it.
   std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
 };
+
+[[noreturn]] void refuse_contradiction(const JsonValue& member, const JsonValue& other);
 
 }  // namespace headroom

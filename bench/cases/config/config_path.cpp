@@ -37,15 +37,19 @@ fs::path cached_config(const std::string& organisation, const std::string& name)
     if (fs::exists(snapshot.path() / "config.json", absent))
       configs.push_back(snapshot.path() / "config.json");
   }
+  if (const fs::path main = repository / "refs/main"; fs::exists(main, absent)) {
+    const std::string revision(trimmed(read_text_file(main, kKiB).text));
+    std::erase_if(configs,
+                  [&](const fs::path& config) { return config.parent_path().filename() != revision; });
+  }
   if (configs.size() == 1) return configs.front();
   if (configs.empty()) {
     throw InputError(
-        fmt::format("{0} is no file or folder, and the Hugging Face cache at {1} has no config for it; `hf "
+        fmt::format("{0} is no file or folder, and the Hugging Face cache at {1} has no config for its main "
+                    "revision; `hf "
                     "download {0} config.json` fetches one",
                     printable(organisation + "/" + name), printable(hub_cache().string())));
   }
-  if (const fs::path main = repository / "refs/main"; fs::exists(main, absent))
-    return repository / "snapshots" / trimmed(read_text_file(main, kKiB).text) / "config.json";
   throw InputError(fmt::format("{} holds {} revisions, and none is main; give the folder of one",
                                printable((repository / "snapshots").string()), configs.size()));
 }

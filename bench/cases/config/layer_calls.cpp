@@ -9,17 +9,27 @@ namespace {
 
 bool has_window(LayerRole role) { return role == LayerRole::window || role == LayerRole::compressed; }
 
+bool is_multi_query(const ConfigKeys& layer) {
+  const auto type = layer.find({"attn_type"});  // MPT's.
+  const std::string name = type ? type->spelling() : "multihead_attention";
+  if (name != "multihead_attention" && name != "grouped_query_attention" && name != "multiquery_attention")
+    type->fail("attention of this type cannot be modelled");
+  return layer.is_on("multi_query") || name == "multiquery_attention";
+}
+
 int64_t read_kv_heads(const ConfigKeys& layer, int64_t q_heads) {
-  const int64_t stated = layer
-                             .count({"num_key_value_heads", "num_kv_heads", "kv_n_heads", "n_kv_heads",
-                                     "n_head_kv", "num_query_groups"})
-                             .value_or(q_heads);
+  const ConfigKeys::Spellings kv_heads{"num_key_value_heads", "num_kv_heads", "kv_n_heads",
+                                       "n_kv_heads",          "n_head_kv",    "num_query_groups"};
+  // Falcon's two names differ when it has one KV head.
+  const auto stated = is_multi_query(layer) ? layer.count(kv_heads) : layer.agreed_count(kv_heads);
   const auto groups = layer.count({"multi_query_group_num"});
   const bool ignores_multi_query = layer.is_on("new_decoder_architecture");
-  if (layer.is_on("multi_query") && !ignores_multi_query) return 1;
+  if (is_multi_query(layer) && !ignores_multi_query) return 1;
   if (layer.is_on("multi_query_attention")) return groups.value_or(1);
   const auto group_size = layer.count({"n_heads_in_group"}, 1, q_heads);
-  return group_size ? q_heads / *group_size : stated;
+  if (group_size && q_heads % *group_size != 0)
+    layer.find({"n_heads_in_group"})->fail(fmt::format("it must divide the {} query heads", q_heads));
+  return group_size ? q_heads / *group_size : stated.value_or(q_heads);
 }
 
 int64_t read_head_size(const ConfigKeys& layer, int64_t q_heads) {

@@ -107,14 +107,18 @@ class PatternReader {
 
   [[nodiscard]] bool has_chunks() const { return config_.count({"attention_chunk_size"}, 0).value_or(0) > 0; }
 
-  /// The first notation to answer counts.
+  /// The first notation to answer counts, but two lists in the config must agree.
   void take_list(const JsonValue& place, Roles roles) {
-    if (roles_) return;
+    if (roles_) {
+      if (list_ && roles != *roles_ && !config_.is_default(place)) refuse_contradiction(place, *list_);
+      return;
+    }
     if (roles.empty() || std::ssize(roles) > kMaxLayers)
       place.fail(fmt::format("it must list from 1 to {} layers", kMaxLayers));
     if (layers_ && *layers_ != std::ssize(roles))
       place.fail(fmt::format("it must list all {} layers", *layers_));
     roles_ = std::move(roles);
+    if (!config_.is_default(place)) list_ = place;
   }
 
   void take_each(auto role_of_layer) {
@@ -134,8 +138,10 @@ class PatternReader {
   }
 
   void take_numbered(const JsonValue& list, int64_t first) {
-    if (roles_) return;
-    mark_listed(list, first, LayerRole::full, roles_.emplace(layers(), LayerRole::none));
+    if (roles_ && config_.is_default(list)) return;
+    Roles roles(roles_ ? std::ssize(*roles_) : layers(), LayerRole::none);
+    mark_listed(list, first, LayerRole::full, roles);
+    take_list(list, std::move(roles));
   }
 
   void read_lists() {
@@ -171,7 +177,8 @@ class PatternReader {
 
   void read_numbered_layers() {
     if (const auto list = config_.find({"full_attn_idxs", "attn_layer_indices"})) take_numbered(*list, 0);
-    if (const auto linear = config_.find({"linear_attn_config"}); linear && !roles_)
+    if (const auto linear = config_.find({"linear_attn_config"});
+        linear && (!roles_ || linear->find("full_attn_layers")))
       take_numbered(linear->at("full_attn_layers"), 1);
   }
 
@@ -220,6 +227,7 @@ class PatternReader {
   ConfigKeys config_;
   std::optional<int64_t> layers_;
   std::optional<Roles> roles_;
+  std::optional<JsonValue> list_;  ///< The config's own list that gave them, if one did.
 };
 
 }  // namespace
@@ -228,7 +236,7 @@ std::vector<LayerRole> read_layer_pattern(const ConfigKeys& config) { return Pat
 
 int64_t read_window(const ConfigKeys& config) {
   // Some configs write -1 for none.
-  const auto window = config.count(
+  const auto window = config.agreed_count(
       {"window_length", "sliding_window", "sliding_window_size", "attention_window_size", "window_size"}, -1);
   return config.is_on("use_sliding_window", true) ? std::max<int64_t>(window.value_or(0), 0) : 0;
 }

@@ -30,19 +30,21 @@ ConfigKeys keys_of(const JsonValue& file, std::vector<std::string>& notes) {
         fmt::format("the model type {} is not known, so whatever its code adds to its config is left out",
                     in_quotes(type)));
   }
+  if (type.empty() && file.find("architectures"))
+    notes.emplace_back("the config has no model_type, so whatever the model's code adds to it is left out");
   if (const auto reason = defaults ? defaults->get<std::string>("refusal") : std::nullopt)
     config.fail(fmt::format("the model type {} cannot be modelled: {}", in_quotes(type), *reason));
   if (const auto note = defaults ? defaults->get<std::string>("note") : std::nullopt) notes.push_back(*note);
 
   ConfigKeys keys(config, defaults);
+  for (const char* key : {"attn_config", "sparse_attention_config"}) {
+    if (const auto section = keys.find({key})) keys = keys.under(*section);
+  }
   for (const JsonValue& needed : defaults ? defaults->items("needs") : std::vector<JsonValue>()) {
     const auto key = needed.as<std::string>();
     if (!keys.find({key}))
       config.fail(
           fmt::format("\"{}\" is missing, and this model type's default for it is not known; add it", key));
-  }
-  for (const char* key : {"attn_config", "sparse_attention_config"}) {
-    if (const auto section = keys.find({key})) keys = keys.under(*section);
   }
   return keys;
 }
