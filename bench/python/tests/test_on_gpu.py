@@ -153,6 +153,16 @@ def test_a_backend_that_drops_an_option_fails(tmp_path, line, words):
     assert [(row.status, words in row.message) for row in result] == [("wrong_result", True)] * 2, result.rows
 
 
+def test_a_trace_fails_at_the_step_that_its_plan_names(tmp_path):
+    (tmp_path / "long.csv").write_text("500,20\n800000,4\n")
+    case = {"op": "mixed", "heads": "2/1/64", "workload": tmp_path / "long.csv", "reduce": "shared"}
+    (planned,) = headroom_gpu.plan(gpu="h100", defect="combine-no-opt-in", **case)
+    (measured,) = headroom_gpu.run(defect="combine-no-opt-in", **case)
+    assert (planned.status, measured.status) == ("launch_failed", "launch_failed")
+    assert planned.message.startswith("step 99:")
+    assert measured.message.startswith("step 99:")
+
+
 def test_a_write_past_a_tensor_of_the_functions_own_is_caught(run_file):
     pytest.importorskip("triton")
     result = run_file(
