@@ -18,11 +18,12 @@ StackId hash_of(std::span<Item> items, uint64_t seed) {
   return (std::hash<std::string_view>()(bytes) ^ seed) | 1;
 }
 
-/// The frames between the program's call and the hook, which are the same in every stack.
+/// The frames between the program's call and the hook, which are the same in every stack. AddressSanitizer
+/// adds one, since it wraps `backtrace`.
 bool is_recording_machinery(const LoadedObject& object) {
   const std::string_view name = object.file_name();
   return name.starts_with("libheadroom-inject.") || name.starts_with("libcupti.") ||
-         name.starts_with("libcuda.");
+         name.starts_with("libcuda.") || name.starts_with("libasan.");
 }
 
 }  // namespace

@@ -44,8 +44,7 @@ class Cudnn : public GpuTest {
   Row run(Case c) {
     if (!card_) card_.emplace(0, Defects{}, true);
     c.backend = "cudnn";
-    const Row row =
-        measure(*card_, card_->backend(c), c, [](int64_t /*count*/, const auto& sample) { sample(); });
+    Row row = measure(*card_, card_->backend(c), c, [](int64_t /*count*/, const auto& sample) { sample(); });
     EXPECT_EQ(row.status, Status::ok) << row.name << ": " << row.message;
     return row;
   }
