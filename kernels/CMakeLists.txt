@@ -27,7 +27,7 @@ if(HEADROOM_CUDA)
   target_sources(headroom_kernels PRIVATE $<TARGET_OBJECTS:headroom_hopper>)
 
   headroom_library(headroom_reference
-    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/guarded_workspace.cpp
+    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/fp8_inputs.cu reference/guarded_workspace.cpp
             reference/index_check.cpp reference/inspect.cu reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
             reference/seeded_index.cu reference/seeded_lists.cu reference/seeded_tensors.cpp
             reference/skip_rule.cu reference/skip_walk.cpp reference/sparse_pattern.cu

@@ -27,6 +27,7 @@ constexpr std::array kVariants{
     Variant{Op::fmha, "causal", [](Problem&) {}},
     Variant{Op::fmha, "full", [](Problem& p) { p.mask = Mask::full; }},
     Variant{Op::fmha, "causal, skip", [](Problem& p) { p.skip = 1; }},
+    Variant{Op::fmha, "causal, fp8", [](Problem& p) { p.fp8_inputs = true; }},
     Variant{Op::fmha, "sparse", use_lists, kSparseSizes},
     Variant{Op::decode, "plain", [](Problem&) {}},
     Variant{Op::decode, "skip", [](Problem& p) { p.skip = 1; }},
@@ -71,6 +72,7 @@ Table support_matrix(const GpuLimits& gpu, const Defects& defects) {
           problem.heads.kv = 1;
         }
         variant.apply(problem);
+        if (problem.fp8_inputs && dtype != DType::bf16) continue;
         std::vector<std::string> row = outcome(plan_call(variant.op, problem, gpu, defects));
         const std::string head =
             std::to_string(key_size) + (value_size == key_size ? "" : "/" + std::to_string(value_size));
