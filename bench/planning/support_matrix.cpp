@@ -47,7 +47,7 @@ std::vector<std::string> outcome(const Planned<CallPlan>& planned) {
   const Plan& plan = call->plan();
   const std::string workspace = readable_bytes(plan.workspace.total_bytes());
   if (plan.fallback) return {"falls back to unfused", "", workspace};
-  const Step& step = plan.steps.front();
+  const Step& step = plan.steps.front().kernel == kFmhaTranspose ? plan.steps.back() : plan.steps.front();
   if (missing_kernel(step)) return {"claimed, but cannot launch", "", ""};
   return {step.kernel, with_commas(step.shape.shared_bytes()) + " B", workspace};
 }

@@ -21,6 +21,7 @@ std::string DecodeConfig::name(DType dtype) const {
 }
 
 std::string FmhaConfig::name(DType dtype, bool skips) const {
+  if (fp8) return fmt::format("fmha_hopper_fp8<{}>", head_size);
   return fmt::format("fmha_{}{}<{}, {}>", path == Path::hopper ? "hopper" : "portable", skips ? "_skip" : "",
                      to_string(dtype), head_size);
 }
@@ -44,7 +45,7 @@ std::optional<std::string> missing_kernel(const Step& step) {
     for (const std::string_view name :
          {kCombineStreaming, kCombineShared, kCombineCounter, kUnfusedPad, kUnfusedMask, kUnfusedSoftmax,
           kUnfusedUnpad, kKvAppend, kKvAdvance, kMixedGather, kMixedScatter, kIndexAppend, kIndexScores,
-          kIndexSelect}) {
+          kIndexSelect, kFmhaTranspose}) {
       all.emplace(name);
     }
     for (const DType dtype : kDTypes) {
@@ -52,6 +53,7 @@ std::optional<std::string> missing_kernel(const Step& step) {
       for (const FmhaConfig& config : kFmhaKernels)
         all.insert({config.name(dtype, false), config.name(dtype, config.can_skip())});
     }
+    for (const FmhaConfig& config : kFp8FmhaKernels) all.insert(config.name(DType::bf16, false));
     return all;
   }();
   if (step.library || names.contains(step.kernel)) return std::nullopt;
