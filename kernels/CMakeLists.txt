@@ -15,7 +15,7 @@ if(HEADROOM_CUDA)
             fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
             kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
             indexer/indexer.cu latent/latent_portable.cu mixed/mixed.cpp mixed/slots.cu
-            model/latent_ops.cu model/layer_ops.cu model/token_choice.cu
+            model/latent_ops.cu model/layer_ops.cu model/thin_projection.cu model/token_choice.cu
     PUBLIC headroom_plan toolkit::cudart
     PRIVATE toolkit::cublas toolkit::cublas_lt)
 
@@ -36,6 +36,6 @@ if(HEADROOM_CUDA)
   headroom_test(kernels_gpu_test GPU ALONE *Large.*
     SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/late_copy.cu
             tests/latent_test.cpp tests/mixed_test.cpp tests/sparse_test.cpp
-            tests/reference_test.cpp tests/skip_test.cpp
+            tests/reference_test.cpp tests/skip_test.cpp tests/thin_projection_test.cpp
     LIBRARIES headroom_reference)
 endif()
