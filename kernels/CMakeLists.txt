@@ -20,7 +20,7 @@ if(HEADROOM_CUDA)
     PRIVATE toolkit::cublas toolkit::cublas_lt)
 
   # wgmma exists on sm_90a alone, and the planner chooses it on any Hopper card, whatever else was built for.
-  add_library(headroom_hopper OBJECT fmha/hopper/fmha_hopper.cu latent/hopper/latent_hopper.cu)
+  add_library(headroom_hopper OBJECT decode/hopper/decode_hopper.cu fmha/hopper/fmha_hopper.cu latent/hopper/latent_hopper.cu)
   target_link_libraries(headroom_hopper PRIVATE headroom_plan toolkit::cudart)
   set_target_properties(headroom_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
   headroom_set_flags(headroom_hopper)

@@ -10,6 +10,7 @@ namespace headroom {
 std::string DecodeConfig::name(DType dtype) const {
   if (kind == DecodeKind::fp8) return fmt::format("decode_fp8<{}, {}>", head_size, tile_rows);
   if (kind == DecodeKind::brief) return fmt::format("decode_brief<{}, {}>", to_string(dtype), head_size);
+  if (kind == DecodeKind::hopper) return fmt::format("decode_hopper<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::narrow) return fmt::format("decode_narrow<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::skip) return fmt::format("decode_skip<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::listed) return fmt::format("sparse_split<{}, {}>", to_string(dtype), head_size);

@@ -55,6 +55,7 @@ enum class DecodeKind {
   latent,  ///< For a latent cache, in 16 bits or FP8.
   latent_listed,
   latent_hopper,  ///< Both of those, on wgmma and TMA.
+  hopper,         ///< For requests that are alike and have few rows. Its blocks can merge within a cluster.
 };
 
 constexpr Features features_of(DecodeKind kind) {
@@ -82,6 +83,17 @@ struct LatentHopper {
   static constexpr int blocks_for(int rows) { return ceil_div(rows, int{kBlockRows}); }
   /// Two blocks that read the same keys share each load.
   static constexpr int cluster_blocks(int rows) { return 2 - blocks_for(rows) % 2; }
+};
+
+/// How the blocks of a cluster merge in DecodeKind::hopper. An *item* is four channels of one row.
+struct DecodeHopper {
+  static constexpr int kMostClusterBlocks = 16;
+  static constexpr int kItemBytes = 32;
+  /// The inbox for more would not leave room for two blocks on an SM.
+  static constexpr int kMostItems = 512;
+
+  /// The items follow a barrier.
+  static constexpr int inbox_bytes(int items) { return (1 + items) * kItemBytes; }
 };
 
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
@@ -168,6 +180,9 @@ inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
     {DecodeKind::plain, 256, 32, 32},
     {DecodeKind::plain, 512, 16, 16},
     {DecodeKind::brief, 64, 16, 64},
+    {DecodeKind::hopper, 64, 16, 64},
+    {DecodeKind::hopper, 128, 16, 64},
+    {DecodeKind::hopper, 256, 16, 32},
     {DecodeKind::skip, 64, 16, 128},
     {DecodeKind::skip, 128, 16, 64},
     {DecodeKind::skip, 256, 16, 32},
