@@ -36,6 +36,6 @@ if(HEADROOM_CUDA)
   headroom_test(kernels_gpu_test GPU ALONE *Large.*
     SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/late_copy.cu
             tests/latent_test.cpp tests/mixed_test.cpp tests/sparse_test.cpp
-            tests/reference_test.cpp tests/skip_test.cpp
+            tests/reference_test.cpp tests/skip_test.cpp tests/small_test.cpp
     LIBRARIES headroom_reference)
 endif()
