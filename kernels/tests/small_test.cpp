@@ -92,6 +92,12 @@ TEST_F(Small, FmhaWithNarrowHeads) { expect_prefills(Path::automatic, {{64, 64},
 TEST_F(Small, FmhaWithWideHeads) { expect_prefills(Path::automatic, {{256, 256}, {512, 512}}); }
 TEST_F(Small, PortableFmha) { expect_prefills(Path::portable, {{128, 128}, {512, 512}}); }
 
+TEST_F(Small, FmhaInFp8) {
+  if (gpu().sm != kHopperSm) GTEST_SKIP() << "FP8 prefill needs Hopper";
+  for (const int64_t head_size : {128, 256})
+    expect_prefills(with_lengths({.heads = {2, 1, head_size}, .q_len = 140, .fp8_inputs = true}, {300, 20}));
+}
+
 TEST_F(Small, FmhaWithSkipSoftmax) {
   for (const Path path : {Path::automatic, Path::portable}) {
     expect_prefills({.heads = {2, 1, 64},
