@@ -9,9 +9,13 @@
 namespace headroom {
 namespace {
 
-uint64_t digest_of(std::span<void* const> addresses) {
-  const std::string_view bytes(reinterpret_cast<const char*>(addresses.data()), addresses.size_bytes());
-  return std::hash<std::string_view>()(bytes);
+constexpr std::size_t kMaxPythonFrames = 128;
+
+template <typename Item>
+StackId hash_of(std::span<Item> items, uint64_t seed) {
+  static_assert(std::has_unique_object_representations_v<Item>);
+  const std::string_view bytes(reinterpret_cast<const char*>(items.data()), items.size_bytes());
+  return (std::hash<std::string_view>()(bytes) ^ seed) | 1;
 }
 
 /// The frames between the program's call and the hook, which are the same in every stack. AddressSanitizer
@@ -39,12 +43,13 @@ StackId CallSites::here(const NativeFrames& native) {
 }
 
 StackId CallSites::python_stack() {
-  const std::optional<uint64_t> digest = python_.digest();
-  if (!digest) return 0;
-  const StackId stack = id_of(*digest);
+  std::array<PythonFrame, kMaxPythonFrames> room;
+  const std::span<PythonFrame> frames = python_.read(room);
+  if (frames.empty()) return 0;
+  const StackId stack = hash_of(frames, seed_);
   if (was_sent(stack)) return stack;
   uint32_t depth = 0;
-  for (const PythonFrame& frame : python_.read())
+  for (const PythonFrame& frame : frames)
     send_event(StackFrame{stack, depth++, python_.function_of(frame), python_.file_of(frame),
                           python_.line_of(frame)});
   note_sent(stack);
@@ -52,7 +57,7 @@ StackId CallSites::python_stack() {
 }
 
 StackId CallSites::native_stack(const NativeFrames& native) {
-  const StackId stack = id_of(digest_of(native.addresses()));
+  const StackId stack = hash_of(native.addresses(), seed_);
   if (was_sent(stack)) return stack;
   uint32_t depth = 0;
   for (const void* return_address : native.addresses()) {
@@ -69,12 +74,8 @@ StackId CallSites::native_stack(const NativeFrames& native) {
 }
 
 bool CallSites::was_sent(StackId stack) {
-  std::atomic<StackId>& recent = recent_.at(stack / 2 % recent_.size());
-  if (recent.load(std::memory_order_acquire) == stack) return true;
   const std::lock_guard lock(mutex_);
-  if (!sent_.contains(stack)) return false;
-  recent.store(stack, std::memory_order_release);
-  return true;
+  return sent_.contains(stack);
 }
 
 void CallSites::note_sent(StackId stack) {
