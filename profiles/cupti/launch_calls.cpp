@@ -69,22 +69,24 @@ CUfunction function_of(const Node& node) {
   return node.func;
 }
 
+template <typename Params>
+concept UpdatesGraph = requires(Params params) {
+  params.hGraphExec;
+};
+
 /// A call that adds a node to a graph, or changes one. Its node is a kernel's, or of any kind.
 template <typename Params>
 void read_node(const CUpti_CallbackData& call, CUresult result, CallState& state) {
   const auto* node = params_of<Params>(call).nodeParams;
   if (result == CUDA_SUCCESS || node == nullptr) return;
-  const RefusedLaunch known{.was_awaited = false,
-                            .is_graph_update = requires(Params params){params.hGraphExec;
+  const RefusedLaunch known{.was_awaited = false, .is_graph_update = UpdatesGraph<Params>};
+  if constexpr (requires { node->type; }) {
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
+      report_refusal(known, result, function_of(node->kernel), node->kernel, {}, state);
+  } else {
+    report_refusal(known, result, function_of(*node), *node, {}, state);
+  }
 }
-};  // namespace
-if constexpr (requires { node->type; }) {
-  if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
-    report_refusal(known, result, function_of(node->kernel), node->kernel, {}, state);
-} else {
-  report_refusal(known, result, function_of(*node), *node, {}, state);
-}
-}  // namespace headroom
 
 void read_node_attribute(const CUpti_CallbackData& call, CUresult result, CallState& state) {
   const auto& [node, id, value] = params_of<cuGraphKernelNodeSetAttribute_params>(call);
