@@ -6,6 +6,8 @@
 
 namespace headroom {
 
+inline constexpr const char* kBuiltInBackend = "headroom";
+
 struct BackendInfo {
   std::string_view name;
   std::string_view summary;

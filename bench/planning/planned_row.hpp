@@ -1,12 +1,11 @@
 #pragma once
 
 #include "analysis/result/result.hpp"
+#include "bench/cases/backends.hpp"
 #include "bench/cases/case.hpp"
 #include "bench/planning/defects.hpp"
 
 namespace headroom {
-
-inline constexpr const char* kBuiltInBackend = "headroom";
 
 /// The row that a case would give on `gpu`, without times. For `tpot` its launches are those of one token. A
 /// library's launches are its own business, and are left out. Throws InputError if a size overflows.
