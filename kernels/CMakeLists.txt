@@ -15,19 +15,20 @@ if(HEADROOM_CUDA)
             fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
             kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
             indexer/indexer.cu latent/latent_portable.cu mixed/mixed.cpp mixed/slots.cu
-            model/latent_ops.cu model/layer_ops.cu model/token_choice.cu
+            model/latent_ops.cu model/layer_ops.cu model/thin_projection.cu model/token_choice.cu
     PUBLIC headroom_plan toolkit::cudart
     PRIVATE toolkit::cublas toolkit::cublas_lt)
 
   # wgmma exists on sm_90a alone, and the planner chooses it on any Hopper card, whatever else was built for.
-  add_library(headroom_hopper OBJECT fmha/hopper/fmha_hopper.cu latent/hopper/latent_hopper.cu)
+  add_library(headroom_hopper OBJECT decode/hopper/decode_hopper.cu fmha/hopper/fmha_hopper.cu
+                                     fmha/hopper/transpose_values.cu latent/hopper/latent_hopper.cu)
   target_link_libraries(headroom_hopper PRIVATE headroom_plan toolkit::cudart)
   set_target_properties(headroom_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
   headroom_set_flags(headroom_hopper)
   target_sources(headroom_kernels PRIVATE $<TARGET_OBJECTS:headroom_hopper>)
 
   headroom_library(headroom_reference
-    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/guarded_workspace.cpp
+    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/fp8_inputs.cu reference/guarded_workspace.cpp
             reference/index_check.cpp reference/inspect.cu reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
             reference/seeded_index.cu reference/seeded_lists.cu reference/seeded_tensors.cpp
             reference/skip_rule.cu reference/skip_walk.cpp reference/sparse_pattern.cu
@@ -36,6 +37,6 @@ if(HEADROOM_CUDA)
   headroom_test(kernels_gpu_test GPU ALONE *Large.*
     SOURCES tests/decode_test.cpp tests/fmha_test.cpp tests/kvarn_test.cpp tests/late_copy.cu
             tests/latent_test.cpp tests/mixed_test.cpp tests/sparse_test.cpp
-            tests/reference_test.cpp tests/skip_test.cpp
+            tests/reference_test.cpp tests/skip_test.cpp tests/small_test.cpp tests/thin_projection_test.cpp
     LIBRARIES headroom_reference)
 endif()

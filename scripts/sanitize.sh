@@ -1,26 +1,16 @@
 #!/usr/bin/env bash
-# Runs GPU tests under Compute Sanitizer, side by side, and prints a line for each run. It takes a few minutes.
-# It needs a GPU, and a build with the tests.
+# Runs a small case of every family of kernels under Compute Sanitizer's memcheck and racecheck, side by side, and
+# prints a line for each run. With --all it then runs the other kernel tests and the model's under memcheck, one
+# after another, which takes many minutes. It needs a GPU, and a build with the tests.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-# The tool, the program and its tests. Racecheck is far slower, so it gets only small tests. It gets no --kernel-name
-# filter: with one, the tool itself fails in tests that call cuBLAS.
-runs=(
-  "memcheck kernels_gpu_test Decode.*"
-  "memcheck kernels_gpu_test Fmha.*"
-  "memcheck kernels_gpu_test -Decode*:Fmha*"
-  "memcheck measure_gpu_test Serving.*"
-  "racecheck kernels_gpu_test Decode.BeamsFollow*"
-  "racecheck kernels_gpu_test Decode.AnyGroup*:Decode.EachReduction*:Decode.SplitsPast*:Decode.SeesTables*"
-  "racecheck kernels_gpu_test Decode.AnFp8*"
-  "racecheck kernels_gpu_test Fmha.OneToken*:Skip.ALarger*"
-  "racecheck kernels_gpu_test Latent.EveryReduction:Sparse.DecodeWithBeams"
-  "racecheck measure_gpu_test Serving.Beams*"
-)
-
+[[ $* == "" || $* == --all ]] || die "Usage: $0 [--all]"
 make_scratch
+
+# check TOOL PROGRAM TESTS. Racecheck gets no --kernel-name filter: with one, the tool itself fails in tests that
+# call cuBLAS.
 check() {
   local log=$scratch/$BASHPID code=0
   compute-sanitizer --tool "$1" --error-exitcode 1 "$build/tests/$2" --gtest_filter="$3" >"$log" 2>&1 || code=$?
@@ -31,12 +21,19 @@ check() {
   return $code
 }
 
-jobs=()
-for run in "${runs[@]}"; do
-  read -r tool program tests <<<"$run"
-  check "$tool" "$program" "$tests" &
+check memcheck kernels_gpu_test 'Small.*' &
+jobs=($!)
+# Racecheck is far slower, and does its work on one core of the host, so each test gets a process.
+for name in $("$build/tests/kernels_gpu_test" --gtest_list_tests --gtest_filter='Small.*' | grep '^  '); do
+  check racecheck kernels_gpu_test "Small.$name" &
   jobs+=($!)
 done
 status=0
 for job in "${jobs[@]}"; do wait "$job" || status=1; done
+
+if [[ $* == --all ]]; then
+  check memcheck kernels_gpu_test '-Small.*:*Large.*' || status=1
+  check memcheck measure_gpu_test 'Serving.*' || status=1
+  check racecheck measure_gpu_test 'Serving.Beams*' || status=1
+fi
 exit $status

@@ -144,15 +144,6 @@ std::optional<DType> find_dtype(std::string_view text) {
   return std::nullopt;
 }
 
-Notation<DType> data_type() {
-  Notation<DType> notation = one_of<DType>({"bf16", "fp16"});
-  notation.parse = [ours = notation.parse](std::string_view text) {
-    const std::optional<DType> dtype = find_dtype(text);
-    return dtype ? *dtype : ours(text);
-  };
-  return notation;
-}
-
 Notation<std::string> backend_name() {
   return {"NAME|FILE",
           [](std::string_view text) { return std::string(require_entry("value", text, kBackends).name); },
@@ -264,6 +255,29 @@ Axis with_configs(Axis axis) {
   return axis;
 }
 
+/// The inputs' type, which is also the output's, except that FP8 inputs have a bf16 output.
+Axis dtype_axis() {
+  const auto shown = [](const Case& c) -> ParamValue {
+    return c.problem.fp8_inputs ? "fp8" : to_string(c.problem.dtype);
+  };
+  return {.key = "dtype",
+          .placeholder = "bf16|fp16|fp8",
+          .help = "the type of the inputs and the output; fp8 is for fmha, and has a bf16 output",
+          .parse =
+              [](std::string_view text) {
+                const std::optional<DType> dtype = find_dtype(text);
+                if (!dtype && lower_case(trimmed(text)) != "float8_e4m3fn")
+                  require_name("value", text, std::vector<std::string_view>{"bf16", "fp16", "fp8"});
+                const auto apply = [dtype](Case& c) {
+                  c.problem.dtype = dtype.value_or(DType::bf16);
+                  c.problem.fp8_inputs = !dtype;
+                };
+                return Setting{dtype ? to_string(*dtype) : "fp8", apply};
+              },
+          .value = shown,
+          .default_value = [=](const Case&) { return shown({}); }};
+}
+
 /// Lets the kv axis take a data type's name for the plain cache, which must then be the case's own type.
 Axis with_data_types(Axis axis) {
   axis.parse = [formats = axis.parse](std::string_view text) {
@@ -271,7 +285,7 @@ Axis with_data_types(Axis axis) {
     if (!dtype) return formats(text);
     Setting plain = formats("dtype");
     plain.apply = [store = plain.apply, named = *dtype](Case& c) {
-      if (c.problem.dtype != named) {
+      if (c.problem.dtype != named || c.problem.fp8_inputs) {
         throw InputError(fmt::format(
             "kv {0} needs dtype {0}: a cache that is not quantised has the inputs' type", to_string(named)));
       }
@@ -379,7 +393,7 @@ std::vector<Axis> make_axes() {
           "sinks", [](Problem& p) -> bool& { return p.scores.sinks; }, off_or_on(),
           "a learned logit for each head joins the softmax (the model's)"),
       axis("lse", &Problem::lse, off_or_on(), "also write and check the log-sum-exp of each row", kWholeCall),
-      axis("dtype", &Problem::dtype, data_type(), "the type of the inputs and the output"),
+      dtype_axis(),
       with_data_types(axis("kv", &Problem::kv, kv_format(), "how the cache stores a value", kDecodeAndTpot)),
       axis("layout", &Case::layout, one_of<Layout>({"paged", "packed", "contiguous"}),
            "how K and V are stored (paged; packed for fmha)", kNotCombine, default_layout),

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "bench/measure/audit.hpp"
 #include "bench/measure/ceilings.hpp"
 #include "bench/measure/fixture.hpp"
@@ -23,6 +25,10 @@ class CallFixture final : public Fixture {
   using Fixture::Fixture;
 
   void seed_inputs() override {
+    if (measured_case().problem.fp8_inputs && card().ceilings && !card().fp8_ceilings) {
+      card().fp8_ceilings = {card().ceilings->read_bytes_per_second,
+                             measure_fp8_flops(card().timer, card().cublas, card().stream)};
+    }
     rig().tables.emplace(rig().layers.problem, workload().phase);
     add_tensors();
     seeded_digest_ = rig().tensors.front().input_digest(card().stream);
@@ -82,6 +88,7 @@ class CallFixture final : public Fixture {
     Fixture::add_rates(row);
     for (const auto& [name, value] : rigs().front().call->counters()) row.counters[name] = value;
     if (measured_case().inputs == Inputs::sparse) row.notes.emplace_back("the sparse inputs are synthetic");
+    if (measured_case().problem.fp8_inputs) note_fp8(row);
     if (measured_case().problem.skip == 0) return;
     row.notes.emplace_back("the rates count skipped tiles as if they were computed");
     row.ceiling.reset();
@@ -99,12 +106,27 @@ class CallFixture final : public Fixture {
   LayerRig& rig() { return mutable_rigs().front(); }
   [[nodiscard]] bool is_combine() const { return measured_case().op == Op::combine; }
 
+  void note_fp8(Row& row) const {
+    if (const auto& ceilings = card().fp8_ceilings) {
+      const auto [bytes, flops] = work();
+      row.ceiling = share_of(*ceilings, bytes, flops, row.timing->seconds);
+      row.notes.push_back(
+          fmt::format("the compute ceiling in FP8 is {:.0f} TFLOP/s", ceilings->flops_per_second / 1e12));
+    }
+    const Fp8Convention convention = rigs().front().call->fp8_convention();
+    const std::string& name = measured_case().backend;
+    if (convention.per_tensor_scales) row.notes.push_back(name + " was given one scale for each tensor");
+    if (convention.fp8_output)
+      row.notes.push_back(name + " writes an FP8 output, which is widened to bf16 outside the timing");
+  }
+
   void add_tensors() {
     const int64_t needle = measured_case().needle;
     const Seeding seeding{
         .seed = kSeed,
         .pattern = measured_case().inputs == Inputs::sparse ? Pattern::sparse : Pattern::random,
-        .needle = needle > 0 ? std::optional(needle - 1) : std::nullopt};
+        .needle = needle > 0 ? std::optional(needle - 1) : std::nullopt,
+        .fp8 = rig().call->fp8_convention()};
     rig().tensors.emplace_back(*rig().tables, seeding, card().stream);
   }
 

@@ -38,6 +38,8 @@ struct Card {
   Timer timer;
   /// Not measured under Compute Sanitizer, where they would take minutes and mean nothing.
   std::optional<Ceilings> ceilings;
+  /// The same with FP8's compute ceiling, which the first case with FP8 inputs measures.
+  std::optional<Ceilings> fp8_ceilings;
   /// By backend. See Profiler.
   std::map<std::string, std::unique_ptr<Recorder>> recorders;
 

@@ -4,6 +4,8 @@
 
 #include "bench/measure/read_memory.hpp"
 #include "kernels/reference/random_fill.hpp"
+#include "kernels/reference/seeded_tensors.hpp"
+#include "kernels/runtime/projector.hpp"
 
 namespace headroom {
 namespace {
@@ -12,6 +14,7 @@ constexpr int kSamples = 9;
 constexpr int64_t kReadBytes = 4 * kGiB;
 constexpr int64_t kMatrixSide = 8192;
 constexpr int64_t kMatrixBytes = kMatrixSide * kMatrixSide * kElementBytes;
+constexpr double kProductFlops = 2.0 * kMatrixSide * kMatrixSide * kMatrixSide;
 constexpr int64_t kCublasBytes = 32 * kMiB;
 
 }  // namespace
@@ -33,8 +36,25 @@ Ceilings measure_ceilings(const Timer& timer, const Cublas& cublas, cudaStream_t
   const MatrixProduct product{matrix(0), matrix(1), matrix(2), kMatrixSide, kMatrixSide, kMatrixSide};
   const auto multiply = [&] { cublas.multiply(product, {matrix(3), kCublasBytes}, stream); };
   const double product_seconds = timer.cold_median(multiply, kSamples, stream);
-  return {static_cast<double>(data.bytes()) / read_seconds,
-          2.0 * kMatrixSide * kMatrixSide * kMatrixSide / product_seconds};
+  return {static_cast<double>(data.bytes()) / read_seconds, kProductFlops / product_seconds};
+}
+
+double measure_fp8_flops(const Timer& timer, const Cublas& cublas, cudaStream_t stream) {
+  // The queries, keys and output of one very wide head are the three matrices.
+  const BatchTables tables({.heads = {1, 1, kMatrixSide},
+                            .context = kMatrixSide,
+                            .q_len = kMatrixSide,
+                            .layout = Layout::contiguous,
+                            .fp8_inputs = true},
+                           Phase::prefill);
+  const SeededTensors tensors(tables, {}, stream);
+  const AttentionTensors& view = tensors.view();
+  const Buffer workspace(kCublasBytes);
+  Projector projector(cublas, {workspace.data(), kCublasBytes});
+  const Projection shape{
+      .rows = kMatrixSide, .inputs = kMatrixSide, .outputs = kMatrixSide, .fp8_inputs = true};
+  const auto multiply = [&] { projector.run(shape, view.q, view.kv.k, view.out, stream); };
+  return kProductFlops / timer.cold_median(multiply, kSamples, stream);
 }
 
 CeilingShare share_of(const Ceilings& ceilings, double bytes, double flops, double seconds) {

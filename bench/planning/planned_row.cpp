@@ -1,6 +1,7 @@
 #include "bench/planning/planned_row.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -117,6 +118,10 @@ void add_launches(Row& row, const Workload& workload, const Calls& calls, const 
 bool fits_with_its_source(const Workload& workload, const GpuLimits& gpu) {
   int64_t free_bytes = gpu.memory_bytes - workload.total_tensor_bytes();
   for (Layers layers : workload.groups) {
+    if (std::exchange(layers.problem.fp8_inputs, false)) {
+      free_bytes -= query_count(layers.problem, workload.phase) * layers.problem.heads.q *
+                    layers.problem.key_size() * kElementBytes;
+    }
     layers.problem.kv = {};
     free_bytes -= layers.count * cache_bytes(layers.problem);
   }
@@ -148,7 +153,7 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
                         [](const Calls& calls) { return calls.is_prefill; });
 
   row.notes.insert(row.notes.end(), workload.notes.begin(), workload.notes.end());
-  if (c.problem.kv.quantised() && !fits_with_its_source(workload, gpu))
+  if ((c.problem.kv.quantised() || c.problem.fp8_inputs) && !fits_with_its_source(workload, gpu))
     row.notes.emplace_back(
         "run would skip it: the 16-bit cache that the harness quantises from does not fit beside it");
 

@@ -27,6 +27,7 @@ constexpr std::array kVariants{
     Variant{Op::fmha, "causal", [](Problem&) {}},
     Variant{Op::fmha, "full", [](Problem& p) { p.mask = Mask::full; }},
     Variant{Op::fmha, "causal, skip", [](Problem& p) { p.skip = 1; }},
+    Variant{Op::fmha, "causal, fp8", [](Problem& p) { p.fp8_inputs = true; }},
     Variant{Op::fmha, "sparse", use_lists, kSparseSizes},
     Variant{Op::decode, "plain", [](Problem&) {}},
     Variant{Op::decode, "skip", [](Problem& p) { p.skip = 1; }},
@@ -46,7 +47,7 @@ std::vector<std::string> outcome(const Planned<CallPlan>& planned) {
   const Plan& plan = call->plan();
   const std::string workspace = readable_bytes(plan.workspace.total_bytes());
   if (plan.fallback) return {"falls back to unfused", "", workspace};
-  const Step& step = plan.steps.front();
+  const Step& step = plan.steps.front().kernel == kFmhaTranspose ? plan.steps.back() : plan.steps.front();
   if (missing_kernel(step)) return {"claimed, but cannot launch", "", ""};
   return {step.kernel, with_commas(step.shape.shared_bytes()) + " B", workspace};
 }
@@ -71,6 +72,7 @@ Table support_matrix(const GpuLimits& gpu, const Defects& defects) {
           problem.heads.kv = 1;
         }
         variant.apply(problem);
+        if (problem.fp8_inputs && dtype != DType::bf16) continue;
         std::vector<std::string> row = outcome(plan_call(variant.op, problem, gpu, defects));
         const std::string head =
             std::to_string(key_size) + (value_size == key_size ? "" : "/" + std::to_string(value_size));

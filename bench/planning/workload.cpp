@@ -176,6 +176,8 @@ int64_t Workload::total_tensor_bytes() const {
 }
 
 std::optional<std::string> Workload::reason_to_skip(int64_t memory_bytes) const {
+  if (op != Op::fmha && groups.front().problem.fp8_inputs)
+    return "only fmha has dtype fp8; decode and tpot can have an FP8 cache instead, with kv fp8";
   if (unsupported) return unsupported;
   const int64_t bytes = total_tensor_bytes();
   if (bytes <= memory_bytes) return std::nullopt;

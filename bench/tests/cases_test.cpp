@@ -61,6 +61,17 @@ TEST(Axes, DataTypesTakeTheirUsualNames) {
   EXPECT_TRUE(holds(refusal_of([] { names_for("--kv fp16"); }), "kv fp16 needs dtype fp16"));
 }
 
+TEST(Axes, Fp8InputsHaveABf16Output) {
+  EXPECT_EQ(names_for("--op fmha --heads 8/2/128 --dtype FP8"),
+            Strings{"fmha/heads:8x2x128/context:4096/batch:1/beams:1/dtype:fp8"});
+  EXPECT_EQ(names_for("--op fmha --dtype float8_e4m3fn"), names_for("--op fmha --dtype fp8"));
+  const std::vector<Case> cases = cases_for("--op fmha --dtype fp8,fp16");
+  EXPECT_TRUE(to_problem(cases[0]).fp8_inputs);
+  EXPECT_EQ(to_problem(cases[0]).dtype, DType::bf16);
+  EXPECT_FALSE(to_problem(cases[1]).fp8_inputs);
+  EXPECT_TRUE(holds(refusal_of([] { names_for("--dtype int4"); }), "bf16, fp16, fp8"));
+}
+
 TEST(Axes, ParamsHoldEveryAxisWithDefaultsFilledIn) {
   const Params params = params_of(cases_for("--op fmha --context 100")[0]);
   EXPECT_EQ(params.size(), axes().size() - 2);  // It has no requests and no workload.

@@ -1,5 +1,7 @@
 #include "kernels/decode/decode.hpp"
 
+#include <limits>
+
 #include "kernels/decode/decode_params.hpp"
 #include "kernels/runtime/require_sinks.hpp"
 
@@ -9,9 +11,9 @@ namespace {
 const Kernels& decode_kernels() {
   static const Kernels kernels = [] {
     Kernels all = decode_split_kernels();
-    for (const Kernels& more :
-         {decode_brief_kernels(), decode_narrow_kernels(), decode_skip_kernels(), decode_fp8_kernels(),
-          decode_kvarn_kernels(), sparse_split_kernels(), latent_portable_kernels(), latent_hopper_kernels()})
+    for (const Kernels& more : {decode_brief_kernels(), decode_hopper_kernels(), decode_narrow_kernels(),
+                                decode_skip_kernels(), decode_fp8_kernels(), decode_kvarn_kernels(),
+                                sparse_split_kernels(), latent_portable_kernels(), latent_hopper_kernels()})
       all.insert(all.end(), more.begin(), more.end());
     all.insert(all.end(), {combine_streaming_kernel(), combine_shared_kernel(), combine_counter_kernel()});
     return all;
@@ -21,7 +23,8 @@ const Kernels& decode_kernels() {
 
 void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const AttentionTensors& tensors,
                const Workspace& workspace, cudaStream_t stream) {
-  LatentHopperParams params{{plan.geometry, tensors, log2_score_scale(plan.geometry.key_size, plan.scoring)}};
+  LatentHopperParams params{
+      {{plan.geometry, tensors, log2_score_scale(plan.geometry.key_size, plan.scoring)}}};
   if (!plan.tiles_before.empty()) params.schedule.tiles_before = workspace.region<int>(kScheduleRegion);
   params.scoring = plan.scoring;
   params.counters = workspace.region<unsigned>(kCountersRegion);
@@ -30,8 +33,11 @@ void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const Att
     params.partial_outputs = workspace.region<float>(kPartialsRegion);
     params.partial_stats = params.partial_outputs + plan.partial_rows() * params.head_size;
   }
+  params.page_tokens = tensors.kv.page_tokens;
+  params.prefetch_tiles = plan.kernel.prefetch_tiles();
+  params.hides_old_keys =
+      params.window > 0 || params.chunks.start_of(std::numeric_limits<int>::max() / 2) > 0;
   if (plan.kernel.kind == DecodeKind::latent_hopper) {
-    params.page_tokens = tensors.kv.page_tokens;
     params.q_map = make_row_map(tensors.q, params.key_size, 1, LatentHopper::kBlockRows);
     if (params.box_tokens > 0)
       params.entry_map =

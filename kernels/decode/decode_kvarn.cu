@@ -1,14 +1,14 @@
 // Decode straight from KVarN's packed records (kv/kvarn_layout.hpp). decode_share.cuh has the design.
 //
 // The query is rotated as it is loaded and each piece's output is rotated back, so partials and reductions
-// know nothing of the format. A warp takes one slab of a tile. A pair of codes costs one logic operation,
-// which also makes each an fp16 number with a bias, a subtraction, and one multiply-add with its rows' s and
-// z. K's o scales the scores in fp32, and V's o is one more multiplication.
+// know nothing of the format. A warp takes one slab of a tile (kvarn_slab.cuh), and its products are
+// transposed (transposed_state.cuh).
 //
 // The bit widths are run-time values: one switch for K and one for V choose among six unrolled bodies each,
 // where kernels for every combination would be 36.
 
 #include "kernels/decode/decode_share.cuh"
+#include "kernels/decode/kvarn_slab.cuh"
 #include "kernels/device/hadamard.cuh"
 
 namespace headroom {
@@ -16,84 +16,9 @@ namespace {
 
 using kvarn::kSide;
 
-template <typename Body>
-__device__ __forceinline__ void with_bits(int bits, Body body) {
-  switch (bits) {
-    case 2: return body.template operator()<2>();
-    case 3: return body.template operator()<3>();
-    case 4: return body.template operator()<4>();
-    case 5: return body.template operator()<5>();
-    case 6: return body.template operator()<6>();
-    default: return body.template operator()<8>();
-  }
-}
-
-/// One instruction. Left to itself the compiler spends one on each constant.
-__device__ __forceinline__ uint32_t mask_then_or(uint32_t word, uint32_t mask, uint32_t other) {
-  asm("lop3.b32 %0, %0, %1, %2, 0xEA;" : "+r"(word) : "r"(mask), "r"(other));
-  return word;
-}
-
-/// One slab of a record in shared memory, and the record's scales.
-template <int kBits>
-struct Slab {
-  static constexpr int kLow = kvarn::low_plane_bits(kBits);
-
-  const uint4* codes;  ///< This lane's first vector.
-  const __half* s;
-
-  __device__ Slab(const std::byte* record, int slabs, int slab)
-      : codes(reinterpret_cast<const uint4*>(record + slab * kvarn::slab_bytes(kBits)) +
-              threadIdx.x % kWarpThreads),
-        s(reinterpret_cast<const __half*>(record + slabs * kvarn::slab_bytes(kBits))) {}
-
-  __device__ const __half* z() const { return s + kSide; }
-  __device__ const __half* o() const { return s + 2 * kSide; }
-
-  /// The word that holds a pair's fields of the plane that starts at bit `kFirst` of a code, shifted so that
-  /// they start at bit `to` of each half.
-  template <int kFirst, int kWidth>
-  __device__ __forceinline__ uint32_t plane(int pair, int to) const {
-    const kvarn::Field field = kvarn::field_of(kWidth, 0, pair);
-    const uint4 vector = codes[kFirst * kWarpThreads + field.word / 4];
-    const uint32_t words[4] = {vector.x, vector.y, vector.z, vector.w};
-    const uint32_t word = words[field.word % 4];
-    return field.shift >= to ? word >> (field.shift - to) : word << (to - field.shift);
-  }
-
-  /// A pair's codes in fp16. Under an exponent of 10 - n, bit n of the mantissa counts ones, so a field needs
-  /// no shift but the one that a whole byte of fields shares.
-  __device__ __forceinline__ __half2 pair_codes(int pair) const {
-    constexpr uint32_t kHalves = 0x1'0001;
-    const int bit = kBits == kLow ? kvarn::field_of(kLow, 0, pair).shift % 8 : 0;
-    const uint32_t bias = (15 + 10 - bit) * kHalves << 10;
-    uint32_t bits = mask_then_or(plane<0, kLow>(pair, bit), ((1U << kLow) - 1) * kHalves << bit, bias);
-    if constexpr (kBits > kLow)
-      bits =
-          mask_then_or(plane<kLow, kBits - kLow>(pair, kLow), ((1U << kBits) - (1U << kLow)) * kHalves, bits);
-    return __hsub2(reinterpret_cast<const __half2&>(bits), reinterpret_cast<const __half2&>(bias));
-  }
-
-  /// code * s + z for a block whose first row is `first_row` of the record, times `o` if kScaleColumns.
-  template <bool kScaleColumns>
-  __device__ __forceinline__ Fragment block(int number, int first_row, int first_column) const {
-    Fragment fragment;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const int row = first_row + i % 2 * 8 + threadIdx.x % 4 * 2;
-      __half2 value = __hfma2(pair_codes(4 * number + i), *reinterpret_cast<const __half2*>(s + row),
-                              *reinterpret_cast<const __half2*>(z() + row));
-      if constexpr (kScaleColumns)
-        value = __hmul2(value, __half2half2(o()[first_column + i / 2 * 8 + threadIdx.x % kWarpThreads / 4]));
-      fragment.x[i] = reinterpret_cast<const uint32_t&>(value);
-    }
-    return fragment;
-  }
-};
-
-template <DecodeConfig kKvarn>
+template <DecodeConfig kKvarn, int kOctets>
 struct KvarnCache : FormatDefaults<kKvarn> {
-  using State = WarpState<kKvarn>;
+  using State = TransposedState<kKvarn, kOctets>;
   static constexpr int kHeadSize = kKvarn.head_size;
   static constexpr int kRecords = kHeadSize / kSide;
   static constexpr int kSlabs = kKvarn.token_warps();
@@ -152,26 +77,32 @@ struct KvarnCache : FormatDefaults<kKvarn> {
           SharedTile<2 * kHeadSize>{stage}, State::warp() * kTokens, {p.kv.unpacked_k, 2 * kHeadSize},
           {p.kv.unpacked_v, 2 * kHeadSize}, run.tokens, [&](int token) { return run.first_row + token; });
     }
-    const int byte = threadIdx.x * kChunkBytes;
-    const auto copy_records = [&](const void* tensor, int bits) {
-      const int code_bytes = kSlabs * kvarn::slab_bytes(bits);
+    const uint32_t byte = afresh(threadIdx.x) * kChunkBytes;
+    const StreamingCopy keys(stage + byte);
+    const StreamingCopy values(stage + byte + kRecords * staged_record_bytes(p.format.k_bits));
+    const auto copy_records = [&](const void* tensor, int bits, const StreamingCopy& copy) {
+      kvarn::with_bits(bits, [&]<int kBits> {
+        constexpr int kRecordBytes = kvarn::record_bytes(kBits);
+        constexpr int kCodeBytes = kSlabs * kvarn::slab_bytes(kBits);
+        constexpr int kPassBytes = kDecodeThreads * kChunkBytes;
+        const auto* first = static_cast<const std::byte*>(tensor) +
+                            uint64_t{run.first_row} * (kRecords * kRecordBytes) + byte;
+        const std::byte* codes = first + (kRecords == 1 ? 0 : (-1 - run.tokens) * kvarn::slab_bytes(kBits));
 #pragma unroll
-      for (int record = 0; record < kRecords; ++record) {
-        const auto* source = static_cast<const std::byte*>(tensor) +
-                             (uint64_t{run.first_row} * kRecords + record) * kvarn::record_bytes(bits) + byte;
-        const std::byte* codes = source + (-1 - run.tokens) * kvarn::slab_bytes(bits);
+        for (int record = 0; record < kRecords; ++record) {
+          const int target = record * staged_record_bytes(kBits);
 #pragma unroll
-        for (int offset = 0; offset < kSlabs * kvarn::slab_bytes(8); offset += kDecodeThreads * kChunkBytes) {
-          if (offset + byte < code_bytes) StreamingCopy(stage + byte).chunk(offset, codes + offset);
+          for (int offset = 0; offset < kCodeBytes; offset += kPassBytes) {
+            if (offset + kPassBytes <= kCodeBytes || offset + byte < kCodeBytes)
+              copy.chunk(target + offset, codes + record * kRecordBytes + offset);
+          }
+          if (byte < kvarn::kScaleBytes)
+            copy.chunk(target + kCodeBytes, first + (record + 1) * kRecordBytes - kvarn::kScaleBytes);
         }
-        if (byte < kvarn::kScaleBytes)
-          StreamingCopy(stage + byte + code_bytes)
-              .chunk(0, source + kvarn::record_bytes(bits) - kvarn::kScaleBytes);
-        stage += staged_record_bytes(bits);
-      }
+      });
     };
-    copy_records(p.kv.k, p.format.k_bits);
-    copy_records(p.kv.v, p.format.v_bits);
+    copy_records(p.kv.k, p.format.k_bits, keys);
+    copy_records(p.kv.v, p.format.v_bits, values);
   }
 
   __device__ __forceinline__ static void load_query(const DecodeParams& p, const uint16_t* const (&rows)[2],
@@ -188,47 +119,79 @@ struct KvarnCache : FormatDefaults<kKvarn> {
   }
 
   __device__ __forceinline__ static void attend(const DecodeParams& p, const UnitKeys& unit, int tile,
-                                                const std::byte* stage, State& state) {
+                                                const std::byte* staged, State& state) {
+    const uint32_t stage = shared_address(staged);
     const int index = tile - unit.unit.first_tile;
     const TileKeys keys = tile_keys(unit, index);
     if (keys.first >= keys.end) return;
-    if (index < kUnpackedTiles)
-      return attend_plain<fp16, kUnpackedTokens / kSlabs>(p, unit, keys, shared_address(stage), state);
+    if (index < kUnpackedTiles) return attend_unpacked(p, unit, keys, stage, state);
 
-    const int first_token = keys.first % kSide + state.token_warp() * kvarn::kSlabTokens;  // In its record.
-    Accumulator<kvarn::kSlabTokens> scores[1];
-    with_bits(p.format.k_bits, [&]<int kBits> {
+    const int slab_number = afresh(state.token_warp());
+    const int first_token = keys.first % kSide + slab_number * kvarn::kSlabTokens;  // In its record.
+    OctetSums<kvarn::kSlabTokens> scores[kOctets];
 #pragma unroll
-      for (int record = 0; record < kRecords; ++record) {
-        const Slab<kBits> slab(stage + record * staged_record_bytes(kBits), kSlabs, state.token_warp());
-        Accumulator<kvarn::kSlabTokens> part[1];
-        score<fp16, kSide>(
-            part, [&](int, int j) { return state.query[record * kSide / 16 + j]; },
-            [&](int i, int j) { return slab.template block<false>(2 * j + i, 16 * j, 0); });
-        const __half* o = slab.o() + first_token + part[0].first_column();
-        scores[0].for_each([&](float& value, int half, int column) {
-          const float scaled = part[0].x[column / 8][2 * half + column % 2] * __half2float(o[column]);
-          value = record == 0 ? scaled : value + scaled;
-        });
-      }
-    });
-    state.weigh_tile(p, unit, keys, scores[0]);
-    with_bits(p.format.v_bits, [&]<int kBits> {
-      const std::byte* values = stage + kRecords * staged_record_bytes(p.format.k_bits);
-      const Slab<kBits> slab(values + state.first_channel() / kSide * staged_record_bytes(kBits), kSlabs,
-                             state.token_warp());
-      accumulate<fp16>(state.output, scores, [&](int i, int j) {
-        return slab.template block<true>(8 * i + j, first_token + 16 * i, 16 * j);
+    for (int record = 0; record < kRecords; ++record) {
+      kvarn::with_bits(p.format.k_bits, [&]<int kBits> {
+        kvarn::Slab<kBits, false> slab(stage + record * staged_record_bytes(kBits), kSlabs, slab_number,
+                                       first_token);
+        slab.score(scores, [&](int octet, int j) { return state.query_of(octet, record * kSide / 16 + j); });
       });
+    }
+    OctetOperand weights[kOctets][kvarn::kSlabTokens / 16];
+    state.weigh_tile(p, unit, keys, scores, weight_gain(p), weights);
+    kvarn::with_bits(p.format.v_bits, [&]<int kBits> {
+      const uint32_t values = stage + kRecords * staged_record_bytes(p.format.k_bits);
+      kvarn::Slab<kBits, true> slab(values + state.first_channel() / kSide * staged_record_bytes(kBits),
+                                    kSlabs, slab_number, first_token);
+      slab.accumulate(state.sums, weights);
     });
+  }
+
+  /// A weight times V's s is rounded to fp16. With this gain the largest such product is about a quarter of
+  /// its token's range of values, so it underflows no sooner with more bits, and it cannot overflow.
+  __device__ static float weight_gain(const DecodeParams& p) { return p.format.v_bits - 2; }
+
+  __device__ __forceinline__ static void attend_unpacked(const DecodeParams& p, const UnitKeys& unit,
+                                                         const TileKeys& keys, uint32_t stage, State& state) {
+    static_assert(kUnpackedTokens == 16 * kSlabs);
+    const auto key_tile = SharedTile<2 * kHeadSize>{stage}.from_row(state.token_warp() * 16);
+    const auto value_tile = key_tile.from_byte(2 * (kHeadSize + state.first_channel()));
+    OctetSums<16> scores[kOctets];
+#pragma unroll
+    for (int j = 0; j < kHeadSize / 16; ++j) {
+      const Fragment key = key_tile.read_a(0, j);
+#pragma unroll
+      for (int octet = 0; octet < kOctets; ++octet) mma(scores[octet].x[0], key, state.query_of(octet, j));
+    }
+    OctetOperand weights[kOctets][1];
+    state.weigh_tile(p, unit, keys, scores, weight_gain(p), weights);
+#pragma unroll
+    for (int j = 0; j < kSide / 16; ++j) {
+      const auto [v] = value_tile.read_b_columns(0, j);
+#pragma unroll
+      for (int octet = 0; octet < kOctets; ++octet)
+        mma(state.sums[octet].x[j], {v[0], v[2], v[1], v[3]}, weights[octet][0]);
+    }
   }
 
   // The rotation back: a warp does the butterflies within its 128 channels,
   // and the merge the one across them.
 
   __device__ __forceinline__ static void finish(const DecodeParams&, State& state) {
+    state.transpose_back();
     hadamard(state.output[0]);
     state.output[0].scale_rows({rsqrtf(kHeadSize), rsqrtf(kHeadSize)});
+  }
+
+  /// As the default, whose addresses the compiler would keep in 32 registers throughout the kernel.
+  template <typename Put>
+  __device__ __forceinline__ static void for_each_output_pair(const DecodeParams&, const State& state,
+                                                              int half, Put put) {
+    const auto& output = state.output[0];
+    const uint32_t first = afresh(threadIdx.x) % 4 * 2;
+#pragma unroll
+    for (int block = 0; block < output.kBlocks; ++block)
+      put(8 * block + first, output.x[block][2 * half], output.x[block][2 * half + 1]);
   }
 
   template <typename Read>
@@ -245,7 +208,9 @@ struct KvarnCache : FormatDefaults<kKvarn> {
 
 template <int kHeadSize, int kTileRows>
 __global__ __launch_bounds__(kDecodeThreads, 1) void decode_kvarn(const __grid_constant__ DecodeParams p) {
-  decode_share<KvarnCache<*find_decode_kernel(DecodeKind::kvarn, kHeadSize, kTileRows)>>(p);
+  constexpr DecodeConfig kConfig = *find_decode_kernel(DecodeKind::kvarn, kHeadSize, kTileRows);
+  p.rows.rows_per_unit <= 8 ? decode_share<KvarnCache<kConfig, 1>>(p)
+                            : decode_share<KvarnCache<kConfig, 2>>(p);
 }
 
 Kernels decode_kvarn_kernels() {

@@ -28,14 +28,20 @@ struct DecodeParams : DecodeGeometry, AttentionTensors {
   }
 };
 
-struct LatentHopperParams : DecodeParams {
+struct DecodeHopperParams : DecodeParams {
   Divisor page_tokens;
+  int prefetch_tiles = 0;       ///< What a block asks the L2 for while the previous kernel ends.
+  bool hides_old_keys = false;  ///< Whether there is a window or there are chunks.
+};
+
+struct LatentHopperParams : DecodeHopperParams {
   RowMap q_map;
   RowMap entry_map;  ///< Unused where the entries are gathered.
 };
 
 Kernels decode_split_kernels();
 Kernels decode_brief_kernels();
+Kernels decode_hopper_kernels();
 Kernels decode_narrow_kernels();
 Kernels sparse_split_kernels();
 Kernels latent_portable_kernels();

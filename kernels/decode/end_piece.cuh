@@ -21,6 +21,39 @@ struct ParkedStates {
   __device__ RowStats& stats(int token_warp, int row) const {
     return all_stats[token_warp * kConfig.tile_rows + row];
   }
+
+  /// With every thread of the block, once a piece's keys are done.
+  template <typename Format>
+  __device__ __forceinline__ void park(const DecodeParams& p, typename Format::State& state) const {
+    Format::finish(p, state);
+    state.softmax.finish();
+    __syncthreads();  // Every warp has left the stage.
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int row = state.first_row() + state.output[0].row(half);
+      if (row >= p.rows.rows_per_unit) continue;
+      if (state.first_channel() == 0 && threadIdx.x % 4 == 0)
+        stats(state.token_warp(), row) = state.softmax.rows[half];
+      Format::for_each_output_pair(p, state, half, [&](int channel, float first, float second) {
+        float4& four = quad(state.token_warp(), row, (state.first_channel() + channel) / 4);
+        reinterpret_cast<float2*>(&four)[channel / 2 % 2] = {first, second};
+      });
+    }
+    __syncthreads();
+  }
+
+  /// Four channels of a row, over the keys of all the warps.
+  template <typename Format>
+  __device__ __forceinline__ QuadState merged(int row, int number) const {
+    const auto state_of = [&](int warp) {
+      return QuadState{stats(warp, row),
+                       Format::output_quad(number, [&](int which) { return quad(warp, row, which); })};
+    };
+    QuadState all = state_of(0);
+#pragma unroll
+    for (int warp = 1; warp < kConfig.token_warps(); ++warp) all.merge(state_of(warp));
+    return all;
+  }
 };
 
 /// Ends a piece, with every thread of the block: merges the warps that split its keys, stores the result as
@@ -34,22 +67,7 @@ __device__ __forceinline__ void end_piece(const DecodeParams& p, const Unit& uni
   constexpr DecodeConfig kConfig = Format::kConfig;
   using Parked = ParkedStates<kConfig>;
   const Parked parked{static_cast<float4*>(stage), static_cast<RowStats*>(exchange)};
-
-  Format::finish(p, state);
-  state.softmax.finish();
-  __syncthreads();  // Every warp has left the stage.
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const int row = state.first_row() + state.output[0].row(half);
-    if (row >= p.rows.rows_per_unit) continue;
-    if (state.first_channel() == 0 && threadIdx.x % 4 == 0)
-      parked.stats(state.token_warp(), row) = state.softmax.rows[half];
-    Format::for_each_output_pair(p, state, half, [&](int channel, float first, float second) {
-      float4& quad = parked.quad(state.token_warp(), row, (state.first_channel() + channel) / 4);
-      reinterpret_cast<float2*>(&quad)[channel / 2 % 2] = {first, second};
-    });
-  }
-  __syncthreads();
+  parked.template park<Format>(p, state);
 
   const bool opens_unit = unit.first_tile >= share_begin;
   const bool whole = opens_unit && unit.end_tile() <= share_end && p.finish != Finish::store_all;
@@ -57,12 +75,7 @@ __device__ __forceinline__ void end_piece(const DecodeParams& p, const Unit& uni
   for (int item = threadIdx.x; item < p.rows.rows_per_unit * Parked::kQuads; item += blockDim.x) {
     const int row = item / Parked::kQuads;
     const int quad = item % Parked::kQuads;
-    QuadState merged;
-#pragma unroll
-    for (int warp = 0; warp < kConfig.token_warps(); ++warp) {
-      merged.merge({parked.stats(warp, row),
-                    Format::output_quad(quad, [&](int which) { return parked.quad(warp, row, which); })});
-    }
+    const QuadState merged = parked.template merged<Format>(row, quad);
     if (!whole) {
       merged.store(p, p.schedule.slot(blockIdx.x, opens_unit), row, quad);
     } else if (const QueryRow query = p.rows.row(unit, row); query.exists) {

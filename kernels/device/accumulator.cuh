@@ -52,10 +52,18 @@ struct Accumulator {
   __device__ __forceinline__ uint32_t packed(int block, int half) const {
     return pack<T>(x[block][2 * half], x[block][2 * half + 1]);
   }
-  /// Columns 16 * j onward as an A operand. The layouts agree, so P never leaves its registers.
+  /// The `j`th A operand that the columns make. In 16 bits the layouts agree, so P never leaves its
+  /// registers. In FP8 a lane's four neighbours come from two blocks, so B's rows must be in that order too.
   template <typename T>
   __device__ __forceinline__ Fragment as_operand(int j) const {
-    return {packed<T>(2 * j, 0), packed<T>(2 * j, 1), packed<T>(2 * j + 1, 0), packed<T>(2 * j + 1, 1)};
+    if constexpr (kIsFp8<T>) {
+      const auto four = [&](int block, int i) {
+        return pack_e4m3(x[block][i], x[block][i + 1], x[block + 1][i], x[block + 1][i + 1]);
+      };
+      return {four(4 * j, 0), four(4 * j, 2), four(4 * j + 2, 0), four(4 * j + 2, 2)};
+    } else {
+      return {packed<T>(2 * j, 0), packed<T>(2 * j, 1), packed<T>(2 * j + 1, 0), packed<T>(2 * j + 1, 1)};
+    }
   }
 
   /// With a whole warp. The four lanes of a row transpose every four blocks, so that each stores 16 bytes.
@@ -64,7 +72,7 @@ struct Accumulator {
   __device__ __forceinline__ void store_row(int half, void* row, bool exists, int columns = kColumns) const {
     const int blocks = exists ? columns / 8 - static_cast<int>(threadIdx.x % 4) : 0;
 #pragma unroll
-    for (int block = 0; block < kBlocks; block += 4) {
+    for (int block = 0; block + 4 <= kBlocks; block += 4) {
       uint32_t words[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i) words[i] = packed<T>(block + i, half);

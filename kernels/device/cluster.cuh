@@ -42,4 +42,15 @@ __device__ __forceinline__ void sync_cluster() {
   asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory");
 }
 
+/// Writes `value` to the twin of `target` in the shared memory of block `rank`.
+template <typename T>
+__device__ __forceinline__ void write_in_block(int rank, T& target, const T& value) {
+  uint32_t words[sizeof(T) / sizeof(uint32_t)];
+  memcpy(words, &value, sizeof value);
+  const uint32_t address = address_in_block(__cvta_generic_to_shared(&target), rank);
+#pragma unroll
+  for (int i = 0; i < sizeof(T) / sizeof(uint32_t); ++i)
+    asm volatile("st.shared::cluster.b32 [%0], %1;" ::"r"(address + 4 * i), "r"(words[i]) : "memory");
+}
+
 }  // namespace headroom

@@ -78,6 +78,26 @@ __device__ __forceinline__ RowMaxima lane_maxima(Accumulator<kTokens>& scores, f
   return maxima;
 }
 
+/// The same in half the instructions on Hopper, which finds the largest of three integers in one. Floats
+/// compare as their bits do unless all are negative. With a whole warp.
+template <int kTokens>
+__device__ __forceinline__ RowMaxima lane_maxima_by_bits(Accumulator<kTokens>& scores, float scale) {
+  int bits[2][2] = {{-1, -1}, {-1, -1}};
+#pragma unroll
+  for (int block = 0; block < scores.kBlocks; ++block) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      int& largest = bits[half][block % 2];
+      largest = __vimax3_s32(largest, __float_as_int(scores.x[block][2 * half]),
+                             __float_as_int(scores.x[block][2 * half + 1]));
+    }
+  }
+  const int upper = max(bits[0][0], bits[0][1]);
+  const int lower = max(bits[1][0], bits[1][1]);
+  if (__any_sync(kAllLanes, (upper | lower) < 0)) return lane_maxima(scores, scale);
+  return {__int_as_float(upper) * scale, __int_as_float(lower) * scale};
+}
+
 /// Over the four lanes that share a row.
 __device__ __forceinline__ RowMaxima row_maxima(RowMaxima maxima) {
 #pragma unroll
@@ -104,6 +124,14 @@ struct OnlineSoftmax {
   template <int kSlack = 0, int kTokens>
   __device__ __forceinline__ RowFactors update(Accumulator<kTokens>& scores, const RowMaxima& maxima,
                                                float scale) {
+    const RowFactors rescale = raise<kSlack>(maxima);
+    weigh(scores, scale);
+    return rescale;
+  }
+
+  /// The first half of that: it moves the references.
+  template <int kSlack>
+  __device__ __forceinline__ RowFactors raise(const RowMaxima& maxima) {
     RowFactors rescale;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -111,16 +139,18 @@ struct OnlineSoftmax {
       rescale.x[half] = fast_exp2(rows[half].max - max);
       rows[half] = {max, rows[half].sum * rescale.x[half]};
     }
-    weigh(scores, scale);
     return rescale;
   }
 
   /// The same for the rows' first scores, when there is no output so far.
   template <int kTokens>
   __device__ __forceinline__ void start(Accumulator<kTokens>& scores, const RowMaxima& maxima, float scale) {
+    start(maxima);
+    weigh(scores, scale);
+  }
+  __device__ __forceinline__ void start(const RowMaxima& maxima) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) rows[half] = {fmaxf(maxima.x[half], kNoMax), 0.f};
-    weigh(scores, scale);
   }
 
   __device__ __forceinline__ void finish() {
@@ -165,6 +195,18 @@ template <int kTokens>
 __device__ __forceinline__ void mask(Accumulator<kTokens>& scores, int first_key,
                                      const KeyRange (&visible)[2]) {
   const int origin = first_key + scores.first_column();
+  if constexpr (kTokens >= 64 && kTokens <= 128) {
+    // A bit for each value is worth making, since one instruction turns seven of them into predicates.
+    const auto values_before = [&](int key) {
+      const int columns = min(max(key - origin, 0), kTokens);
+      return __funnelshift_lc(~0U, 0, columns / 8 * 2 + min(columns % 8, 2));
+    };
+    const uint32_t seen[2] = {values_before(visible[0].end) & ~values_before(visible[0].begin),
+                              values_before(visible[1].end) & ~values_before(visible[1].begin)};
+    return scores.for_each([&](float& value, int half, int column) {
+      if ((seen[half] & 1U << (column / 8 * 2 + column % 2)) == 0) value = -INFINITY;
+    });
+  }
   const int begin[2] = {visible[0].begin - origin, visible[1].begin - origin};
   const int end[2] = {visible[0].end - origin, visible[1].end - origin};
   scores.for_each([&](float& value, int half, int column) {

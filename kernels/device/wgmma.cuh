@@ -3,14 +3,15 @@
 // Attention's two products on wgmma, sm_90a. Four warps issue each together,
 // and each holds 16 of its 64 rows.
 
-#include "kernels/device/accumulator.cuh"
+#include "kernels/device/wgmma_forms.cuh"
 
 namespace headroom {
 
 inline constexpr int kWarpgroupThreads = 128;
 
 /// A tile as TMA leaves it and wgmma reads it: for every 64 columns, a swizzled panel of `kRows` lines of 128
-/// bytes. Shape and descriptors come from one type, so they cannot disagree.
+/// bytes. Shape and descriptors come from one type, so they cannot disagree. In FP8, a column is two
+/// elements.
 template <int kRows, int kColumns>
 struct alignas(1024) PanelTile {
   static constexpr int kPanels = kColumns / 64;
@@ -36,9 +37,10 @@ struct alignas(1024) PanelTile {
              low + (column / 64 * kPanelBytes + row * kLineBytes + column % 64 * 2) / 16;
     }
   };
-  __device__ Descriptor descriptor() const {
+  /// The next panel may be any that lies further on.
+  __device__ Descriptor descriptor(uint32_t bytes_to_next_panel = kPanelBytes) const {
     // In a cluster an address also holds its block's rank, above these 18 bits.
-    return {(address(0, 0) & 0x3FFFF) / 16 | kPanelBytes / 16 << 16};
+    return {(address(0, 0) & 0x3FFFF) / 16 | bytes_to_next_panel / 16 << 16};
   }
 };
 
@@ -72,64 +74,6 @@ __device__ __forceinline__ void wait_for_products(Accumulator<kColumns>& d) {
   pin(d);
 }
 
-// The instruction names every register of its accumulator, so each width is spelled out.
-// clang-format off
-#define HEADROOM_BLOCK(i) "+f"(d[i][0]), "+f"(d[i][1]), "+f"(d[i][2]), "+f"(d[i][3])
-#define HEADROOM_BLOCKS(i) HEADROOM_BLOCK(i), HEADROOM_BLOCK(i + 1), HEADROOM_BLOCK(i + 2), HEADROOM_BLOCK(i + 3)
-#define HEADROOM_D64 HEADROOM_BLOCKS(0), HEADROOM_BLOCKS(4)
-#define HEADROOM_D80 HEADROOM_D64, HEADROOM_BLOCK(8), HEADROOM_BLOCK(9)
-#define HEADROOM_D128 HEADROOM_D64, HEADROOM_BLOCKS(8), HEADROOM_BLOCKS(12)
-#define HEADROOM_D256 HEADROOM_D128, HEADROOM_BLOCKS(16), HEADROOM_BLOCKS(20), HEADROOM_BLOCKS(24), HEADROOM_BLOCKS(28)
-#define HEADROOM_R64 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
-                     "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define HEADROOM_R80 HEADROOM_R64 ", %32, %33, %34, %35, %36, %37, %38, %39"
-#define HEADROOM_R128 HEADROOM_R80 ", %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, " \
-                      "%52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define HEADROOM_R256 HEADROOM_R128 \
-    ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
-    ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95" \
-    ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
-    ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-#define HEADROOM_WGMMA_OF(type, n, operands, ...)                                                            \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" HEADROOM_R##n "}, " operands \
-               : HEADROOM_D##n : __VA_ARGS__)
-#define HEADROOM_WGMMA(n, ...)                                                \
-  if constexpr (kColumns == n && kIsBf16<T>) HEADROOM_WGMMA_OF("bf16", n, __VA_ARGS__); \
-  if constexpr (kColumns == n && !kIsBf16<T>) HEADROOM_WGMMA_OF("f16", n, __VA_ARGS__)
-
-/// d (64 x kColumns) = a (64 x 16) b^T, plus d with `kAdd`. Both operands are in shared memory.
-template <typename T, int kColumns, bool kAdd>
-__device__ __forceinline__ void wgmma(float (*d)[4], uint64_t a, uint64_t b) {
-  static_assert(kColumns == 64 || kColumns == 80 || kColumns == 128);
-  HEADROOM_WGMMA(64, "%32, %33, %34, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
-  HEADROOM_WGMMA(80, "%40, %41, %42, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
-  HEADROOM_WGMMA(128, "%64, %65, %66, 1, 1, 0, 0;", "l"(a), "l"(b), "n"(int{kAdd}));
-}
-
-#define HEADROOM_INPUTS "r"(a.x[0]), "r"(a.x[1]), "r"(a.x[2]), "r"(a.x[3]), "l"(b)
-/// The same with `a` in registers.
-template <typename T, int kColumns, bool kAdd>
-__device__ __forceinline__ void wgmma(float (*d)[4], const Fragment& a, uint64_t b) {
-  static_assert(kColumns == 64);
-  HEADROOM_WGMMA(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, 0;", HEADROOM_INPUTS, "n"(int{kAdd}));
-}
-
-/// d += a b, with `a` in registers.
-template <typename T, int kColumns>
-__device__ __forceinline__ void wgmma(float (*d)[4], const Fragment& a, uint64_t b) {
-  static_assert(kColumns == 64 || kColumns == 128);
-  HEADROOM_WGMMA(64, "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;", HEADROOM_INPUTS);
-  HEADROOM_WGMMA(128, "{%64, %65, %66, %67}, %68, 1, 1, 1, 1;", HEADROOM_INPUTS);
-}
-
-/// The same with `a` in shared memory.
-template <typename T, int kColumns>
-__device__ __forceinline__ void wgmma(float (*d)[4], uint64_t a, uint64_t b) {
-  static_assert(kColumns == 256);
-  HEADROOM_WGMMA(256, "%128, %129, 1, 1, 1, 0, 1;", "l"(a), "l"(b));
-}
-// clang-format on
-
 /// Starts scores = Q K^T, as one batch.
 template <typename T, int kTokens, int kHeadSize>
 __device__ __forceinline__ void start_scores(Accumulator<kTokens>& scores,
@@ -144,20 +88,20 @@ __device__ __forceinline__ void start_scores(Accumulator<kTokens>& scores,
   commit_products();
 }
 
-/// Starts output += P V, as one batch.
-template <typename T, int kTokens, int kHeadSize>
-__device__ __forceinline__ void start_accumulating(Accumulator<kHeadSize>& output,
-                                                   const Fragment (&weights)[kTokens / 16],
-                                                   const PanelTile<kTokens, kHeadSize>& values) {
-  constexpr int kWidth = kHeadSize < 128 ? kHeadSize : 128;
-  const auto v = values.descriptor();
+/// Starts output += P V, as one batch. `values` describes V, or in FP8 its transpose.
+template <typename T, int kColumns, int kSteps>
+__device__ __forceinline__ void start_accumulating(Accumulator<kColumns>& output,
+                                                   const Fragment (&weights)[kSteps], auto values) {
+  constexpr int kFirst = kColumns < 256 ? 0 : 128;  // Wider outputs take two instructions.
   pin(output);
   begin_products();
 #pragma unroll
-  for (int i = 0; i < kTokens / 16; ++i) {
-#pragma unroll
-    for (int j = 0; j < kHeadSize; j += kWidth)
-      wgmma<T, kWidth>(output.x + j / 8, weights[i], v.at(16 * i, j));
+  for (int i = 0; i < kSteps; ++i) {
+    const auto from = [&](int column) {
+      return kIsFp8<T> ? values.at(column, 16 * i) : values.at(16 * i, column);
+    };
+    if constexpr (kFirst > 0) wgmma<T, kFirst>(output.x, weights[i], from(0));
+    wgmma<T, kColumns - kFirst>(output.x + kFirst / 8, weights[i], from(kFirst));
   }
   commit_products();
 }

@@ -1,6 +1,7 @@
 #include "kernels/fmha/fmha.hpp"
 
 #include "kernels/fmha/fmha_params.hpp"
+#include "kernels/plan/errors.hpp"
 #include "kernels/runtime/require_sinks.hpp"
 
 namespace headroom {
@@ -52,11 +53,23 @@ void run_unfused(const FmhaPlan& plan, const FmhaParams& base, const Workspace& 
 void run_hopper(const FmhaPlan& plan, const FmhaParams& base, const Workspace& workspace,
                 cudaStream_t stream) {
   static const Kernels kernels = fmha_hopper_kernels();
-  const HopperParams p{base, workspace.region<unsigned>(kClaimsRegion),
-                       make_row_map(base.q, base.head_size, base.q_token_stride, FmhaConfig::kWarpgroupRows),
-                       make_row_map(base.kv.k, base.head_size, base.kv.token_stride, base.box_tokens),
-                       make_row_map(base.kv.v, base.value_size, base.kv.token_stride, base.box_tokens)};
-  launch(plan.steps.front(), kernels, &p, stream);
+  static const Kernels transposing{fmha_transpose_kernel()};
+  const bool fp8 = plan.fused->fp8;
+  const int key_pairs = fp8 ? base.head_size / 2 : base.head_size;  // A row map counts two bytes as one.
+  HopperParams p{base, workspace.region<unsigned>(kClaimsRegion),
+                 make_row_map(base.q, key_pairs, base.q_token_stride, FmhaConfig::kWarpgroupRows),
+                 make_row_map(base.kv.k, key_pairs, base.kv.token_stride, base.box_tokens)};
+  if (fp8) {
+    if (base.q_scales == nullptr || base.k_scales == nullptr || base.v_scales == nullptr)
+      throw InputError("a call that was planned with FP8 inputs must be given the scales of Q, K and V");
+    const TransposeParams values{base, workspace.region<std::byte>(kTransposedRegion),
+                                 plan.fused->tile_tokens};
+    launch(plan.steps.front(), transposing, &values, stream);
+    p.v_map = make_row_map(values.transposed, RowMap::kLineChannels, 1, base.value_size / 2);
+  } else {
+    p.v_map = make_row_map(base.kv.v, base.value_size, base.kv.token_stride, base.box_tokens);
+  }
+  launch(plan.steps.back(), kernels, &p, stream);
 }
 
 }  // namespace

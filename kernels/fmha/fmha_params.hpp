@@ -27,6 +27,12 @@ struct HopperParams : FmhaParams {
   RowMap v_map;
 };
 
+/// FP8's values, as [request][KV head][tile][channel][one line of the tile's tokens].
+struct TransposeParams : FmhaParams {
+  std::byte* transposed = nullptr;
+  int tile_tokens = 0;
+};
+
 /// The one argument of the unfused path's kernels. S is the padded number of queries, and T of keys.
 struct UnfusedParams : FmhaParams {
   uint16_t* padded_q = nullptr;       ///< [batch][q_heads][S][head_size]
@@ -39,6 +45,7 @@ struct UnfusedParams : FmhaParams {
 };
 
 Kernels fmha_hopper_kernels();
+Kernel fmha_transpose_kernel();
 Kernels fmha_portable_kernels();
 Kernels unfused_kernels();
 

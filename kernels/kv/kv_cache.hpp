@@ -97,6 +97,11 @@ struct AttentionTensors {
   /// denominator, the sink included. It is minus infinity for a row that sees nothing.
   float* lse = nullptr;
   const int* lists = nullptr;  ///< [queries][kv_heads][top_k] in sparse attention. See plan/key_lists.hpp.
+  /// With FP8 inputs, `q`, `kv.k` and `kv.v` hold E4M3 codes of one byte a channel, in rows that are numbered
+  /// as 16-bit ones are. A value is its code times its scale. Each of these is [batch][kv_heads].
+  const float* q_scales = nullptr;
+  const float* k_scales = nullptr;
+  const float* v_scales = nullptr;
 };
 
 }  // namespace headroom

@@ -49,8 +49,10 @@ class EntryCopy {
  private:
   __device__ bool has(uint32_t byte) const { return byte + lane_byte_ < entry_bytes(p_, kFp8); }
   __device__ const std::byte* source(uint32_t byte) const {
-    return static_cast<const std::byte*>(p_.kv.k) + (byte + lane_byte_) +
-           uint64_t{cache_row_} * entry_bytes(p_, kFp8);
+    // Left to itself, the compiler adds the cache's address last, which costs two instructions an entry.
+    const std::byte* address = static_cast<const std::byte*>(p_.kv.k) + (byte + lane_byte_);
+    asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(address) : "r"(cache_row_), "r"(entry_bytes(p_, kFp8)));
+    return address;
   }
   __device__ __forceinline__ void copy(int line, const std::byte* from, bool is_there) const {
     CachedCopy(target_).chunk(line * kLinePitch, from, exists_ && is_there);

@@ -5,17 +5,13 @@
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/element.cuh"
 #include "kernels/device/warp.cuh"
+#include "kernels/model/layer_math.cuh"
 #include "kernels/model/layer_ops.hpp"
 #include "kernels/model/token_place.cuh"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/runtime/launcher.hpp"
 
 namespace headroom {
-
-/// Eight elements, which a thread moves at once.
-struct alignas(16) Octet {
-  uint16_t x[8];
-};
 
 struct RowParams {
   const Octet* source;
@@ -46,15 +42,6 @@ __device__ void take_turn() {
   wait_for_previous_kernel();
 }
 
-/// `combine` of each two elements.
-template <typename Combine>
-__device__ Octet zip(DType dtype, Octet a, Octet b, Combine combine) {
-#pragma unroll
-  for (int i = 0; i < 8; ++i)
-    a.x[i] = to_element(dtype, combine(to_float(dtype, a.x[i]), to_float(dtype, b.x[i])));
-  return a;
-}
-
 }  // namespace
 
 __global__ void model_gather(const RowParams p) {
@@ -72,21 +59,18 @@ __global__ __launch_bounds__(kNormThreads) void model_norm(const RowParams p) {
   prefetch_line(static_cast<const Octet*>(p.operand) + min(static_cast<int>(threadIdx.x), p.row_octets - 1));
   take_turn();
   float squares = 0;
-  for (int i = threadIdx.x; i < p.row_octets; i += kNormThreads) {
-    const Octet octet = p.source[first + i];
-    for (const uint16_t bits : octet.x) squares += to_float(p.dtype, bits) * to_float(p.dtype, bits);
-  }
+  for (int i = threadIdx.x; i < p.row_octets; i += kNormThreads)
+    squares += sum_of_squares(p.dtype, p.source[first + i]);
   squares = sum_over_warp(squares);
   if (threadIdx.x % kWarpThreads == 0) warp_squares[threadIdx.x / kWarpThreads] = squares;
   __syncthreads();
 
   squares = 0;
   for (const float part : warp_squares) squares += part;
-  const float scale = rsqrtf(squares / (8 * p.row_octets) + kNormEpsilon);
-  for (int i = threadIdx.x; i < p.row_octets; i += kNormThreads) {
-    p.target[first + i] = zip(p.dtype, p.source[first + i], static_cast<const Octet*>(p.operand)[i],
-                              [&](float value, float gain) { return value * scale * (1 + gain); });
-  }
+  const float scale = norm_scale(squares, p.row_octets);
+  for (int i = threadIdx.x; i < p.row_octets; i += kNormThreads)
+    p.target[first + i] =
+        normed(p.dtype, p.source[first + i], scale, static_cast<const Octet*>(p.operand)[i]);
 }
 
 __global__ void model_activate(const RowParams p) {
@@ -94,8 +78,8 @@ __global__ void model_activate(const RowParams p) {
   const int64_t i = thread_in_grid();
   if (i >= p.octets) return;
   const Octet* gates = p.source + i + i / p.row_octets * p.row_octets;
-  p.target[i] = zip(p.dtype, gates[0], gates[p.row_octets],
-                    [](float gate, float up) { return __fdividef(gate, 1 + __expf(-gate)) * up; });
+  p.target[i] =
+      zip(p.dtype, gates[0], gates[p.row_octets], [](float gate, float up) { return gated(gate, up); });
 }
 
 /// Grid x is the token. A thread takes two channels that turn together.

@@ -97,6 +97,14 @@ std::optional<Refusal> unsupported_decode(const Problem& problem, Phase phase, c
   return std::nullopt;
 }
 
+const DecodeConfig* find_hopper_kernel(const Problem& problem, const GpuLimits& gpu) {
+  const bool serves = starts_early(problem, gpu) && kind_of(problem) == DecodeKind::plain &&
+                      problem.lengths.empty() && problem.beams == 1 &&
+                      problem.q_len * problem.heads.group() <= kMmaRows &&
+                      problem.reduce == Reduce::automatic;
+  return serves ? find_decode_kernel(DecodeKind::hopper, HeadSizes::of(problem), kMmaRows) : nullptr;
+}
+
 Planned<const DecodeConfig*> choose_decode_kernel(const Problem& problem, const GpuLimits& gpu,
                                                   int64_t rows) {
   const DecodeKind kind = kind_of(problem);

@@ -121,6 +121,19 @@ Step combine_step(Reduce reduce, const DecodeGeometry& geometry) {
   return step;
 }
 
+Step hopper_step(const DecodePlan& plan, int cluster_blocks) {
+  const DecodeSchedule& schedule = plan.geometry.schedule;
+  const int items = plan.geometry.rows.rows_per_unit * plan.kernel.value_size / 4;
+  Step step =
+      launch_step(plan.kernel.name(plan.geometry.dtype), schedule.shares / schedule.units() * cluster_blocks,
+                  int64_t{DecodeConfig::kWarps} * kWarpThreads,
+                  plan.kernel.shared_bytes() + (cluster_blocks > 1 ? DecodeHopper::inbox_bytes(items) : 0));
+  step.shape.grid.y = schedule.units_per_request;
+  step.shape.grid.z = schedule.batch;
+  step.cluster_blocks = cluster_blocks;
+  return step;
+}
+
 Step split_step(const DecodePlan& plan) {
   const DecodeGeometry& geometry = plan.geometry;
   Step step =
@@ -161,7 +174,10 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, con
   const Planned<const DecodeConfig*> chosen =
       choose_decode_kernel(problem, gpu, beams_together * scheduled.q_len * problem.heads.group());
   if (const auto* refusal = std::get_if<Refusal>(&chosen)) return *refusal;
-  const DecodeConfig* kernel = std::get<const DecodeConfig*>(chosen);
+  const DecodeConfig* hopper = combine_alone || open ? nullptr : find_hopper_kernel(problem, gpu);
+  const std::optional<Split> even =
+      hopper != nullptr ? choose_even_split(problem, *hopper, gpu) : std::nullopt;
+  const DecodeConfig* kernel = even ? hopper : std::get<const DecodeConfig*>(chosen);
 
   DecodePlan plan;
   plan.kernel = *kernel;
@@ -185,7 +201,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, con
   if (!lay_out_tiles(plan, scheduled, kernel->tile_tokens, store_all)) return Refusal{too_many_tiles()};
 
   DecodeSchedule& schedule = geometry.schedule;
-  const Split split = split_of(plan, scheduled, gpu, options);
+  const Split split = even ? *even : split_of(plan, scheduled, gpu, options);
   schedule.shares = split.shares;
   schedule.opening_slots = split.crosses_units ? split.shares : 0;
   geometry.merge_lanes = choose_merge_lanes(plan, gpu);
@@ -210,7 +226,8 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, con
                        Contents::prepared);
   }
 
-  (combine_alone ? plan.setup : plan.steps).push_back(split_step(plan));
+  (combine_alone ? plan.setup : plan.steps)
+      .push_back(even ? hopper_step(plan, split.cluster_blocks) : split_step(plan));
   if (has_partials && geometry.finish != Finish::count)
     plan.steps.push_back(combine_step(split.reduce, geometry));
   for (Step& step : plan.steps) step.starts_early = starts_early(problem, gpu);

@@ -36,6 +36,7 @@ enum class Feature {
   lse,
   sparse,
   empty,
+  fp8_inputs,
 };
 
 struct FeatureInfo {
@@ -79,6 +80,7 @@ inline constexpr auto kFeatures = std::to_array<FeatureInfo>({
               std::any_of(p.requests.begin(), p.requests.end(),
                           [](auto& run) { return run.new_tokens == 0; });
      }},
+    {"fp8_inputs", "queries, keys and values in FP8", [](const Problem& p) { return p.fp8_inputs; }},
 });
 
 /// A set of features.

@@ -57,7 +57,7 @@ void make_persistent(FmhaPlan& plan, const Problem& problem, const GpuLimits& gp
                             ? std::gcd(static_cast<int>(problem.page_tokens), tile_tokens)
                             : tile_tokens;
   // With one box a tile, one block of a pair would do all the loading.
-  if (shares_keys && plan.fused->head_size == 64)
+  if (shares_keys && plan.fused->head_size * problem.input_bytes() == FmhaConfig::kLineBytes)
     geometry.box_tokens = std::min(geometry.box_tokens, tile_tokens / 2);
   plan.workspace.add(kClaimsRegion, sizeof(uint32_t), Contents::prepared);
 
@@ -85,6 +85,32 @@ Planned<FmhaPlan> plan_fused(const Problem& problem, const GpuLimits& gpu, const
   if (kernel.path == Path::hopper) make_persistent(plan, problem, gpu);
   if (problem.skip > 0) plan.workspace.add(kSkipCountsRegion, sizeof(SkipCounts), Contents::prepared);
   return plan;
+}
+
+/// wgmma reads FP8 values only as their transpose, so a first kernel writes that, a tile to a block.
+Planned<FmhaPlan> plan_fp8(const Problem& problem, const GpuLimits& gpu) {
+  constexpr Features kSupported =
+      kCommonFeatures | kMasks | Features{Feature::fp8_inputs, Feature::softcap, Feature::sinks};
+  if (auto refusal = missing_features("fmha in FP8", kSupported, problem)) return *refusal;
+  const FmhaConfig* kernel = find_fp8_fmha_kernel(problem.heads.size);
+  if (kernel == nullptr || !kernel->runs_on(gpu) || problem.dtype != DType::bf16 ||
+      (problem.path != Path::automatic && problem.path != Path::hopper)) {
+    return Refusal{"fmha in FP8 needs the Hopper path (sm_90), head size 128 or 256, and a bf16 output"};
+  }
+  const int64_t key_tiles = ceil_div<int64_t>(problem.context, kernel->tile_tokens);
+  const int64_t tiles = checked_product({problem.batch, problem.heads.kv, key_tiles});
+  if (tiles > kMaxIndex / kernel->value_size)
+    return Refusal{"the batch has too many values to transpose; split it"};
+
+  Planned<FmhaPlan> planned = plan_fused(problem, gpu, *kernel);
+  if (auto* plan = std::get_if<FmhaPlan>(&planned)) {
+    plan->geometry.key_tiles = static_cast<int>(key_tiles);
+    plan->workspace.add(kTransposedRegion, tiles * kernel->value_size * FmhaConfig::kLineBytes);
+    Step transpose = launch_step(std::string(kFmhaTranspose), tiles, kernel->value_size);
+    transpose.starts_early = true;
+    plan->steps.insert(plan->steps.begin(), transpose);
+  }
+  return planned;
 }
 
 /// Attention as two batched matrix products, with the whole score matrix in memory between them.
@@ -133,6 +159,7 @@ Planned<FmhaPlan> plan_unfused(const Problem& problem, const GpuLimits& gpu) {
 
 const FmhaEntry* find_fused_kernel(const Problem& problem, const GpuLimits& gpu,
                                    std::span<const FmhaEntry> table) {
+  if (problem.fp8_inputs) return nullptr;
   for (const FmhaEntry& entry : table) {
     const bool on_path = problem.path == Path::automatic || problem.path == entry.config.path;
     if (on_path && entry.config.serves(HeadSizes::of(problem), problem.skip > 0) &&
@@ -149,13 +176,15 @@ Planned<FmhaPlan> plan_fmha(const Problem& problem, const GpuLimits& gpu, std::s
   Features supported = FmhaConfig::features(skips);
   if (problem.values == Values::latent && problem.key_size() != problem.value_size())
     return Refusal{"dense prefill decompresses a latent cache; give it heads such as 128/128/192/128"};
-  supported.add(Feature::latent);  // Where the values are the whole of the keys, V is K.
+  supported.add(Feature::latent);      // Where the values are the whole of the keys, V is K.
+  supported.add(Feature::fp8_inputs);  // Those kernels have a list of their own.
   if (auto refusal = missing_features(skips ? "fmha with skip-softmax" : "fmha", supported, problem))
     return *refusal;
   if (problem.sum_over_requests(
           [&](int64_t length) { return std::max(length, problem.query_tokens(length)); }) > kMaxIndex) {
     return Refusal{fmt::format("the batch has over {} tokens; split it", with_commas(kMaxIndex))};
   }
+  if (problem.fp8_inputs) return plan_fp8(problem, gpu);
   if (problem.path == Path::unfused) return plan_unfused(problem, gpu);
   if (const FmhaEntry* entry = find_fused_kernel(problem, gpu, table))
     return plan_fused(problem, gpu, entry->config);

@@ -31,6 +31,7 @@ struct FmhaGeometry {
   /// Whether a cluster's blocks take two neighbouring query tiles of one head, which the schedule counts as
   /// one.
   bool pairs_tiles = false;
+  int key_tiles = 0;  ///< Of the longest request.
 
   [[nodiscard]] constexpr int first_key(int position) const {
     return first_visible_key(position, window, chunks);
@@ -47,6 +48,7 @@ inline constexpr int64_t kCublasWorkspaceBytes = 32 * kMiB;  ///< What cuBLAS re
 
 inline constexpr const char* kClaimsRegion = "claims";
 inline constexpr const char* kWorkListRegion = "work_list";
+inline constexpr const char* kTransposedRegion = "transposed_v";
 
 /// The unfused path's library steps and regions.
 namespace unfused {

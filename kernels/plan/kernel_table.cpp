@@ -10,6 +10,7 @@ namespace headroom {
 std::string DecodeConfig::name(DType dtype) const {
   if (kind == DecodeKind::fp8) return fmt::format("decode_fp8<{}, {}>", head_size, tile_rows);
   if (kind == DecodeKind::brief) return fmt::format("decode_brief<{}, {}>", to_string(dtype), head_size);
+  if (kind == DecodeKind::hopper) return fmt::format("decode_hopper<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::narrow) return fmt::format("decode_narrow<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::skip) return fmt::format("decode_skip<{}, {}>", to_string(dtype), head_size);
   if (kind == DecodeKind::listed) return fmt::format("sparse_split<{}, {}>", to_string(dtype), head_size);
@@ -21,6 +22,7 @@ std::string DecodeConfig::name(DType dtype) const {
 }
 
 std::string FmhaConfig::name(DType dtype, bool skips) const {
+  if (fp8) return fmt::format("fmha_hopper_fp8<{}>", head_size);
   return fmt::format("fmha_{}{}<{}, {}>", path == Path::hopper ? "hopper" : "portable", skips ? "_skip" : "",
                      to_string(dtype), head_size);
 }
@@ -44,7 +46,7 @@ std::optional<std::string> missing_kernel(const Step& step) {
     for (const std::string_view name :
          {kCombineStreaming, kCombineShared, kCombineCounter, kUnfusedPad, kUnfusedMask, kUnfusedSoftmax,
           kUnfusedUnpad, kKvAppend, kKvAdvance, kMixedGather, kMixedScatter, kIndexAppend, kIndexScores,
-          kIndexSelect}) {
+          kIndexSelect, kFmhaTranspose}) {
       all.emplace(name);
     }
     for (const DType dtype : kDTypes) {
@@ -52,6 +54,7 @@ std::optional<std::string> missing_kernel(const Step& step) {
       for (const FmhaConfig& config : kFmhaKernels)
         all.insert({config.name(dtype, false), config.name(dtype, config.can_skip())});
     }
+    for (const FmhaConfig& config : kFp8FmhaKernels) all.insert(config.name(DType::bf16, false));
     return all;
   }();
   if (step.library || names.contains(step.kernel)) return std::nullopt;

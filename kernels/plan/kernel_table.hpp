@@ -55,6 +55,7 @@ enum class DecodeKind {
   latent,  ///< For a latent cache, in 16 bits or FP8.
   latent_listed,
   latent_hopper,  ///< Both of those, on wgmma and TMA.
+  hopper,         ///< For requests that are alike and have few rows. Its blocks can merge within a cluster.
 };
 
 constexpr Features features_of(DecodeKind kind) {
@@ -82,6 +83,17 @@ struct LatentHopper {
   static constexpr int blocks_for(int rows) { return ceil_div(rows, int{kBlockRows}); }
   /// Two blocks that read the same keys share each load.
   static constexpr int cluster_blocks(int rows) { return 2 - blocks_for(rows) % 2; }
+};
+
+/// How the blocks of a cluster merge in DecodeKind::hopper. An *item* is four channels of one row.
+struct DecodeHopper {
+  static constexpr int kMostClusterBlocks = 16;
+  static constexpr int kItemBytes = 32;
+  /// The inbox for more would not leave room for two blocks on an SM.
+  static constexpr int kMostItems = 512;
+
+  /// The items follow a barrier.
+  static constexpr int inbox_bytes(int items) { return (1 + items) * kItemBytes; }
 };
 
 /// A split-KV decode kernel. A plain cache's is built for both data types; a quantised cache's computes in
@@ -168,6 +180,9 @@ inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
     {DecodeKind::plain, 256, 32, 32},
     {DecodeKind::plain, 512, 16, 16},
     {DecodeKind::brief, 64, 16, 64},
+    {DecodeKind::hopper, 64, 16, 64},
+    {DecodeKind::hopper, 128, 16, 64},
+    {DecodeKind::hopper, 256, 16, 32},
     {DecodeKind::skip, 64, 16, 128},
     {DecodeKind::skip, 128, 16, 64},
     {DecodeKind::skip, 256, 16, 32},
@@ -216,8 +231,15 @@ struct FmhaConfig {
   int stages = 1;  ///< Of K, and of V.
   int query_stages = 1;
   int value_size = head_size;
+  /// On Hopper, where the softmax first tries to do without a tile's maxima: how many of the tile's weights
+  /// it makes while the last P V still runs. They need registers of their own.
+  int early_tokens = kFindsMaxima;
+  bool fp8 = false;  ///< Q, K and V are E4M3, and the output is bf16.
 
   static constexpr int kWarpgroupRows = 64;
+  static constexpr int kFindsMaxima = -1;
+  static constexpr int kLineBytes = 128;
+  static constexpr int kSumColumns = 8;
   /// A thread has the registers for this many channels of the output.
   static constexpr int kMostPartChannels = 256;
 
@@ -231,19 +253,35 @@ struct FmhaConfig {
   [[nodiscard]] constexpr int parts() const { return ceil_div(value_size, int{kMostPartChannels}); }
   [[nodiscard]] constexpr int block_parts() const { return path == Path::hopper ? parts() : 1; }
   /// Only these are built a second time, with skip-softmax.
-  [[nodiscard]] constexpr bool can_skip() const { return value_size == head_size && parts() == 1; }
+  [[nodiscard]] constexpr bool can_skip() const { return value_size == head_size && parts() == 1 && !fp8; }
+  /// Where the softmax takes as long as the products, V gets columns of ones, and P V adds up the weights.
+  [[nodiscard]] constexpr int sum_columns() const {
+    return fp8 || (path == Path::hopper && head_size == 64) ? kSumColumns : 0;
+  }
   /// Whether it also serves narrower heads. The others have no registers to spare for their sizes.
-  [[nodiscard]] constexpr bool pads(bool skips) const { return value_size == head_size && !skips; }
+  [[nodiscard]] constexpr bool pads(bool skips) const { return value_size == head_size && !skips && !fp8; }
   [[nodiscard]] constexpr bool serves(HeadSizes asked, bool skips) const {
     const HeadSizes own{head_size, value_size};
     return pads(skips) ? own.holds(asked) : own == asked && (can_skip() || !skips);
   }
 
+  /// Whether there is room for the output to leave through shared memory, a line of each row at a time.
+  [[nodiscard]] constexpr bool stages_output() const {
+    return path == Path::hopper && (fp8 || value_size <= 128);
+  }
+
   [[nodiscard]] constexpr int buffer_bytes() const {
+    const int staging_bytes = stages_output() ? tile_rows * kLineBytes : 0;
+    if (fp8) {
+      return (query_stages * tile_rows + stages * tile_tokens) * head_size +
+             stages * (value_size + kSumColumns) * kLineBytes + staging_bytes;
+    }
     const int elements =
         query_stages * tile_rows * head_size + stages * tile_tokens * (head_size + value_size);
     const int partner_score_bytes = block_parts() > 1 ? tile_rows * tile_tokens * int{sizeof(float)} : 0;
-    return elements * int{kElementBytes} / block_parts() + partner_score_bytes;
+    const int bytes_of_ones = sum_columns() > 0 ? tile_tokens * kLineBytes : 0;
+    return elements * int{kElementBytes} / block_parts() + partner_score_bytes + bytes_of_ones +
+           staging_bytes;
   }
   /// The buffers, and after them the work's description and any barriers.
   [[nodiscard]] constexpr int shared_bytes() const { return buffer_bytes() + int{kKiB}; }
@@ -260,10 +298,10 @@ struct FmhaConfig {
 
 /// The faster path first, and then the narrowest kernel.
 inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
-    // path, head size, rows, tokens, warps, stages, query stages, value size
-    {Path::hopper, 64, 192, 128, 16, 4, 2},
-    {Path::hopper, 128, 128, 128, 12, 2, 2},
-    {Path::hopper, 192, 128, 128, 12, 2, 1, 128},
+    // path, head size, rows, tokens, warps, stages, query stages, value size, early tokens
+    {Path::hopper, 64, 192, 128, 16, 4, 2, 64, 0},
+    {Path::hopper, 128, 128, 128, 12, 2, 2, 128, 64},
+    {Path::hopper, 192, 128, 128, 12, 2, 1, 128, 64},
     {Path::hopper, 256, 128, 80, 12, 2, 1},
     {Path::hopper, 512, 128, 64, 12, 2, 1},
     {Path::portable, 64, 128, 64, 4},
@@ -272,6 +310,19 @@ inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
     {Path::portable, 256, 64, 64, 4},
     {Path::portable, 512, 32, 32, 4},
 });
+
+inline constexpr auto kFp8FmhaKernels = std::to_array<FmhaConfig>({
+    {Path::hopper, 128, 128, 128, 12, 4, 2, 128, FmhaConfig::kFindsMaxima, true},
+    {Path::hopper, 256, 128, 96, 12, 2, 2, 256, FmhaConfig::kFindsMaxima, true},
+});
+
+/// Null if there is none.
+constexpr const FmhaConfig* find_fp8_fmha_kernel(int64_t head_size) {
+  for (const FmhaConfig& config : kFp8FmhaKernels) {
+    if (config.head_size == head_size) return &config;
+  }
+  return nullptr;
+}
 
 /// For a kernel to look up its own row.
 constexpr FmhaConfig find_fmha_kernel(Path path, int head_size) {
@@ -298,6 +349,7 @@ inline constexpr std::string_view kUnfusedPad = "unfused_pad";
 inline constexpr std::string_view kUnfusedMask = "unfused_mask";
 inline constexpr std::string_view kUnfusedSoftmax = "unfused_softmax";
 inline constexpr std::string_view kUnfusedUnpad = "unfused_unpad";
+inline constexpr std::string_view kFmhaTranspose = "fmha_transpose_values";
 inline constexpr std::string_view kKvAppend = "kv_append";
 inline constexpr std::string_view kKvAdvance = "kv_advance";
 inline constexpr std::string_view kMixedGather = "mixed_gather";

@@ -109,6 +109,9 @@ struct Problem {
   /// Every request starts with the same tokens, this many, which are all cached. In a paged cache the
   /// requests share the pages that those fill.
   int64_t prefix = 0;
+  /// Whether Q, K and V are E4M3, each with one scale for every request and KV head. `dtype` is then the
+  /// output's type alone. Only prefill has this.
+  bool fp8_inputs = false;
 
   bool operator==(const Problem&) const = default;
 
@@ -117,6 +120,8 @@ struct Problem {
   /// The channels of V that the cache stores for a token, and those from one token's V to the next's.
   [[nodiscard]] int64_t stored_value_size() const { return values == Values::own ? value_size() : 0; }
   [[nodiscard]] int64_t value_pitch() const { return values == Values::own ? value_size() : key_size(); }
+  /// The bytes of one channel of Q, and of K and V where `kv` is plain.
+  [[nodiscard]] int64_t input_bytes() const { return fp8_inputs ? 1 : kElementBytes; }
   /// What the product of a query and a key is multiplied by.
   [[nodiscard]] double scale() const;
 

@@ -13,6 +13,9 @@ constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
 /// Beside this many tiles for each block, a merge costs a latent kernel under 3%.
 constexpr int kManyTiles = 256;
 
+/// A block reads this many tiles sooner than a second kernel could merge.
+constexpr int kFewTiles = 2;
+
 /// With more, a warp would read less than a sector of each piece.
 constexpr uint64_t kMostMergeLanes = 16;
 
@@ -70,6 +73,29 @@ Split open_split(const DecodePlan& plan, Reduce reduce, int shares) {
   if (reduce == Reduce::automatic)
     reduce = merge_bytes <= kMaxCounterMergeBytes ? Reduce::counter : Reduce::streaming;
   return {shares, true, true, reduce};
+}
+
+std::optional<Split> choose_even_split(const Problem& problem, const DecodeConfig& kernel,
+                                       const GpuLimits& gpu) {
+  const int places = 2 * gpu.sm_count;
+  if (problem.batch * problem.heads.kv > places) return std::nullopt;
+  const auto units = static_cast<int>(problem.batch * problem.heads.kv);
+  const auto tiles = static_cast<int>(ceil_div<int64_t>(problem.most_visible_tokens(), kernel.tile_tokens));
+  const int most_blocks = std::clamp(tiles, 1, places / units);
+  const auto fills_the_gpu = [&](int blocks) {
+    const bool is_short = tiles <= blocks * kernel.overlap_tiles();
+    return blocks == tiles || 10 * units * blocks >= (is_short ? 7 : 9) * places;
+  };
+
+  // A unit that is one cluster needs no partials and no second kernel.
+  const bool fits_inbox =
+      problem.q_len * problem.heads.group() * kernel.value_size / 4 <= DecodeHopper::kMostItems;
+  const int cluster = std::min(static_cast<int>(std::bit_floor<unsigned>(most_blocks)),
+                               fits_inbox ? DecodeHopper::kMostClusterBlocks : 1);
+  if (fills_the_gpu(cluster) || tiles <= cluster * kFewTiles)
+    return Split{.shares = units, .cluster_blocks = cluster};
+  if (!fills_the_gpu(most_blocks)) return std::nullopt;
+  return Split{.shares = units * ceil_div(tiles, ceil_div(tiles, most_blocks)), .splits_units = true};
 }
 
 Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, Reduce reduce,

@@ -13,6 +13,11 @@ namespace {
 /// The channels that the cache stores for one head of one token.
 int64_t stored_channels(const Problem& problem) { return problem.key_size() + problem.stored_value_size(); }
 
+/// The scales of Q, K and V together, which only FP8 inputs have.
+int64_t input_scale_bytes(const Problem& problem) {
+  return problem.fp8_inputs ? checked_product({3, problem.batch, problem.heads.kv, sizeof(float)}) : 0;
+}
+
 /// The tokens of the shared pages, once for each request that has them but the first.
 int64_t repeated_tokens(const Problem& problem) {
   if (problem.prefix_pages() == 0) return 0;
@@ -109,7 +114,7 @@ int64_t stored_bytes(const Problem& problem, int64_t tokens) {
   const int64_t groups = kv.kind == KvFormat::Kind::kvarn ? kvarn::packed_groups(tokens) : 0;
   const int64_t group_bytes =
       problem.heads.size / kvarn::kSide * (kvarn::record_bytes(kv.k_bits) + kvarn::record_bytes(kv.v_bits));
-  const int64_t value_bytes = kv.kind == KvFormat::Kind::fp8 ? 1 : kElementBytes;
+  const int64_t value_bytes = kv.kind == KvFormat::Kind::fp8 ? 1 : problem.input_bytes();
   return groups * group_bytes + (tokens - groups * kvarn::kSide) * stored_channels(problem) * value_bytes;
 }
 
@@ -128,10 +133,10 @@ int64_t query_count(const Problem& problem, Phase phase) {
 }
 
 int64_t activation_bytes(const Problem& problem, Phase phase) {
-  const int64_t row_bytes =
-      (problem.key_size() + problem.value_size()) * kElementBytes + (problem.lse ? sizeof(float) : 0);
+  const int64_t row_bytes = problem.key_size() * problem.input_bytes() +
+                            problem.value_size() * kElementBytes + (problem.lse ? sizeof(float) : 0);
   return checked_sum({checked_product({query_count(problem, phase), problem.heads.q, row_bytes}),
-                      list_bytes(problem, phase)});
+                      list_bytes(problem, phase), input_scale_bytes(problem)});
 }
 
 int64_t list_bytes(const Problem& problem, Phase phase) {

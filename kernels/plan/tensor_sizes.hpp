@@ -33,7 +33,7 @@ int64_t stored_bytes(const Problem& problem, int64_t tokens);
 /// Bytes of K and V together, as allocated.
 int64_t cache_bytes(const Problem& problem);
 
-/// Queries in the whole batch, and the bytes of Q, the output and any lists of keys together.
+/// Queries in the whole batch, and the bytes of Q, the output, and any lists of keys and scales together.
 int64_t query_count(const Problem& problem, Phase phase);
 int64_t activation_bytes(const Problem& problem, Phase phase);
 int64_t list_bytes(const Problem& problem, Phase phase);

@@ -1,6 +1,8 @@
 // A warp takes a stretch of one row's keys, a key at a time, and adds into doubles. Those hold e^score for
 // any score under 700, so nothing needs a maximum.
 
+#include <cuda_fp8.h>
+
 #include "kernels/device/element.cuh"
 #include "kernels/plan/decode_plan.hpp"
 #include "kernels/reference/grid_stride.cuh"
@@ -12,6 +14,7 @@ namespace {
 
 constexpr int kStretchKeys = 256;
 constexpr int kLaneChannels = 8;  // Wider heads take several passes.
+constexpr double kFp8HalfEpsilon = 0x1p-4;
 
 struct Job {
   AttentionTensors tensors;
@@ -32,9 +35,14 @@ struct Job {
   int64_t runs;
   double* sums;
   double* exact;
-  double* rounded;
+  double* rounded;  ///< With FP8 inputs, the sum of the terms' squares until `round_outputs`.
 
+  __device__ bool is_fp8() const { return tensors.q_scales != nullptr; }
+  __device__ double scale_in(const float* scales, const ReferenceRow& row) const {
+    return is_fp8() ? scales[int64_t{row.first_sequence} * kv_heads + row.kv_head] : 1;
+  }
   __device__ double element(const void* tensor, int64_t index) const {
+    if (is_fp8()) return static_cast<float>(static_cast<const __nv_fp8_e4m3*>(tensor)[index]);
     return to_float(dtype, static_cast<const uint16_t*>(tensor)[index]);
   }
   __device__ double cached(const void* tensor, int64_t index) const {
@@ -60,7 +68,8 @@ struct Job {
       dot += element(tensors.q, row.q_row * key_size + channel) *
              cached(tensors.kv.k, key_row * key_size + channel);
     }
-    const double score = sum_over_warp(dot) * scale;
+    const double score =
+        sum_over_warp(dot) * scale * scale_in(tensors.q_scales, row) * scale_in(tensors.k_scales, row);
     return exp(softcap > 0 ? softcap * tanh(score / softcap) : score);
   }
 
@@ -106,6 +115,7 @@ __global__ void sum_values(const Job job, int first_channel) {
   const auto channel = [&](int i) { return first_channel + i * kWarpThreads + lane_in_warp(); };
   job.for_each_stretch([&](int64_t number, const ReferenceRow& row, int first, int end) {
     const double sum = job.sums[number];
+    const double value_scale = job.scale_in(job.tensors.v_scales, row);
     double exact[kLaneChannels] = {};
     double rounded[kLaneChannels] = {};
     job.for_each_key(row, first, end, [&](int key) {
@@ -115,9 +125,10 @@ __global__ void sum_values(const Job job, int first_channel) {
 #pragma unroll
       for (int i = 0; i < kLaneChannels; ++i) {
         if (channel(i) >= job.value_size) break;
-        const double value = job.cached(job.tensors.kv.v, key_row * job.value_pitch + channel(i));
+        const double value =
+            job.cached(job.tensors.kv.v, key_row * job.value_pitch + channel(i)) * value_scale;
         exact[i] += weight * value;
-        rounded[i] += rounded_weight * value;
+        rounded[i] += job.is_fp8() ? weight * value * weight * value : rounded_weight * value;
       }
     });
 #pragma unroll
@@ -131,7 +142,8 @@ __global__ void sum_values(const Job job, int first_channel) {
 
 __global__ void round_outputs(const Job job) {
   for (int64_t i = thread_in_grid(); i < job.row_count * job.value_size; i += threads_in_grid())
-    job.rounded[i] = job.round(job.rounded[i]);
+    job.rounded[i] =
+        job.round(job.is_fp8() ? job.exact[i] + kFp8HalfEpsilon * sqrt(job.rounded[i]) : job.rounded[i]);
 }
 
 }  // namespace

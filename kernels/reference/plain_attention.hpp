@@ -25,7 +25,9 @@ struct ReferenceRow {
 /// The outputs are [rows][value size].
 struct PlainOutputs {
   std::vector<double> exact;  ///< In doubles throughout.
-  /// With the weights and the result rounded to the data type, as a plain kernel's are.
+  /// With the weights and the result rounded to the data type, as a plain kernel's are. With FP8 inputs,
+  /// how a weight rounds to E4M3 depends on the factor that a kernel chooses for it. Each is therefore taken
+  /// to be off by half of E4M3's epsilon, and those errors add as independent ones do.
   std::vector<double> rounded;
   std::vector<double> denominators;  ///< Of each row's softmax.
 };
@@ -37,7 +39,8 @@ struct PlainOptions {
   std::vector<uint8_t> skipped_runs;
 };
 
-/// Attention by its definition: no tiles, no tensor cores and no running maximum.
+/// Attention by its definition: no tiles, no tensor cores and no running maximum. Tensors that have scales
+/// hold FP8 inputs.
 PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& tensors,
                              const std::vector<ReferenceRow>& rows, cudaStream_t stream,
                              const PlainOptions& options = {});

@@ -25,6 +25,11 @@ constexpr int64_t kMostSkippingRows = 128;  // Each costs the scores of its whol
 /// An error in a logarithm is a relative error in the softmax's denominator, and this is bf16's epsilon.
 constexpr double kLogSumBound = 0x1p-7;
 
+/// The most that rounding to E4M3 changes a value by, be it an output or the weights in a denominator.
+constexpr double kFp8HalfEpsilon = 0x1p-4;
+/// FP8 tensor cores cut every product to about 14 bits of the running sum, in the scores and in the output.
+constexpr double kFp8SumsError = 0x1p-5;
+
 /// One row from each of equal strata, and the first and last rows.
 std::vector<int64_t> sample_rows(int64_t rows, int64_t keys_per_row, int64_t most) {
   const int64_t count = std::min(rows, std::clamp(kKeyBudget / keys_per_row, kFewestRows, most));
@@ -96,6 +101,7 @@ double relative_distance(const std::vector<double>& values, const std::vector<do
 double rounding_floor(const Problem& problem) {
   constexpr double kFp16Epsilon = 0x1p-10;
   const double epsilon = problem.dtype == DType::bf16 ? 0x1p-7 : kFp16Epsilon;
+  if (problem.fp8_inputs) return epsilon + kFp8SumsError;
   return epsilon + (problem.kv.kind == KvFormat::Kind::kvarn ? 4 * kFp16Epsilon : 0);
 }
 
@@ -112,13 +118,18 @@ Reference::Reference(const SeededTensors& inputs, cudaStream_t stream, const Ski
   }
   const std::vector<ReferenceRow> rows = describe_rows(inputs, output_rows_);
   expected_ = plain_attention(problem, inputs.unquantised(), rows, stream);
-  if (!problem.kv.quantised()) return;
+  if (!problem.kv.quantised() && !problem.fp8_inputs) return;
 
-  const FloatCache cache = dequantise(problem, inputs.view().kv, stream);
-  AttentionTensors dequantised = inputs.view();
-  dequantised.kv = cache.view;
   const std::vector<double> unquantised = std::move(expected_.exact);
-  expected_ = plain_attention(problem, dequantised, rows, stream, {.float_cache = true});
+  if (problem.fp8_inputs) {
+    expected_ = plain_attention(problem, inputs.view(), rows, stream);
+    has_fp8_output_ = inputs.seeding().fp8.fp8_output;
+  } else {
+    const FloatCache cache = dequantise(problem, inputs.view().kv, stream);
+    AttentionTensors dequantised = inputs.view();
+    dequantised.kv = cache.view;
+    expected_ = plain_attention(problem, dequantised, rows, stream, {.float_cache = true});
+  }
   approximation_error_ = relative_distance(expected_.exact, unquantised);
 }
 
@@ -173,11 +184,14 @@ Verdict Reference::check(const SeededTensors& tensors, cudaStream_t stream) cons
   Verdict verdict = check(problem, tensors.output().data(), stream);
   if (problem.lse && !verdict.failure)
     verdict.failure =
-        wrong_log_sum(download_from(tensors.view().lse, queries_ * problem.heads.q, stream), problem.heads.q);
+        wrong_log_sum(download_from(tensors.view().lse, queries_ * problem.heads.q, stream), problem);
   return verdict;
 }
 
-std::optional<std::string> Reference::wrong_log_sum(const std::vector<float>& log_sums, int64_t heads) const {
+std::optional<std::string> Reference::wrong_log_sum(const std::vector<float>& log_sums,
+                                                    const Problem& problem) const {
+  const int64_t heads = problem.heads.q;
+  const double bound = problem.fp8_inputs ? kFp8HalfEpsilon : kLogSumBound;
   if (const int64_t count = std::ranges::count_if(log_sums, [](float value) { return std::isnan(value); }))
     return fmt::format("{} of the {} log-sum-exps are unwritten or NaN", with_commas(count),
                        with_commas(std::ssize(log_sums)));
@@ -185,7 +199,7 @@ std::optional<std::string> Reference::wrong_log_sum(const std::vector<float>& lo
     const int64_t row = output_rows_[i];
     const double expected = std::log(expected_.denominators[i]);
     // A row that sees nothing has minus infinity, and the difference of two of those is NaN.
-    if (log_sums[row] != expected && !(std::abs(log_sums[row] - expected) <= kLogSumBound)) {
+    if (log_sums[row] != expected && !(std::abs(log_sums[row] - expected) <= bound)) {
       return fmt::format("the log-sum-exp of query {}, head {} is {:.6g}, and should be {:.6g}",
                          with_commas(row / heads), row % heads, log_sums[row], expected);
     }
@@ -195,7 +209,7 @@ std::optional<std::string> Reference::wrong_log_sum(const std::vector<float>& lo
 
 Verdict Reference::check(const Problem& problem, const void* output, cudaStream_t stream) const {
   const int64_t value_size = problem.value_size();
-  const double floor = rounding_floor(problem);
+  const double floor = rounding_floor(problem) + (has_fp8_output_ ? kFp8HalfEpsilon : 0);
   const int64_t elements = queries_ * problem.heads.q * value_size;
   Verdict verdict{.bound = floor, .rows_checked = std::ssize(output_rows_)};
 

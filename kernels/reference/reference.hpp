@@ -28,6 +28,9 @@ struct Verdict {
 /// A quantised cache's reference is over the values that the cache stands for, so the bound is as tight as
 /// for a plain one. KVarN's floor has four fp16 epsilons more: its rotated queries and unpacked values are
 /// rounded to fp16.
+///
+/// The reference for FP8 inputs is over the values that they stand for too, and its plain version has E4M3
+/// weights. The floor has 2^-5 more for the tensor cores' short sums, and a log-sum-exp may be off by 2^-4.
 class Reference {
  public:
   /// The cache must be full to the problem's lengths. With a `walker` the reference leaves out the tiles that
@@ -41,8 +44,8 @@ class Reference {
   [[nodiscard]] Verdict check(const SeededTensors& tensors, cudaStream_t stream) const;
   [[nodiscard]] Verdict check(const Problem& problem, const void* output, cudaStream_t stream) const;
 
-  /// With a quantised cache or with skipping: how far the right output is from exact attention over the
-  /// 16-bit cache, in relative 2-norm.
+  /// With a quantised cache, FP8 inputs or skipping: how far the right output is from exact attention over
+  /// the 16-bit values, in relative 2-norm.
   [[nodiscard]] std::optional<double> approximation_error() const { return approximation_error_; }
   /// Of the sampled rows' tiles.
   [[nodiscard]] double skipped_share() const { return skipped_share_; }
@@ -50,13 +53,14 @@ class Reference {
  private:
   void expect_skipping(const SeededTensors& inputs, const SkipWalker& walker, cudaStream_t stream);
   [[nodiscard]] std::optional<std::string> wrong_log_sum(const std::vector<float>& log_sums,
-                                                         int64_t heads) const;
+                                                         const Problem& problem) const;
 
   int64_t queries_ = 0;
   std::vector<int64_t> output_rows_;
   PlainOutputs expected_;
   std::optional<double> approximation_error_;
   double skipped_share_ = 0;
+  bool has_fp8_output_ = false;
 };
 
 }  // namespace headroom

@@ -71,6 +71,7 @@ SeededTensors::SeededTensors(const BatchTables& tables, const Seeding& seeding, 
 
   unquantised_ = view_;
   if (problem.kv.quantised()) lay_out_quantised_cache(stream);
+  if (problem.fp8_inputs) lay_out_fp8_inputs(stream);
   reseed(seeding.seed, stream);
 }
 
@@ -94,11 +95,13 @@ void SeededTensors::reseed(uint64_t seed, cudaStream_t stream) const {
   }
   poison_output(stream);
   quantise(Tokens::all, stream);
+  if (problem.fp8_inputs) quantise_inputs(*tables_, seeding_.fp8, unquantised_, view_, stream);
 }
 
 uint64_t SeededTensors::input_digest(cudaStream_t stream) const {
   std::vector<const Buffer*> inputs = tables_->device_tables();
-  inputs.insert(inputs.end(), {&queries_, &cache_, &quantised_cache_, &sinks_, &lists_});
+  inputs.insert(inputs.end(),
+                {&queries_, &cache_, &quantised_cache_, &sinks_, &lists_, &quantised_queries_, &scales_});
   return digest_of(inputs, stream);
 }
 
@@ -132,6 +135,28 @@ void SeededTensors::lay_out_quantised_cache(cudaStream_t stream) {
   kv.v = take(kvarn_record_bytes(problem, problem.kv.v_bits));
   kv.unpacked_k = take(kvarn_unpacked_bytes(problem));
   kv.unpacked_v = next;
+}
+
+/// Each code lies half as far into its buffer as its 16-bit value does.
+void SeededTensors::lay_out_fp8_inputs(cudaStream_t stream) {
+  quantised_cache_ = Buffer(cache_.bytes() / kElementBytes);
+  quantised_cache_.fill(kNanByte, stream);
+  quantised_queries_ = Buffer(queries_.bytes() / kElementBytes);
+  const auto codes_of = [&](const void* values) {
+    return quantised_cache_.data() + (static_cast<const std::byte*>(values) - cache_.data()) / kElementBytes;
+  };
+  view_.q = tables_->packs_queries() ? codes_of(unquantised_.q) : quantised_queries_.data();
+  view_.kv.k = codes_of(unquantised_.kv.k);
+  view_.kv.v = codes_of(unquantised_.kv.v);
+
+  const Problem& problem = tables_->problem();
+  const int64_t pitch =
+      round_up<int64_t>(problem.batch * problem.heads.kv, 4);  // Libraries ask for 16-byte alignment.
+  scales_ = Buffer(3 * pitch * int64_t{sizeof(float)});
+  scales_.fill(kNanByte, stream);
+  view_.q_scales = scales_.data<float>();
+  view_.k_scales = view_.q_scales + pitch;
+  view_.v_scales = view_.k_scales + pitch;
 }
 
 int64_t SeededTensors::needle_row(int64_t token) const {

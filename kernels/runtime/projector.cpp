@@ -35,8 +35,12 @@ const Projector::Algorithm& Projector::algorithm_for(const Projection& shape) {
   describe(cublasLtMatmulDescInit(&a->product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
   describe(cublasLtMatmulDescSetAttribute(&a->product, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
                                           sizeof(transpose)));
-  describe(cublasLtMatrixLayoutInit(&a->weights, type, shape.inputs, shape.outputs, shape.inputs));
-  describe(cublasLtMatrixLayoutInit(&a->input, type, shape.inputs, shape.rows, shape.inputs));
+  const int8_t short_sums = shape.fp8_inputs ? 1 : 0;
+  describe(cublasLtMatmulDescSetAttribute(&a->product, CUBLASLT_MATMUL_DESC_FAST_ACCUM, &short_sums,
+                                          sizeof(short_sums)));
+  const cudaDataType input_type = shape.fp8_inputs ? CUDA_R_8F_E4M3 : type;
+  describe(cublasLtMatrixLayoutInit(&a->weights, input_type, shape.inputs, shape.outputs, shape.inputs));
+  describe(cublasLtMatrixLayoutInit(&a->input, input_type, shape.inputs, shape.rows, shape.inputs));
   describe(cublasLtMatrixLayoutInit(&a->output, shape.float_result ? CUDA_R_32F : type, shape.outputs,
                                     shape.rows, shape.outputs));
 

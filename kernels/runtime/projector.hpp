@@ -14,6 +14,8 @@ struct Projection {
   DType dtype = DType::bf16;
   bool adds = false;          ///< To what the output holds, as a residual connection does.
   bool float_result = false;  ///< Otherwise the output has the inputs' type.
+  /// The input and the weights are E4M3, and their sums stay in the tensor cores' short accumulators.
+  bool fp8_inputs = false;
 
   auto operator<=>(const Projection&) const = default;
 };

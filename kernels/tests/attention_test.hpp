@@ -75,11 +75,11 @@ inline void run_plan(const FmhaPlan& plan, const AttentionTensors& tensors, cons
 /// Holds a plan's output against the reference and its guard bytes. It then replays it as a graph, on
 /// poisoned outputs and scratch, and expects the same bits each time.
 template <typename PlanType>
-void expect_right(const Problem& problem, const PlanType& plan) {
+void expect_right(const Problem& problem, const PlanType& plan, const Seeding& seeding = {.seed = 7}) {
   SCOPED_TRACE(describe(problem));
   const Stream stream;
   const BatchTables tables(problem, phase_of(plan));
-  const SeededTensors tensors(tables, {.seed = 7}, stream);
+  const SeededTensors tensors(tables, seeding, stream);
   const GuardedWorkspace workspace(plan.workspace, stream);
   prepare_plan(plan, tensors.view(), workspace.view(), stream);
   run_plan(plan, tensors.view(), workspace.view(), stream);

@@ -47,6 +47,36 @@ TEST_F(Decode, LengthsOnBothSidesOfEveryTileAndPageEdge) {
   }
 }
 
+TEST_F(Decode, RequestsThatAreAlikeAtEverySizeOfCluster) {
+  std::mt19937 random(9);
+  const auto pick = [&](std::initializer_list<int64_t> values) {
+    return values.begin()[random() % values.size()];
+  };
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t kv_heads = pick({1, 2, 3});
+    const int64_t mask = pick({0, 0, 1, 2});
+    Problem problem{.heads = {kv_heads * pick({1, 3, 4, 8}), kv_heads, pick({64, 128, 256})},
+                    .dtype = static_cast<DType>(pick({0, 1})),
+                    .batch = pick({1, 1, 2, 5, 9, 20, 40}),
+                    .context = pick({2, 65, 129, 300, 700, 1025, 2500, 9000}),
+                    .q_len = pick({1, 1, 2}),
+                    .window = mask == 1 ? pick({1, 100, 1000}) : 0,
+                    .layout = pick({0, 0, 1}) == 0 ? Layout::paged : Layout::contiguous,
+                    .page_tokens = pick({16, 64, 112}),
+                    .scores = {.softcap = static_cast<float>(pick({0, 0, 5})), .sinks = pick({0, 1}) == 1},
+                    .chunked = mask == 2 ? pick({100, 512}) : 0,
+                    .lse = pick({0, 1}) == 1};
+    expect_decodes(problem);
+
+    // The same plan serves any shorter lengths.
+    problem.lengths_vary = true;
+    const auto plan = std::get<DecodePlan>(plan_decode(problem, gpu()));
+    for (int64_t i = 0; i < problem.batch; ++i)
+      problem.lengths.push_back(static_cast<int32_t>(i == 1 ? 0 : 1 + random() % problem.context));
+    expect_right(problem, plan);
+  }
+}
+
 TEST_F(Decode, AnyGroupSize) {
   for (const int64_t group : {1, 3, 7, 16, 17, 33, 71}) {
     for (const int64_t head_size : {64, 128, 256})
@@ -258,7 +288,7 @@ TEST_F(Decode, AKvarnCacheAtEveryBitWidthAndGroupEdge) {
 }
 
 TEST_F(Decode, AShortRegionIsRefusedBeforeAnyLaunch) {
-  const auto plan = std::get<DecodePlan>(plan_decode({.heads = {8, 2, 128}, .context = 4096}, gpu()));
+  const auto plan = std::get<DecodePlan>(plan_decode({.heads = {8, 2, 128}, .context = 65'536}, gpu()));
   EXPECT_THROW(run_decode(plan, {}, {}, nullptr), WorkspaceError);
 }
 

@@ -140,6 +140,56 @@ TEST_F(Fmha, PagesOutsideTheWindowAreReused) {
       {.heads = {2, 1}, .q_len = 90, .window = 40, .page_tokens = 16, .kept_tokens = 129}, {60, 700, 1001}));
 }
 
+// The needle's score passes all before it by about 2^70 at head size 64, and by more than a float holds at
+// 256.
+TEST_F(Fmha, ALateScoreFarAboveTheRestMovesTheReference) {
+  for (const DType dtype : kDTypes) {
+    for (const int64_t head_size : {64, 128, 256, 512}) {
+      for (const int64_t needle : {300, 599}) {
+        const Problem problem{.heads = {1, 1, head_size}, .dtype = dtype, .context = 700, .q_len = 100};
+        expect_right(problem, std::get<FmhaPlan>(plan_fmha(problem, gpu())), {.seed = 7, .needle = needle});
+      }
+    }
+  }
+}
+
+class FmhaFp8 : public Fmha {
+ protected:
+  void expect_both_sizes_prefill(Problem problem) {
+    if (gpu().sm != kHopperSm) GTEST_SKIP() << "FP8 prefill needs Hopper";
+    problem.fp8_inputs = true;
+    for (const int64_t head_size : {128, 256}) {
+      problem.heads.size = head_size;
+      expect_prefills(problem);
+    }
+  }
+};
+
+TEST_F(FmhaFp8, LengthsOnBothSidesOfEveryTileEdge) {
+  for (const Mask mask : {Mask::causal, Mask::full}) {
+    expect_both_sizes_prefill(whole_prompts({.heads = {4, 2}, .mask = mask, .layout = Layout::packed},
+                                            {1, 0, 15, 17, 63, 64, 65, 95, 96, 97, 127, 128, 129, 193, 385}));
+  }
+}
+
+TEST_F(FmhaFp8, CachedTokensInEveryLayout) {
+  for (const Layout layout : {Layout::packed, Layout::contiguous, Layout::paged}) {
+    expect_both_sizes_prefill(with_lengths(
+        {.heads = {6, 2}, .q_len = 140, .layout = layout, .page_tokens = 48}, {1, 139, 141, 640, 1777}));
+  }
+}
+
+TEST_F(FmhaFp8, WindowsChunksAndScoreOptions) {
+  expect_both_sizes_prefill(with_lengths(
+      {.heads = {2, 1}, .q_len = 90, .window = 40, .page_tokens = 16, .kept_tokens = 129}, {60, 700, 1001}));
+  expect_both_sizes_prefill(whole_prompts(
+      {.heads = {2, 1}, .scores = {.scale = 0.1F, .softcap = 7, .sinks = true}, .chunked = 400}, {60, 900}));
+}
+
+TEST_F(FmhaFp8, ALongPromptWithAnOddGroup) {
+  expect_both_sizes_prefill(whole_prompts({.heads = {3, 1}, .layout = Layout::packed}, {12'400, 129}));
+}
+
 TEST_F(Fmha, AnyOtherHeadSizeFallsBack) {
   for (const int64_t head_size : {1, 100, 520}) {
     expect_prefills(whole_prompts({.heads = {4, 2, head_size}, .layout = Layout::packed}, {5, 99}));

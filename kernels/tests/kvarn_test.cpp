@@ -138,5 +138,22 @@ TEST_F(Kvarn, EveryBitWidthFollowsTheFormulas) {
   }
 }
 
+TEST_F(Kvarn, DecodesEveryBitWidthWithOneOctetOfRowsAndWithTwo) {
+  for (const int64_t head_size : {128, 256}) {
+    for (const int bits : kvarn::kBitWidths) {
+      for (const int64_t q_len : {2, 4}) {
+        // At 257 tokens, the causal mask reaches back into a packed group.
+        const Problem problem = with_lengths({.heads = {4, 1, head_size},
+                                              .dtype = DType::fp16,
+                                              .q_len = q_len,
+                                              .kv = {KvFormat::Kind::kvarn, bits, bits},
+                                              .lse = true},
+                                             {257, 1500});
+        expect_right(problem, std::get<DecodePlan>(plan_decode(problem, gpu())));
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace headroom

@@ -71,13 +71,38 @@ TEST(Divisor, DividesExactlyUpToTheLargestInt) {
 
 TEST(DecodePlan, OnlyAShortCallLeavesManyPlacesIdleToSpareItsMerge) {
   const auto shares = [](int64_t batch, int64_t context) {
-    const Problem problem{.heads = {32, 8, 128}, .batch = batch, .context = context};
+    const Problem problem{
+        .heads = {32, 8, 128}, .batch = batch, .context = context, .reduce = Reduce::streaming};
     return std::get<DecodePlan>(plan_decode(problem, hopper())).geometry.schedule.shares;
   };
   EXPECT_EQ(shares(24, 512), 192);
   EXPECT_EQ(shares(24, 2048), 264);
   EXPECT_EQ(shares(48, 2048), 264);
   EXPECT_EQ(shares(32, 2048), 256);
+}
+
+TEST(DecodePlan, AShortCallOnHopperMergesWithinAClusterAndHasNoWorkspace) {
+  Problem problem{.heads = {32, 8, 128}, .context = 1024};
+  const auto plan = std::get<DecodePlan>(plan_decode(problem, hopper()));
+  ASSERT_EQ(plan.steps.size(), 1U);
+  EXPECT_EQ(plan.steps[0].kernel, "decode_hopper<bf16, 128>");
+  EXPECT_EQ(plan.steps[0].shape.grid, (Dim3{16, 8, 1}));
+  EXPECT_EQ(plan.steps[0].cluster_blocks, 16);
+  EXPECT_EQ(plan.workspace.total_bytes(), 0);
+
+  problem.path = Path::portable;
+  EXPECT_EQ(std::get<DecodePlan>(plan_decode(problem, hopper())).steps.at(0).cluster_blocks, 1);
+}
+
+TEST(DecodePlan, TwoBlocksOfAClusterFitOnAnSm) {
+  for (const int64_t head_size : {64, 128, 256}) {
+    for (int64_t group = 1; group <= kMmaRows; ++group) {
+      const auto plan =
+          std::get<DecodePlan>(plan_decode({.heads = {group, 1, head_size}, .context = 512}, hopper()));
+      EXPECT_LE(2 * (plan.steps.at(0).shape.shared_bytes() + kReservedSharedBytes),
+                hopper().shared_per_sm_bytes);
+    }
+  }
 }
 
 TEST(DecodePlan, AStreamingMergeTakesNoMoreLanesThanItsPiecesOrTheGpuCanUse) {

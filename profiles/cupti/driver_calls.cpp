@@ -57,6 +57,12 @@ void read_entry(const WatchedCall* watched, const CUpti_CallbackData& call, Call
   *call.correlationData = Clock::now().time_since_epoch().count();
 }
 
+/// If such a launch succeeds, its entry and its kernel's record say all that there is to say.
+bool is_plain_launch(const WatchedCall* watched, Clock::duration duration) {
+  return watched != nullptr && watched->launches == WatchedCall::Launches::kernel &&
+         duration < HeldMemoryProbe::kSlowLaunch;
+}
+
 }  // namespace
 
 std::span<const WatchedCall> watched_calls() {
@@ -89,6 +95,7 @@ void read_call(CUpti_CallbackId id, const CUpti_CallbackData& call, CallState& s
   const auto duration = Clock::now().time_since_epoch() - Clock::duration(*call.correlationData);
   const auto* returned = static_cast<const CUresult*>(call.functionReturnValue);
   const CUresult result = returned != nullptr ? *returned : CUDA_SUCCESS;
+  if (result == CUDA_SUCCESS && is_plain_launch(watched, duration) && state.gpu_seen) return;
   const bool failed = result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
   if (failed && is_fault(result)) return state.observer.on_event(DeviceFault{error_name(result)});
 

@@ -10,7 +10,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kSlowCall = 20us;
-constexpr auto kSlowLaunch = 200us;  // A launch that loads code or grows the stacks takes longer than this.
 constexpr std::size_t kDefaultStackBytes = 1024;
 
 bool has(std::string_view name, std::string_view part) { return name.find(part) != std::string_view::npos; }

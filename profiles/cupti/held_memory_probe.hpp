@@ -18,6 +18,9 @@ namespace headroom {
 
 class HeldMemoryProbe {
  public:
+  /// A launch that loads code or grows the stacks takes longer than this.
+  static constexpr std::chrono::microseconds kSlowLaunch{200};
+
   /// A context is being created or destroyed. The call that does it takes the reading as it returns.
   void note_context(bool ended) { context_change_ = ended ? Change::ended : Change::created; }
   void watch(CUdevice device);

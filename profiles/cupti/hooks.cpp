@@ -80,18 +80,20 @@ void hook_runtime(RuntimeCalls kind) {
 
 /// PyTorch and the runtime ask these questions many times for each launch. The answers tell a recording
 /// nothing, and any fault that they could report comes again from the next call.
-void unhook_routine_queries() {
+bool is_routine_query(std::string_view versioned_name) {
   constexpr auto kRoutine = std::to_array<std::string_view>(
       {"cuCtxGetCurrent", "cuCtxGetDevice", "cuDevicePrimaryCtxGetState", "cuDeviceGetAttribute",
        "cuStreamIsCapturing", "cuStreamGetCaptureInfo", "cuKernelGetName"});
-  for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
+  return std::ranges::count(kRoutine, versioned_name.substr(0, versioned_name.find('_'))) > 0;
+}
+
+void hook_driver() {
+  // The CUPTI that is loaded may be newer than its headers here, and know more calls.
+  for (CUpti_CallbackId id = 1; id < 2 * CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
     const char* name = nullptr;
-    if (cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || name == nullptr)
-      continue;
-    const std::string_view versioned = name;
-    const std::string_view function = versioned.substr(0, versioned.find('_'));
-    if (std::ranges::find(kRoutine, function) != kRoutine.end())
-      cuptiEnableCallback(0, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
+    if (name != nullptr && !is_routine_query(name))
+      cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
 }
 
@@ -185,8 +187,7 @@ CuptiHooks::CuptiHooks(CudaObserver& observer) {
     calls.gpu_seen = false;
     relay().runtime_is_hooked = false;
     require(cuptiSubscribe(&relay().subscriber, on_callback, nullptr));
-    require(cuptiEnableDomain(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
-    unhook_routine_queries();
+    hook_driver();
     for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
       require(cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
     hook_runtime(RuntimeCalls::graph_nodes);

@@ -9,13 +9,9 @@
 namespace headroom {
 namespace {
 
-constexpr std::size_t kMaxPythonFrames = 128;
-
-template <typename Item>
-StackId hash_of(std::span<Item> items, uint64_t seed) {
-  static_assert(std::has_unique_object_representations_v<Item>);
-  const std::string_view bytes(reinterpret_cast<const char*>(items.data()), items.size_bytes());
-  return (std::hash<std::string_view>()(bytes) ^ seed) | 1;
+uint64_t digest_of(std::span<void* const> addresses) {
+  const std::string_view bytes(reinterpret_cast<const char*>(addresses.data()), addresses.size_bytes());
+  return std::hash<std::string_view>()(bytes);
 }
 
 /// The frames between the program's call and the hook, which are the same in every stack. AddressSanitizer
@@ -43,13 +39,12 @@ StackId CallSites::here(const NativeFrames& native) {
 }
 
 StackId CallSites::python_stack() {
-  std::array<PythonFrame, kMaxPythonFrames> room;
-  const std::span<PythonFrame> frames = python_.read(room);
-  if (frames.empty()) return 0;
-  const StackId stack = hash_of(frames, seed_);
+  const std::optional<uint64_t> digest = python_.digest();
+  if (!digest) return 0;
+  const StackId stack = id_of(*digest);
   if (was_sent(stack)) return stack;
   uint32_t depth = 0;
-  for (const PythonFrame& frame : frames)
+  for (const PythonFrame& frame : python_.read())
     send_event(StackFrame{stack, depth++, python_.function_of(frame), python_.file_of(frame),
                           python_.line_of(frame)});
   note_sent(stack);
@@ -57,7 +52,7 @@ StackId CallSites::python_stack() {
 }
 
 StackId CallSites::native_stack(const NativeFrames& native) {
-  const StackId stack = hash_of(native.addresses(), seed_);
+  const StackId stack = id_of(digest_of(native.addresses()));
   if (was_sent(stack)) return stack;
   uint32_t depth = 0;
   for (const void* return_address : native.addresses()) {
@@ -74,8 +69,12 @@ StackId CallSites::native_stack(const NativeFrames& native) {
 }
 
 bool CallSites::was_sent(StackId stack) {
+  std::atomic<StackId>& recent = recent_.at(stack / 2 % recent_.size());
+  if (recent.load(std::memory_order_acquire) == stack) return true;
   const std::lock_guard lock(mutex_);
-  return sent_.contains(stack);
+  if (!sent_.contains(stack)) return false;
+  recent.store(stack, std::memory_order_release);
+  return true;
 }
 
 void CallSites::note_sent(StackId stack) {

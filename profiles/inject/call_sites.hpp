@@ -5,7 +5,9 @@
 // left for `headroom` to resolve after the run.
 
 #include <array>
+#include <atomic>
 #include <mutex>
+#include <span>
 #include <unordered_set>
 
 #include "profiles/call_stack.hpp"
@@ -37,6 +39,7 @@ class CallSites {
   [[nodiscard]] bool has_python() const { return python_.is_present(); }
 
  private:
+  [[nodiscard]] StackId id_of(uint64_t digest) const { return (digest ^ seed_) | 1; }
   StackId native_stack(const NativeFrames& native);
   bool was_sent(StackId stack);
   void note_sent(StackId stack);
@@ -45,6 +48,7 @@ class CallSites {
   uint64_t seed_;
   std::mutex mutex_;
   std::unordered_set<StackId> sent_;
+  std::array<std::atomic<StackId>, 1024> recent_{};  ///< Some of `sent_`, to be found without the lock.
 };
 
 }  // namespace headroom

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include <dlfcn.h>
@@ -31,6 +32,8 @@ struct PythonFrames::Layout {
 
 namespace {
 
+constexpr int kMaxFrames = 128;
+
 // These are the same in every version.
 constexpr int kTypeOffset = 8;
 constexpr int kStringLengthOffset = 16;
@@ -49,6 +52,17 @@ template <typename Pointer>
 bool look_up(Pointer& pointer, const char* symbol) {
   pointer = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, symbol));
   return pointer != nullptr;
+}
+
+/// Each bit of the result depends on every bit of both factors.
+uint64_t folded_product(uint64_t left, uint64_t right) {
+  const __uint128_t product = __uint128_t{left} * right;
+  return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+}
+
+/// The number starts above the 47 bits that an address uses.
+uint64_t packed(const char* address, int32_t number) {
+  return reinterpret_cast<uint64_t>(address) ^ std::rotl<uint64_t>(static_cast<uint32_t>(number), 47);
 }
 
 void append_utf8(uint32_t point, std::string& text) {
@@ -91,17 +105,16 @@ PythonFrames::PythonFrames() {
   if (layout_ == nullptr) unknown_version_ = version;
 }
 
-std::span<PythonFrame> PythonFrames::read(std::span<PythonFrame> room) const {
+void PythonFrames::for_each_frame(auto visit) const {
   // An interpreter that is shutting down frees the states of threads that still run.
   const char* thread = layout_ != nullptr && is_finalizing_() == 0 ? this_thread_() : nullptr;
-  if (thread == nullptr) return {};
+  if (thread == nullptr) return;
   const Layout& at = *layout_;
   const char* frame = field(thread, at.thread.frame);
   if (frame != nullptr && at.thread.frame_in_c_frame != Layout::kAbsent)
     frame = field(frame, at.thread.frame_in_c_frame);
 
-  std::size_t count = 0;
-  for (; frame != nullptr && count < room.size(); frame = field(frame, at.frame.previous)) {
+  for (int count = 0; frame != nullptr && count < kMaxFrames; frame = field(frame, at.frame.previous)) {
     if (at.frame.owner != Layout::kAbsent && frame[at.frame.owner] >= kFirstInterpreterOwner) continue;
     // From 3.14 on, the low bits of a reference are flags.
     const auto* code = reinterpret_cast<const char*>(field<uintptr_t>(frame, at.frame.code) & ~uintptr_t{3});
@@ -109,10 +122,26 @@ std::span<PythonFrame> PythonFrames::read(std::span<PythonFrame> room) const {
     const auto offset = at.code.instructions == Layout::kAbsent
                             ? 2 * field<int32_t>(frame, at.frame.instruction)
                             : field(frame, at.frame.instruction) - (code + at.code.instructions);
-    room[count++] = {code, static_cast<int32_t>(offset), field<int32_t>(code, at.code.first_line),
-                     field(code, at.code.file)};
+    visit(PythonFrame{code, static_cast<int32_t>(offset), field<int32_t>(code, at.code.first_line),
+                      field(code, at.code.file)});
+    ++count;
   }
-  return room.first(count);
+}
+
+std::vector<PythonFrame> PythonFrames::read() const {
+  std::vector<PythonFrame> frames;
+  for_each_frame([&](const PythonFrame& frame) { frames.push_back(frame); });
+  return frames;
+}
+
+std::optional<uint64_t> PythonFrames::digest() const {
+  constexpr uint64_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
+  uint64_t digest = kGoldenRatio;
+  for_each_frame([&](const PythonFrame& frame) {
+    digest = folded_product(digest ^ packed(frame.code, frame.instruction_offset),
+                            kGoldenRatio ^ packed(frame.file, frame.first_line));
+  });
+  return digest != kGoldenRatio ? std::optional(digest) : std::nullopt;
 }
 
 std::string PythonFrames::function_of(const PythonFrame& frame) const {

@@ -8,9 +8,9 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace headroom {
 
@@ -31,8 +31,10 @@ class PythonFrames {
   [[nodiscard]] const std::string& unknown_version() const { return unknown_version_; }
   [[nodiscard]] bool is_present() const { return layout_ != nullptr || !unknown_version_.empty(); }
 
-  /// The innermost frames, as many as fit. None on a thread that runs no Python code.
-  [[nodiscard]] std::span<PythonFrame> read(std::span<PythonFrame> room) const;
+  /// The innermost frames, up to a fixed number. None on a thread that runs no Python code.
+  [[nodiscard]] std::vector<PythonFrame> read() const;
+  /// A hash of those frames, which is much cheaper than reading them. Empty if there are none.
+  [[nodiscard]] std::optional<uint64_t> digest() const;
 
   [[nodiscard]] std::string function_of(const PythonFrame& frame) const;
   [[nodiscard]] std::string file_of(const PythonFrame& frame) const { return text_of(frame.file); }
@@ -42,6 +44,7 @@ class PythonFrames {
   struct Layout;
 
   static const Layout* layout_of(std::string_view version);
+  void for_each_frame(auto visit) const;
   [[nodiscard]] std::string text_of(const char* string) const;
 
   const Layout* layout_ = nullptr;

@@ -1,5 +1,6 @@
 #include "profiles/stream/sender.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
@@ -15,6 +16,8 @@
 
 namespace headroom {
 namespace {
+
+constexpr std::size_t kCacheLineBytes = 64;
 
 thread_local int32_t thread_id = 0;
 
@@ -85,6 +88,9 @@ class Connection {
   std::size_t append(const Stamp& stamp, const auto& event) {
     const std::lock_guard lock(batch_mutex_);
     encoder_.append(stamp, event, batch_);
+    // Another core has read this buffer since it was last filled, and unlocking waits for the stores to it.
+    for (const std::size_t ahead : {kCacheLineBytes, 2 * kCacheLineBytes})
+      __builtin_prefetch(batch_.data() + std::min(batch_.size() + ahead, batch_.capacity()), 1);
     return batch_.size();
   }
 

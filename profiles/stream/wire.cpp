@@ -49,7 +49,10 @@ void for_each_text(Held& event, Visit visit) {
 template <typename... Values>
 void put(std::string& bytes, const Values&... values) {
   static_assert((std::is_trivially_copyable_v<Values> && ...));
-  (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+  std::array<char, (sizeof values + ...)> packed;
+  char* end = packed.data();
+  ((std::memcpy(end, &values, sizeof values), end += sizeof values), ...);
+  bytes.append(packed.data(), packed.size());
 }
 
 void require_sound(bool sound) {
@@ -72,7 +75,10 @@ Value take(std::string_view& bytes) {
 template <typename Held>
 void EventEncoder::append_frame(uint32_t type, const Stamp& stamp, const Held& held, std::string& bytes) {
   if (!std::exchange(started_, true)) put(bytes, Version{});
-  if (numbers_.size() >= kMaxTexts) numbers_.clear();
+  if (numbers_.size() >= kMaxTexts) {
+    numbers_.clear();
+    texts_.clear();
+  }
   TextNumbers numbers{};
   for_each_text(held, [&](std::string_view text, int slot) { numbers[slot] = number_of(text, bytes); });
   put(bytes, FrameHeader{type, sizeof stamp + sizeof held + sizeof numbers}, stamp, held, numbers);
@@ -90,9 +96,11 @@ void EventEncoder::append(const Stamp& stamp, const Detail& detail, std::string&
 
 uint32_t EventEncoder::number_of(std::string_view text, std::string& bytes) {
   text = text.substr(0, kMaxTextBytes);
-  if (const auto known = numbers_.find(text); known != numbers_.end()) return known->second;
-  const auto number = static_cast<uint32_t>(numbers_.size());
-  numbers_.emplace(text, number);
+  uint32_t& number = guesses_.at(reinterpret_cast<uintptr_t>(text.data()) % guesses_.size());
+  if (number < texts_.size() && texts_[number] == text) return number;
+  if (const auto known = numbers_.find(text); known != numbers_.end()) return number = known->second;
+  number = static_cast<uint32_t>(texts_.size());
+  numbers_.emplace(texts_.emplace_back(text), number);
   put(bytes, FrameHeader{kTextFrame, static_cast<uint32_t>(sizeof number + text.size())}, number);
   bytes += text;
   return number;

@@ -4,6 +4,7 @@
 // travels as it lies in memory. A stream starts with its version, and the decoder refuses any version but its
 // own. Each text is sent once, and by its number from then on.
 
+#include <array>
 #include <functional>
 #include <string>
 #include <unordered_map>
@@ -32,6 +33,10 @@ class EventEncoder {
 
   std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>> numbers_;
   bool started_ = false;
+  std::vector<std::string> texts_;  ///< By number.
+  /// The number of the text that was last seen at each address, modulo a prime. A kernel's name is long and
+  /// stays where it is, so checking this guess is much cheaper than hashing the name at each launch.
+  std::array<uint32_t, 1021> guesses_{};
 };
 
 class EventDecoder {

@@ -45,6 +45,19 @@ TEST(Wire, ALongNameTravelsOnce) {
   EXPECT_LT(bytes.size(), 2 * symbol.size());
 }
 
+TEST(Wire, ANewTextAtAnOldAddressIsNotTakenForTheOldOne) {
+  const std::vector<std::string> sent{"first", "other", "first", "firs", "other"};
+  std::string buffer(100, ' ');
+  std::string bytes;
+  EventEncoder encoder;
+  for (const std::string& name : sent) encoder.append({}, OptIn{buffer.assign(name)}, bytes);
+
+  std::vector<std::string> received;
+  EventDecoder().feed(
+      bytes, [&](const Stamp&, const Event& event) { received.emplace_back(std::get<OptIn>(event).symbol); });
+  EXPECT_EQ(received, sent);
+}
+
 TEST(Wire, ForeignBytesAreRefused) {
   EXPECT_THROW(EventDecoder().feed("these bytes are no frame", [](const Stamp&, const Event&) {}),
                UnavailableError);

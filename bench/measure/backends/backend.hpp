@@ -9,6 +9,7 @@
 #include "bench/measure/timer.hpp"
 #include "kernels/kv/kv_cache.hpp"
 #include "kernels/plan/features.hpp"
+#include "kernels/reference/fp8_inputs.hpp"
 #include "kernels/reference/skip_walk.hpp"
 #include "kernels/runtime/workspace.hpp"
 
@@ -28,6 +29,9 @@ class Call {
 
   /// How a call that skips tiles walks them. One that has no walker is held to exact attention.
   [[nodiscard]] virtual SkipWalker skip_walker(const BatchTables& /*tables*/) const { return {}; }
+
+  /// With FP8 inputs: how they are to be scaled, and how the output is rounded.
+  [[nodiscard]] virtual Fp8Convention fp8_convention() const { return {}; }
 
   /// For a call that compiles or tunes itself on first use: does that now, and returns how many seconds it
   /// took.

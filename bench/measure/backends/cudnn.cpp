@@ -17,7 +17,16 @@ namespace fe = cudnn_frontend;
 constexpr const char* kRegion = "cudnn";
 constexpr int kTrialSamples = 7;
 
-enum Uid : int64_t { kQ = 1, kK, kV, kOut, kSinks, kLogSums };
+enum Uid : int64_t { kQ = 1, kK, kV, kOut, kSinks, kLogSums, kQScale, kKScale, kFirstScalar };
+
+/// FP8's scalars that do not depend on the inputs, in the order of their uids. V's scale is given as 1, so
+/// the output's codes have V's scale, and cannot overflow.
+enum Scalar { kVScale, kWeightScale, kWeightFactor, kOutputFactor, kLargestWeight, kLargestOutput, kScalars };
+constexpr std::array<float, kScalars> kScalarValues{1, 1.F / 256, 256, 1, 0, 0};
+
+constexpr int64_t uid_of(int scalar) { return int64_t{kFirstScalar} + scalar; }
+/// Scalars are kept this many floats apart, since cuDNN expects every tensor to be aligned to 16 bytes.
+constexpr int64_t kScalarSpacing = 4;
 
 using Rows = std::array<int64_t, 3>;
 using Tensor = std::shared_ptr<fe::graph::Tensor_attributes>;
@@ -53,9 +62,35 @@ fe::graph::Tensor_attributes& lay_out(fe::graph::Tensor_attributes& tensor, Uid 
       .set_stride({strides[0] * size, strides[1] * size, strides[2] * size, 1});
 }
 
+/// Returns the output and the log-sum-exps.
+std::array<Tensor, 2> attend_in_fp8(fe::graph::Graph& graph, const std::array<Tensor, 3>& qkv,
+                                    const fe::graph::SDPA_attributes& attention, const CudnnForm& form) {
+  const auto as_scalar = [](fe::graph::Tensor_attributes & tensor, int64_t uid) -> auto& {
+    return tensor.set_uid(uid)
+        .set_dim({1, 1, 1, 1})
+        .set_stride({1, 1, 1, 1})
+        .set_data_type(fe::DataType_t::FLOAT);
+  };
+  const auto input = [&](int64_t uid) {
+    fe::graph::Tensor_attributes attributes;
+    return graph.tensor(as_scalar(attributes, uid));
+  };
+  const auto [out, log_sums, largest_weight, largest_output] = graph.sdpa_fp8(
+      qkv[0], qkv[1], qkv[2], input(kQScale), input(kKScale), input(uid_of(kVScale)),
+      input(uid_of(kWeightScale)), input(uid_of(kWeightFactor)), input(uid_of(kOutputFactor)), attention);
+  as_scalar(*largest_weight, uid_of(kLargestWeight)).set_output(form.writes_maxima);
+  as_scalar(*largest_output, uid_of(kLargestOutput)).set_output(form.writes_maxima);
+  return {out, log_sums};
+}
+
+fe::DataType_t input_type(const Problem& problem) {
+  if (problem.fp8_inputs) return fe::DataType_t::FP8_E4M3;
+  return problem.dtype == DType::bf16 ? fe::DataType_t::BFLOAT16 : fe::DataType_t::HALF;
+}
+
 std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, const CudnnForm& form) {
   auto graph = std::make_shared<fe::graph::Graph>();
-  graph->set_io_data_type(problem.dtype == DType::bf16 ? fe::DataType_t::BFLOAT16 : fe::DataType_t::HALF)
+  graph->set_io_data_type(input_type(problem))
       .set_intermediate_data_type(fe::DataType_t::FLOAT)
       .set_compute_data_type(fe::DataType_t::FLOAT);
 
@@ -78,10 +113,11 @@ std::shared_ptr<fe::graph::Graph> describe(const Problem& problem, const CudnnFo
     attention.set_diagonal_band_right_bound(0).set_diagonal_alignment(alignment_of(form));
     if (form.window > 0) attention.set_diagonal_band_left_bound(static_cast<int>(form.window));
   }
-  const auto [out, log_sums] =
-      graph->sdpa(input(kQ, form.q_dims, form.q_strides, problem.key_size()),
-                  input(kK, form.kv_dims, form.kv_strides, problem.key_size()),
-                  input(kV, form.kv_dims, form.kv_strides, problem.value_size()), attention);
+  const Tensor q = input(kQ, form.q_dims, form.q_strides, problem.key_size());
+  const Tensor k = input(kK, form.kv_dims, form.kv_strides, problem.key_size());
+  const Tensor v = input(kV, form.kv_dims, form.kv_strides, problem.value_size());
+  const auto [out, log_sums] = problem.fp8_inputs ? attend_in_fp8(*graph, {q, k, v}, attention, form)
+                                                  : graph->sdpa(q, k, v, attention);
   lay_out(*out, kOut, form.q_dims, form.q_strides, problem.value_size()).set_output(true);
   if (problem.lse)
     lay_out(*log_sums, kLogSums, form.q_dims, form.q_strides, 1)
@@ -129,6 +165,10 @@ class CudnnCall final : public Call {
     for (const Engine& engine : engines_)
       bytes = std::max(bytes, engine.graph->get_workspace_size_plan_at_index(engine.index));
     if (bytes > 0) workspace_.add(kRegion, bytes);
+    if (!problem_.fp8_inputs) return;
+    std::vector<float> scalars;
+    for (const float value : kScalarValues) scalars.insert(scalars.end(), kScalarSpacing, value);
+    scalars_ = Buffer::from(scalars);
   }
 
   [[nodiscard]] const WorkspaceLayout& workspace() const override { return workspace_; }
@@ -136,6 +176,15 @@ class CudnnCall final : public Call {
   [[nodiscard]] std::map<std::string, double> counters() const override {
     return {{"engines", engines_.size()},
             {"heuristic_a_engines", std::ranges::count(engines_, fe::HeurMode_t::A, &Engine::heuristic)}};
+  }
+
+  /// On Hopper, cuDNN's FP8 attention has no finer scales and no 16-bit output.
+  [[nodiscard]] Fp8Convention fp8_convention() const override {
+    return {.per_tensor_scales = true, .fp8_output = true};
+  }
+
+  void unload(const AttentionTensors& tensors, cudaStream_t stream) const override {
+    if (problem_.fp8_inputs) widen_fp8_output(problem_, tensors, stream);
   }
 
   void prepare(const AttentionTensors& tensors, const Workspace& workspace, cudaStream_t stream) override {
@@ -156,7 +205,7 @@ class CudnnCall final : public Call {
                cudaStream_t stream) const {
     cudnnSetStream(handle_, stream);
     const auto visible = [&](void* cache, int64_t size) {
-      return static_cast<uint16_t*>(cache) + engine.first_key * size;
+      return static_cast<std::byte*>(cache) + engine.first_key * size * problem_.input_bytes();
     };
     std::unordered_map<int64_t, void*> addresses{{kQ, const_cast<void*>(tensors.q)},
                                                  {kK, visible(tensors.kv.k, problem_.key_size())},
@@ -164,6 +213,12 @@ class CudnnCall final : public Call {
                                                  {kOut, tensors.out}};
     if (problem_.scores.sinks) addresses[kSinks] = const_cast<float*>(tensors.sinks);
     if (problem_.lse) addresses[kLogSums] = tensors.lse;
+    if (problem_.fp8_inputs) {
+      addresses[kQScale] = const_cast<float*>(tensors.q_scales);
+      addresses[kKScale] = const_cast<float*>(tensors.k_scales);
+      for (int scalar = 0; scalar < kScalars; ++scalar)
+        addresses[uid_of(scalar)] = scalars_.data<float>() + scalar * kScalarSpacing;
+    }
     fe::error_t status =
         engine.graph->execute_plan_at_index(handle_, addresses, workspace.region(kRegion), engine.index);
     if (status.is_bad()) throw LaunchError(cudaErrorUnknown, "cuDNN failed: " + status.get_message());
@@ -173,6 +228,7 @@ class CudnnCall final : public Call {
   std::vector<Engine> engines_;
   const Engine* chosen_ = nullptr;
   WorkspaceLayout workspace_;
+  Buffer scalars_;
   cudnnHandle_t handle_;
   const Timer* timer_;
 };
@@ -185,8 +241,9 @@ class CudnnBackend final : public Backend {
   }
 
   [[nodiscard]] Features features() const override {
-    return {Feature::window,     Feature::cached_tokens, Feature::cross_beams, Feature::scale,
-            Feature::value_size, Feature::softcap,       Feature::sinks,       Feature::lse};
+    return {Feature::window, Feature::cached_tokens, Feature::cross_beams,
+            Feature::scale,  Feature::value_size,    Feature::softcap,
+            Feature::sinks,  Feature::lse,           Feature::fp8_inputs};
   }
   [[nodiscard]] Layout layout_for(Op /*op*/, Layout /*asked*/) const override { return Layout::contiguous; }
 

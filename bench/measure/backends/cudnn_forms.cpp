@@ -16,6 +16,11 @@ std::vector<CudnnForm> cudnn_forms(const Problem& problem) {
                           .first_key = problem.context - keys,
                           .causal = needs_mask,
                           .window = needs_mask && problem.window < keys ? problem.window : 0};
+  if (problem.fp8_inputs) {
+    CudnnForm with_maxima = grouped;
+    with_maxima.writes_maxima = true;
+    return {grouped, with_maxima};
+  }
   const int64_t group = problem.heads.group();
   if (queries > 1 || group == 1 || problem.scores.sinks) return {grouped};
 

@@ -1,6 +1,7 @@
 #include "bench/measure/tpot/network.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "kernels/reference/random_fill.hpp"
 
@@ -64,15 +65,32 @@ Buffer Network::weights(int64_t outputs, int64_t inputs) {
   return seeded(outputs, inputs, 1 / std::sqrt(static_cast<float>(std::max<int64_t>(inputs, 1))));
 }
 
-void Network::use(const Cublas& cublas, std::span<std::byte> workspace) {
+void Network::use(const GpuLimits& gpu, const Cublas& cublas, std::span<std::byte> workspace) {
+  gpu_ = &gpu;
   cublas_ = &cublas;
   cublas_workspace_ = workspace;
   projector_.emplace(cublas, workspace);
 }
 
+void Network::run(const Linear& linear) {
+  Projection shape = linear.shape;
+  if (is_thin(shape, *gpu_)) return project_thin(linear, *gpu_, stream_);
+  const void* input = linear.input;
+  if (linear.gain != nullptr) {
+    rms_norm(hidden_rows(shape.rows), input, linear.gain, normed_.data(), stream_);
+    input = normed_.data();
+  }
+  if (!linear.is_gated) return projector_->run(shape, input, linear.weights, linear.output, stream_);
+  shape.outputs *= 2;
+  projector_->run(shape, input, linear.weights, gates_.data(), stream_);
+  gated_activation({shape.rows, linear.shape.outputs, shape.dtype}, gates_.data(), linear.output, stream_);
+}
+
 void Network::project_source(const Pass& pass, const Buffer& matrix, int64_t outputs, void* target) {
-  projector_->run({pass.rows, matrix.bytes() / kElementBytes / outputs, outputs, shape_.dtype},
-                  pass.query_source, matrix.data(), target, stream_);
+  run({{pass.rows, matrix.bytes() / kElementBytes / outputs, outputs, shape_.dtype},
+       pass.query_source,
+       matrix.data(),
+       target});
 }
 
 void Network::embed(int64_t rows, const int* tokens) {
@@ -84,26 +102,26 @@ void Network::run_layer(std::size_t layer, int64_t rows,
   const Layer& w = layers_[layer];
   const bool whole = shape_.whole;
   const int64_t hidden = shape_.hidden;
-  const auto project = [&](const void* input, int64_t inputs, const Buffer& matrix, const Buffer& output,
-                           int64_t outputs) {
-    projector_->run({rows, inputs, outputs, shape_.dtype, &output == &hidden_}, input, matrix.data(),
-                    output.data(), stream_);
-  };
-  const auto normed = [&](const Buffer& gain) {
-    rms_norm(hidden_rows(rows), hidden_.data(), gain.data(), normed_.data(), stream_);
-    return normed_.data();
+  const auto shape = [&](int64_t inputs, int64_t outputs, bool adds = false) {
+    return Projection{rows, inputs, outputs, shape_.dtype, adds};
   };
 
-  const void* input = whole ? normed(w.attention_gain) : hidden_.data();
+  Linear qkv{shape(hidden, w.projected_width), hidden_.data(), w.qkv.data(), projected_.data(),
+             w.attention_gain.data()};
+  // The normed input has to be stored if other projections read it too.
+  if (whole && w.query_up.bytes() + w.index.bytes() > 0) {
+    rms_norm(hidden_rows(rows), hidden_.data(), std::exchange(qkv.gain, nullptr), normed_.data(), stream_);
+    qkv.input = normed_.data();
+  }
+  run(qkv);
   const int64_t query_rank = w.query_down.bytes() / kElementBytes / hidden;
-  project(input, hidden, w.qkv, projected_, w.projected_width);
-  if (query_rank > 0) project(input, hidden, w.query_down, low_rank_, query_rank);
-  const Pass pass{w, rows, query_rank > 0 ? low_rank_.data() : input, projected_.data()};
-  project(attend(pass), w.attended_width, w.out, whole ? hidden_ : normed_, hidden);
+  if (query_rank > 0) run({shape(hidden, query_rank), qkv.input, w.query_down.data(), low_rank_.data()});
+  const void* attended = attend({w, rows, query_rank > 0 ? low_rank_.data() : qkv.input, projected_.data()});
+  run({shape(w.attended_width, hidden, whole), attended, w.out.data(), (whole ? hidden_ : normed_).data()});
   if (!whole) return;
-  project(normed(w.mlp_gain), hidden, w.gate_up, gates_, 2 * shape_.mlp);
-  gated_activation({rows, shape_.mlp, shape_.dtype}, gates_.data(), activated_.data(), stream_);
-  project(activated_.data(), shape_.mlp, w.down, hidden_, hidden);
+  run({shape(hidden, shape_.mlp), hidden_.data(), w.gate_up.data(), activated_.data(), w.mlp_gain.data(),
+       true});
+  run({shape(shape_.mlp, hidden, true), activated_.data(), w.down.data(), hidden_.data()});
 }
 
 void Network::keep_last_rows(int64_t first, int64_t count, const int* rows) {
@@ -114,14 +132,15 @@ void Network::keep_last_rows(int64_t first, int64_t count, const int* rows) {
 
 void Network::choose(bool first) {
   if (!shape_.whole) return;
-  rms_norm(hidden_rows(shape_.step_rows), (first ? last_hidden_ : hidden_).data(), ends_.gain.data(),
-           normed_.data(), stream_);
-  projector_->run({.rows = shape_.step_rows,
-                   .inputs = shape_.hidden,
-                   .outputs = shape_.vocabulary,
-                   .dtype = shape_.dtype,
-                   .float_result = true},
-                  normed_.data(), ends_.head.data(), choice_.logits.data(), stream_);
+  run({.shape = {.rows = shape_.step_rows,
+                 .inputs = shape_.hidden,
+                 .outputs = shape_.vocabulary,
+                 .dtype = shape_.dtype,
+                 .float_result = true},
+       .input = (first ? last_hidden_ : hidden_).data(),
+       .weights = ends_.head.data(),
+       .output = choice_.logits.data(),
+       .gain = ends_.gain.data()});
   choose_tokens(searches(), first, stream_);
 }
 

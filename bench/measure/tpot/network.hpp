@@ -5,6 +5,7 @@
 
 #include "bench/planning/workload.hpp"
 #include "kernels/model/layer_ops.hpp"
+#include "kernels/model/thin_projection.hpp"
 #include "kernels/model/token_choice.hpp"
 #include "kernels/runtime/buffer.hpp"
 #include "kernels/runtime/projector.hpp"
@@ -40,12 +41,13 @@ class Network {
   struct Pass {
     const Layer& weights;
     int64_t rows;
-    const void* query_source;  ///< The layer's input, or its projection to the queries' low rank.
+    /// For a latent layer or an indexer: the layer's input, or its projection to the queries' low rank.
+    const void* query_source;
     void* projected;
   };
 
   /// Before anything runs.
-  void use(const Cublas& cublas, std::span<std::byte> workspace);
+  void use(const GpuLimits& gpu, const Cublas& cublas, std::span<std::byte> workspace);
 
   /// Starts a pass of `rows` tokens.
   void embed(int64_t rows, const int* tokens);
@@ -74,6 +76,8 @@ class Network {
   [[nodiscard]] const Choice& choice() const { return choice_; }
 
  private:
+  /// As one kernel for a few rows, and otherwise on cuBLASLt with the norm and the activation beside it.
+  void run(const Linear& linear);
   Buffer seeded(int64_t rows, int64_t columns, float deviation);
   /// Scaled so that outputs are as wide as inputs.
   Buffer weights(int64_t outputs, int64_t inputs);
@@ -82,6 +86,7 @@ class Network {
   NetworkShape shape_;
   cudaStream_t stream_;
   uint64_t seed_ = 1000;
+  const GpuLimits* gpu_ = nullptr;
   const Cublas* cublas_ = nullptr;
   std::span<std::byte> cublas_workspace_;
   std::optional<Projector> projector_;

@@ -58,7 +58,8 @@ void ServingFixture::seed_inputs() {
 
 void ServingFixture::prepare_workspace() {
   add_workspace();
-  network_->use(card().cublas, {workspace().region<std::byte>(unfused::kCublas), kCublasWorkspaceBytes});
+  network_->use(card().gpu, card().cublas,
+                {workspace().region<std::byte>(unfused::kCublas), kCublasWorkspaceBytes});
 }
 
 void ServingFixture::start(Row& row) {

@@ -21,6 +21,27 @@ Case qwen(Op op, int64_t context, Reduce reduce = Reduce::automatic) {
       .op = op, .model = load_model("qwen3.6-35b-a3b"), .problem = {.context = context, .reduce = reduce}};
 }
 
+TEST(Fp8Inputs, TakeOneByteAChannelAndThreeScalesForEachRequestAndKvHead) {
+  const Problem problem{.heads = {8, 2, 128}, .batch = 3, .context = 64, .q_len = 64, .fp8_inputs = true};
+  EXPECT_EQ(cache_bytes(problem), 3 * 64 * 2 * 2 * 128);
+  EXPECT_EQ(activation_bytes(problem, Phase::prefill), 3 * 64 * 8 * (128 + 256) + 3 * 3 * 2 * 4);
+  EXPECT_EQ(unique_bytes(problem, Phase::prefill),
+            cache_bytes(problem) + activation_bytes(problem, Phase::prefill));
+  const auto refusal = missing_features("it", {Feature::fp8_cache}, problem);
+  ASSERT_TRUE(refusal);
+  EXPECT_EQ(refusal->reason, "it does not support fp8_inputs (queries, keys and values in FP8)");
+}
+
+TEST(Fp8Inputs, AreSkippedOutsideFmha) {
+  for (const Op op : {Op::decode, Op::combine, Op::tpot}) {
+    Case c = qwen(op, 4096);
+    c.problem.fp8_inputs = true;
+    const Row row = plan(c, "h100");
+    EXPECT_EQ(row.status, Status::skipped);
+    EXPECT_TRUE(row.message.starts_with("only fmha has dtype fp8")) << row.message;
+  }
+}
+
 TEST(Upstream, SharedMemoryRunsOutAtTheKnownContexts) {
   const auto expect_edge = [](int64_t last_good, const std::string& gpu, const Defects& defects) {
     for (const Op op : {Op::decode, Op::combine, Op::tpot}) {

@@ -22,7 +22,7 @@ def test_a_plan_has_typed_rows():
     assert [row.params["context"] for row in result] == [1024, 4096]
     assert result[0].name == "decode/heads:32x8x128/context:1024/batch:1/beams:1/q_len:2"
     assert result[0].time_us is None
-    assert result[0].kernels[0].startswith("decode_split")
+    assert result[0].kernels[0].startswith("decode_hopper")
     assert not result.failures
 
 

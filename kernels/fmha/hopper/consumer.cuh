@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/device/skip_test.cuh"
+#include "kernels/fmha/hopper/running_rows.cuh"
 #include "kernels/fmha/hopper/storage.cuh"
 
 namespace headroom {
@@ -8,12 +9,15 @@ namespace headroom {
 /// A warpgroup that attends with 64 rows of each of its block's items.
 ///
 /// P V runs one tile behind Q K^T, and the lag carries over from item to item, so the tensor cores see one
-/// unbroken run of tiles: an item's output is stored in the first step of the next.
+/// unbroken run of tiles: an item's output is stored in the first step of the next. Each warpgroup masks
+/// only the tiles that its own rows need masked, and passes over those that they do not see.
 template <typename T, FmhaConfig kConfig, bool kSkips>
 class Consumer {
   using Storage = HopperStorage<kConfig>;
   using Item = typename Storage::Item;
-  static constexpr int kTokens = kConfig.tile_tokens;
+  using Span = typename Item::Span;
+  using Rows = RunningRows<T, kConfig>;
+  using Scores = typename Rows::Scores;
   static constexpr int kRows = FmhaConfig::kWarpgroupRows;
 
  public:
@@ -21,31 +25,32 @@ class Consumer {
       : p_(p), shared_(shared), number_(number) {}
 
   __device__ __forceinline__ void run() {
-    output_.clear();
     if (number_ == Storage::kConsumers - 1) pass_turn();
     for (;; ++items_) {
       const Item& item = shared_.await_item(items_);
       if (uniform(item.queries) <= 0) break;
       int tile = uniform(item.first_key_tile);
-      const int last = uniform(item.last_key_tile);
-      owes_product_ ? step<true, true>(item, tile, last) : step<true, false>(item, tile, last);
-      while (++tile <= last) {
-        if constexpr (!kSkips && !Storage::kHalves) {  // The others have no registers to spare.
-          const int end = uniform(item.end_of_inner_tiles(tile));
-          p_.scoring.softcap > 0 ? run_inner<Tile::capped>(item, tile, end)
-                                 : run_inner<Tile::plain>(item, tile, end);
+      const Span& own = shared_.spans[shared_.item_ring.stage(items_)][number_];
+      owes_product_ ? open<true>(item, tile, own) : open<false>(item, tile, own);
+      while (++tile <= uniform(own.last)) {
+        if constexpr (!Storage::kHalves) {  // That kernel has no registers to spare.
+          if (tile >= uniform(own.first_unmasked)) {
+            !kSkips&& p_.scoring.softcap > 0 ? run_inner<Tile::capped>(item, tile, own)
+                                             : run_inner<Tile::plain>(item, tile, own);
+          }
         }
-        !kSkips || owes_product_ ? step<false, true>(item, tile, last) : step<false, false>(item, tile, last);
+        next_step<Tile::any>(item, tile, own);
       }
+      for (const int last = uniform(item.last_key_tile); tile <= last; ++tile) pass_over_tile();
     }
     if (items_ == 0) return;
 
     shared_.value_ring.wait_until_full(tiles_ - 1);
-    if (!kSkips || owes_product_) {
-      start_accumulating<T, kTokens>(output_, weights_, shared_.values[shared_.value_ring.stage(tiles_ - 1)]);
-      wait_for_products<0>(output_);
+    if (owes_product_) {
+      start_product();
+      wait_for_products<0>(rows_.output);
     }
-    store_output(close_softmax());
+    store_output();
     if (kSkips && threadIdx.x % kWarpgroupThreads == 0) tally_.add_to(*p_.skip_counts);
   }
 
@@ -55,97 +60,157 @@ class Consumer {
   enum class Tile { any, plain, capped };
 
   template <Tile kTile>
-  __device__ __forceinline__ void run_inner(const Item& item, int& tile, int end) {
-    for (; tile < end; ++tile) step<false, true, kTile>(item, tile, end);
+  __device__ __forceinline__ void run_inner(const Item& item, int& tile, const Span& own) {
+    for (const int end = uniform(min(own.end_unmasked, own.last)); tile < end; ++tile)
+      next_step<kTile>(item, tile, own);
+  }
+
+  template <Tile kTile>
+  __device__ __forceinline__ void next_step(const Item& item, int tile, const Span& own) {
+    !kSkips || owes_product_ ? step<true, kTile>(item, tile, own) : step<false, kTile>(item, tile, own);
+  }
+
+  /// The last item's last P V, and under this item's first Q K^T the store of that output.
+  template <bool kOwesProduct>
+  __device__ __forceinline__ void open(const Item& item, int tile, const Span& own) {
+    Scores scores;
+    shared_.query_rings[number_].wait_until_full(items_);
+    shared_.key_ring.wait_until_full(tiles_);
+    if (tiles_ > 0) shared_.value_ring.wait_until_full(tiles_ - 1);
+    await_turn();
+    if constexpr (kOwesProduct) start_product();
+    start_scores(scores);
+    pass_turn();
+    if constexpr (kOwesProduct) wait_for_products<1>(rows_.output);
+    if (kOwesProduct || tiles_ > 0) {
+      release(shared_.value_ring, tiles_ - 1);
+      store_output();
+    }
+    if constexpr (kSkips) start_skipping(item);
+
+    const float scale = finish_scores<Tile::any, 0>(scores, item, tile, own);
+    weigh<!kSkips, Tile::any>(scores, scale, kSkips && sees(item, tile));
+    if (owes_product_) rows_.keep(scores);
+    rows_.output.clear();
+    pin(rows_.output);
+    if (tile < uniform(own.last)) shared_.key_ring.wait_until_full(tiles_ + 1);
+    ++tiles_;
   }
 
   /// This tile's Q K^T and softmax, and under the softmax the last tile's P V.
-  template <bool kOpensItem, bool kOwesProduct, Tile kTile = Tile::any>
-  __device__ __forceinline__ void step(const Item& item, int tile, int last) {
-    Accumulator<kTokens> scores;
-    const bool has_last_tile = !kOpensItem || tiles_ > 0;
-    if constexpr (kOpensItem) {
-      shared_.query_rings[number_].wait_until_full(items_);
-      shared_.key_ring.wait_until_full(tiles_);
-    }
-
+  template <bool kOwesProduct, Tile kTile>
+  __device__ __forceinline__ void step(const Item& item, int tile, const Span& own) {
+    Scores scores;
     await_turn();
-    start_scores<T>(scores, shared_queries(), shared_.keys[shared_.key_ring.stage(tiles_)]);
+    start_scores(scores);
     if constexpr (kOwesProduct) {
       shared_.value_ring.wait_until_full(tiles_ - 1);
-      start_accumulating<T, kTokens>(output_, weights_, shared_.values[shared_.value_ring.stage(tiles_ - 1)]);
+      start_product();
     }
     pass_turn();
     // Values that nobody reads must still land before their stage is released.
-    if (!kOwesProduct && has_last_tile) shared_.value_ring.wait_until_full(tiles_ - 1);
+    if constexpr (!kOwesProduct) shared_.value_ring.wait_until_full(tiles_ - 1);
+    const bool sees_tile = kSkips && (kTile != Tile::any || sees(item, tile));
 
-    RowFactors normalisers;
-    if constexpr (kOpensItem) {
-      if (has_last_tile) normalisers = close_softmax();
-      if constexpr (kSkips) start_skipping(item);
+    const float scale = finish_scores < kTile, kOwesProduct ? 1 : 0 > (scores, item, tile, own);
+    const auto await_product = [&] {
+      // Here, this loop also stops ptxas from moving the wait for P V above the softmax.
+      if (kTile != Tile::any || tile < uniform(own.last)) shared_.key_ring.wait_until_full(tiles_ + 1);
+      if constexpr (kOwesProduct) wait_for_products<0>(rows_.output);
+      release(shared_.value_ring, tiles_ - 1);
+    };
+    if constexpr (kSkips || kConfig.early_tokens == FmhaConfig::kFindsMaxima) {
+      const RowFactors rescale = weigh<false, kTile>(scores, scale, sees_tile);
+      pin(scores);
+      await_product();
+      if (!kSkips || owes_product_) {
+        rows_.keep(scores);
+        rescale_output(rows_.output, rescale);
+      }
+    } else if (constexpr int kEarlyTokens = kTile == Tile::plain ? kConfig.early_tokens : 0;
+               !rows_.template try_weighing<kEarlyTokens>(scores, scale, await_product)) {
+      pin(scores);
+      const RowFactors rescale = weigh<false, Tile::any>(scores, scale, sees_tile);
+      rows_.keep(scores);
+      rows_.output.scale_rows(rescale);
     }
-    const bool needs_mask = kTile == Tile::any && item.needs_mask(tile);
-    const bool ends_item = kTile == Tile::any && tile == last;
-    const bool sees_tile = kSkips && item.rows_see(p_, number_ * kRows, kRows, tile);
-    wait_for_products<kOwesProduct ? 1 : 0>(scores);
+    // An FP8 product keeps too few bits for a long sum of positive terms.
+    if constexpr (kIsFp8<T>) rows_.collect_sums();
+    ++tiles_;
+  }
+
+  /// Waits for Q K^T, which has `kPending` batches behind it, and applies the options and the mask. Returns
+  /// what turns a score into an exponent.
+  template <Tile kTile, int kPending>
+  __device__ __forceinline__ float finish_scores(Scores& scores, const Item& item, int tile,
+                                                 const Span& own) {
+    const bool needs_mask =
+        kTile == Tile::any && uniform(tile < own.first_unmasked || tile >= own.end_unmasked);
+    const ScoreOptions options(kSkips || kTile == Tile::plain ? headroom::Scores{} : p_.scoring,
+                               kIsFp8<T> ? p_.score_scale * item.product_scale : p_.score_scale);
+    const bool ends_item = kTile == Tile::any && tile == uniform(own.last);
+    wait_for_products<kPending>(scores);
     release(shared_.key_ring, tiles_);
     if (ends_item) release_queries();
 
     if constexpr (Storage::kHalves) {
       const int warp = first_row() / kMmaRows;
-      shared_.exchanges[warp].add_twins_scores(scores, shared_.inboxes[warp], tiles_);
+      shared_.exchanges[warp].add_twins_scores(scores, shared_.inboxes[warp], scored());
     }
-    const ScoreOptions options(kSkips || kTile == Tile::plain ? Scores{} : p_.scoring, p_.score_scale);
     if constexpr (kTile == Tile::capped) __builtin_assume(options.caps());
     options(scores);
     if (needs_mask) item.apply_mask(p_, scores, first_row(), tile);
-    RowMaxima maxima = lane_maxima(scores, options.scale());
+    return options.scale();
+  }
+
+  /// The softmax that finds the maxima, unless the tile is to be skipped.
+  template <bool kIsFirst, Tile kTile>
+  __device__ __forceinline__ RowFactors weigh(Scores& scores, float scale, bool sees_tile) {
+    RowMaxima maxima = kTile == Tile::plain ? lane_maxima_by_bits(scores, scale) : lane_maxima(scores, scale);
     owes_product_ = !kSkips || !all_agree(skip_test_.negligible(maxima));
     tally_.count(sees_tile, !owes_product_);
-    // Under the cap's own work P V has ended, so the weights can be packed as they are made.
-    if constexpr (kTile == Tile::capped) finish_product<true>(true);
-    RowFactors rescale{1.f, 1.f};
-    if (!kSkips || owes_product_) {
-      maxima = row_maxima(maxima);
-      skip_test_.keep(maxima);
-      if constexpr (kOpensItem && !kSkips) {
-        softmax_.start(scores, maxima, options.scale());
-      } else {
-        rescale = softmax_.template update<kRescaleSlack>(scores, maxima, options.scale());
-      }
+    if (!owes_product_) return {1.f, 1.f};
+    maxima = row_maxima(maxima);
+    skip_test_.keep(maxima);
+    return rows_.template weigh<kIsFirst>(scores, maxima, scale);
+  }
+
+  /// A tile that only the other consumers, or the other block, see.
+  __device__ __forceinline__ void pass_over_tile() {
+    shared_.value_ring.wait_until_full(tiles_ - 1);
+    await_turn();
+    if (owes_product_) {
+      start_product();
+      pass_turn();
+      wait_for_products<0>(rows_.output);
+    } else {
+      pass_turn();
     }
-    if constexpr (kTile != Tile::capped) {
-      pin(scores);
-      // Here, this loop also stops ptxas from moving the wait for P V above the softmax.
-      if (!ends_item) shared_.key_ring.wait_until_full(tiles_ + 1);
-      finish_product<kOwesProduct>(has_last_tile);
-    }
-    if (!kSkips || owes_product_) {
-#pragma unroll
-      for (int i = 0; i < kTokens / 16; ++i) weights_[i] = scores.template as_operand<T>(i);
-    }
-    if constexpr (kTile == Tile::capped) shared_.key_ring.wait_until_full(tiles_ + 1);
-    if constexpr (!kOpensItem) {
-      if (!kSkips || owes_product_) rescale_output(output_, rescale);
-    } else if (has_last_tile) {
-      store_output(normalisers);
-      output_.clear();
-    }
+    release(shared_.value_ring, tiles_ - 1);
+    shared_.key_ring.wait_until_full(tiles_);
+    release(shared_.key_ring, tiles_);
+    owes_product_ = false;
+    ++passed_over_;
     ++tiles_;
   }
 
-  /// Waits for the last tile's P V, and frees its values.
-  template <bool kWasStarted>
-  __device__ __forceinline__ void finish_product(bool has_last_tile) {
-    if constexpr (kWasStarted) wait_for_products<0>(output_);
-    if (has_last_tile) release(shared_.value_ring, tiles_ - 1);
+  __device__ __forceinline__ void start_scores(Scores& scores) const {
+    headroom::start_scores<T>(scores, shared_.queries[number_][shared_.query_rings[0].stage(items_)],
+                              shared_.keys[shared_.key_ring.stage(tiles_)]);
+  }
+  __device__ __forceinline__ void start_product() {
+    start_accumulating<T>(rows_.output, rows_.weights, shared_.values_of(tiles_ - 1));
+  }
+
+  __device__ __forceinline__ bool sees(const Item& item, int tile) const {
+    return item.rows_see(p_, number_ * kRows, kRows, tile);
   }
 
   /// An item's first tile may be skipped where its rows see none of it, so the softmax cannot start from it.
   __device__ __forceinline__ void start_skipping(const Item& item) {
-    softmax_ = {};
+    rows_.softmax = {};
     const int rows = item.queries - first_row();
-    skip_test_.begin(p_.skip, item.length, {output_.row(0) < rows, output_.row(1) < rows});
+    skip_test_.begin(p_.skip, item.length, {rows_.output.row(0) < rows, rows_.output.row(1) < rows});
   }
 
   /// Whether the whole warpgroup votes yes. A warp that votes no knows the outcome and does not wait for it.
@@ -158,20 +223,26 @@ class Consumer {
       ballot.cast.arrive();
     }
     if (!vote) return false;
-    ballot.cast.wait(tiles_ % 2);
+    ballot.cast.wait(scored() % 2);
     return __all_sync(kAllLanes, ballot.votes[lane_in_warp() % 4]);
   }
 
-  // These two end the item before this one.
-  __device__ __forceinline__ RowFactors close_softmax() {
-    return last_item().finish_softmax(p_, softmax_, first_row());
-  }
-  __device__ __forceinline__ void store_output(const RowFactors& normalisers) {
-    last_item().template store<T>(p_, output_, normalisers, first_row(),
+  /// Ends the item before this one.
+  __device__ __forceinline__ void store_output() {
+    const Item& item = shared_.items[shared_.item_ring.stage(items_ - 1)];
+    rows_.collect_sums();
+    RowFactors factors = item.finish_softmax(p_, rows_.softmax, first_row());
+    if constexpr (kIsFp8<T>) factors = {factors.x[0] * item.value_scale, factors.x[1] * item.value_scale};
+    using Output = std::conditional_t<kIsFp8<T>, bf16, T>;
+    if constexpr (kConfig.stages_output()) {
+      item.template store_through<Output>(shared_.staging.panel(0).from_row(first_row()), p_, rows_.output,
+                                          factors, first_row());
+    } else {
+      item.template store<Output>(p_, rows_.output, factors, first_row(),
                                   shared_.part() * Storage::kValueChannels);
+    }
     shared_.release_item(items_ - 1);
   }
-  __device__ const Item& last_item() const { return shared_.items[shared_.item_ring.stage(items_ - 1)]; }
 
   // The consumers take turns to issue their products, so one's softmax runs under another's.
   __device__ void await_turn() const { NamedBarrier<2 * kWarpgroupThreads>{1 + number_}.sync(); }
@@ -189,9 +260,8 @@ class Consumer {
     if (lane_in_warp() == 0) shared_.query_rings[number_].empty(items_).arrive_in(rank_in_cluster());
   }
 
-  __device__ const typename Storage::Queries& shared_queries() const {
-    return shared_.queries[number_][shared_.query_rings[0].stage(items_)];
-  }
+  /// How many tiles before this one this warpgroup has computed the scores of.
+  __device__ uint32_t scored() const { return tiles_ - passed_over_; }
   /// This warp's, in the item.
   __device__ static int first_row() { return (threadIdx.x - kWarpgroupThreads) / kWarpThreads * kMmaRows; }
 
@@ -200,11 +270,10 @@ class Consumer {
   const int number_;
   uint32_t items_ = 0;  ///< These two count the rings' uses so far.
   uint32_t tiles_ = 0;
-  bool owes_product_ = false;  ///< Whether `weights_` are yet to be multiplied with the last tile's V.
+  uint32_t passed_over_ = 0;
+  bool owes_product_ = false;  ///< Whether the weights are yet to be multiplied with the last tile's V.
 
-  Fragment weights_[kTokens / 16];
-  Accumulator<Storage::kValueChannels> output_;
-  OnlineSoftmax softmax_;
+  Rows rows_;
   SkipTest skip_test_;
   SkipTally tally_;
 };

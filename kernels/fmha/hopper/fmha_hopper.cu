@@ -5,7 +5,8 @@
 //           At head size 512 they take the two halves of one head instead (score_exchange.cuh).
 // Warps     Warpgroup 0 produces (producer.cuh) and gives its registers to the two or three that consume
 //           (consumer.cuh), each with 64 rows.
-// Memory    Rings of items, Q, K and V (storage.cuh). P and the output stay in registers.
+// Memory    Rings of items, Q, K and V (storage.cuh). P and the output stay in registers
+//           (running_rows.cuh). In FP8, V comes transposed from transpose_values.cu.
 // Barriers  A ring's full barriers are the producer's, and its empty ones the consumers'. The named barriers
 //           from 1 on are the consumers' turns.
 
@@ -27,6 +28,7 @@ __device__ __forceinline__ void attend(const HopperParams& p) {
   extern __shared__ __align__(1024) std::byte memory[];
   Storage& shared = *reinterpret_cast<Storage*>(memory);
   if (threadIdx.x == 0) shared.init(p.cluster_blocks);
+  shared.template write_ones<T>();
   sync_cluster();
   wait_for_previous_kernel();
   let_next_kernel_start();
@@ -55,14 +57,23 @@ __global__ __launch_bounds__(threads_of(Path::hopper, kHeadSize),
   attend<T, find_fmha_kernel(Path::hopper, kHeadSize), true>(p);
 }
 
+template <int kHeadSize>
+__global__ __launch_bounds__(find_fp8_fmha_kernel(kHeadSize)->warps* kWarpThreads,
+                             1) void fmha_hopper_fp8(const __grid_constant__ HopperParams p) {
+  attend<e4m3, *find_fp8_fmha_kernel(kHeadSize), false>(p);
+}
+
 Kernels fmha_hopper_kernels() {
-  return fmha_kernels_of<Path::hopper>([]<typename T>(T, auto head_size, auto skips) {
+  Kernels kernels = fmha_kernels_of<Path::hopper>([]<typename T>(T, auto head_size, auto skips) {
     if constexpr (skips()) {
       return &fmha_hopper_skip<T, head_size()>;
     } else {
       return &fmha_hopper<T, head_size()>;
     }
   });
+  kernels.emplace_back(find_fp8_fmha_kernel(128)->name(DType::bf16, false), fmha_hopper_fp8<128>);
+  kernels.emplace_back(find_fp8_fmha_kernel(256)->name(DType::bf16, false), fmha_hopper_fp8<256>);
+  return kernels;
 }
 
 }  // namespace headroom

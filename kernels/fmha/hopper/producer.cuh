@@ -26,12 +26,12 @@ __device__ __forceinline__ Item item_of(const HopperParams& p, int claim, int ra
   return item;
 }
 
-/// Claims work for the whole cluster. Lane r of its first block describes block r's item,
-/// and writes it there.
+/// Claims work for the whole cluster. In its first block, a lane describes one block's item for one of its
+/// consumers, and writes that there.
 template <FmhaConfig kConfig>
 __device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStorage<kConfig>& shared) {
   using Item = typename HopperStorage<kConfig>::Item;
-  const int rank = threadIdx.x % kWarpThreads;
+  const int lane = lane_in_warp();
   if (rank_in_cluster() != 0) return;
   uint32_t number = 0;
   int claimed_tiles = 0;
@@ -45,17 +45,21 @@ __device__ __forceinline__ void hand_out_items(const HopperParams& p, HopperStor
     const bool is_spare = cluster >= claims.clusters;
     int claim = is_spare ? claims.count : claims.fixed(round, cluster);
     if (round >= FmhaClaims::kFixedRounds) {
-      if (rank == 0) claim = claims.first_free() + atomicInc(p.next_claim, claims.last_draw());
+      if (lane == 0) claim = claims.first_free() + atomicInc(p.next_claim, claims.last_draw());
       claim = __shfl_sync(kAllLanes, claim, 0);
     }
     Item item;
     item.queries = 0;
-    if (claim < claims.count) item = item_of<kConfig>(p, claim, rank % p.cluster_blocks);
+    if (claim < claims.count) item = item_of<kConfig>(p, claim, lane & (p.cluster_blocks - 1));
     const bool ends = is_spare || (claim >= claims.count && round >= FmhaClaims::kFixedRounds);
     if (item.queries <= 0 && !ends) continue;
-    if (rank < p.cluster_blocks) {
-      *static_cast<Item*>(__cluster_map_shared_rank(&shared.items[shared.item_ring.stage(number)], rank)) =
-          item;
+    if (const int consumer = lane >> (p.cluster_blocks - 1); consumer < shared.kConsumers) {
+      const int rank = lane & (p.cluster_blocks - 1);
+      const uint32_t stage = shared.item_ring.stage(number);
+      constexpr int kRows = FmhaConfig::kWarpgroupRows;
+      if (consumer == 0) write_in_block(rank, shared.items[stage], item);
+      if (!ends)
+        write_in_block(rank, shared.spans[stage][consumer], item.span_of(p, consumer * kRows, kRows));
       shared.item_ring.full(number).publish_in(rank);
     }
     if (ends) return;
@@ -115,10 +119,15 @@ __device__ __forceinline__ void load_tiles(const HopperParams& p, HopperStorage<
       values ? shared.values[0].address(offset, panel) : shared.keys[0].address(offset, panel);
   uint32_t use = 0;
   for_each_item(shared, [&](const typename Storage::Item& item, uint32_t) {
+    // The consumers share this warp's scheduler, so where there are no pages it spares them the divisions.
+    const bool is_paged = p.kv.page_table != nullptr;
+    const int first_row = is_paged ? 0 : p.kv.row_of(item.work.request, item.work.kv_head, 0);
 #pragma unroll 1
     for (int tile = item.first_key_tile; tile <= item.last_key_tile; ++tile, ++use) {
       const int token = tile * kConfig.tile_tokens + offset;
-      const int row = p.kv.row_of(item.work.request, item.work.kv_head, min(token, item.length - 1));
+      const int nearest = min(token, item.length - 1);
+      const int row = is_paged ? p.kv.row_of(item.work.request, item.work.kv_head, nearest)
+                               : first_row + nearest * p.kv.token_stride;
       ring.wait_until_empty(use);
       if (threadIdx.x % kWarpThreads == 0) ring.full(use).arrive_expecting(tile_bytes);
       if (threadIdx.x % kWarpThreads == 0 && !values) atomicAdd(&shared.loaded_tiles, 1);
@@ -131,12 +140,39 @@ __device__ __forceinline__ void load_tiles(const HopperParams& p, HopperStorage<
   });
 }
 
+/// FP8's values, from transpose_values.cu. A box is half of a tile's channels.
+template <FmhaConfig kConfig>
+__device__ __forceinline__ void load_transposed_values(const HopperParams& p,
+                                                       HopperStorage<kConfig>& shared) {
+  using Storage = HopperStorage<kConfig>;
+  constexpr int kChannels = Storage::kValueChannels;
+  auto& ring = shared.value_ring;
+  const int channel = (lane_in_warp() * p.cluster_blocks + rank_in_cluster()) * kChannels / 2;
+  uint32_t use = 0;
+  for_each_item(shared, [&](const typename Storage::Item& item, uint32_t) {
+    const int first_tile = (item.work.request * p.schedule.kv_heads + item.work.kv_head) * p.key_tiles;
+#pragma unroll 1
+    for (int tile = item.first_key_tile; tile <= item.last_key_tile; ++tile, ++use) {
+      ring.wait_until_empty(use);
+      if (lane_in_warp() == 0) ring.full(use).arrive_expecting(kChannels * FmhaConfig::kLineBytes);
+      __syncwarp();
+      if (channel < kChannels) {
+        load_box(shared.values[ring.stage(use)].address(channel, 0), p.v_map,
+                 (first_tile + tile) * kChannels + channel, kChannels / 2, 0, ring.full(use),
+                 p.cluster_blocks);
+      }
+    }
+  });
+}
+
 template <FmhaConfig kConfig>
 __device__ __forceinline__ void produce(const HopperParams& p, HopperStorage<kConfig>& shared, int warp) {
   if (warp == 0) {
     hand_out_items(p, shared);
   } else if (warp == 1) {
     load_queries(p, shared);
+  } else if (warp == 3 && kConfig.fp8) {
+    load_transposed_values(p, shared);
   } else {
     load_tiles(p, shared, warp == 3);
   }

@@ -35,10 +35,7 @@ class Loader {
     const LatentHopperParams& p = part_.p;
     const Unit unit = p.schedule.unit_at(tile_);
     piece_end_ = uniform(min(unit.end_tile(), share_end_));
-    const auto count = [&](int first) {
-      return __popc(__ballot_sync(kAllLanes, p.rows.row(unit, first + fresh_lane()).exists));
-    };
-    const int rows = count(first_row_in_unit()) + count(first_row_in_unit() + kWarpThreads);
+    const int rows = min(max(rows_in(unit) - first_row_in_unit(), 0), kRows);
     const auto first_row = static_cast<int>(p.rows.row(unit, first_row_in_unit()).offset);
     if (part_.half == 0 && part_.warp == 0 && fresh_lane() == 0) {
       const bool opens_unit = tile_ == unit.first_tile;
@@ -51,6 +48,14 @@ class Loader {
     part_.expect_panels(use_);
     part_.load_boxes(use_, p.q_map, 0, rows > 0 ? first_row : 0, rows, 1);
     source_.begin(unit, tile_);
+  }
+
+  /// How many of a unit's rows exist, as DecodeRows::row says.
+  __device__ int rows_in(const Unit& unit) const {
+    const DecodeRows& rows = part_.p.rows;
+    const int beams = min(rows.beams_per_unit, rows.beams - rows.first_beam(unit));
+    return min(beams * rows.rows_per_beam - unit.index % rows.chunks * rows.rows_per_unit,
+               rows.rows_per_unit);
   }
 
   const Part& part_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/combine/merge.cuh"
-#include "kernels/device/tma.cuh"
 #include "kernels/latent/hopper/storage.cuh"
 
 namespace headroom::latent {
@@ -94,6 +93,7 @@ class Scorer {
     const ScoreOptions options(p_.scoring, p_.score_scale);
     SeenValues seen;
     if (shared_.is_masked[stage]) seen = {shared_.seen[stage][own_row(0)], shared_.seen[stage][own_row(1)]};
+    if (p_.listing.entries > 0) discount_empty_slots(softmax, seen);
     const bool is_plain = __all_sync(kAllLanes, seen.bits == ~0U) && !options.caps();
     store_rows(shared_.rescale[stage], {1.f, 1.f});
     wait_for_products<1>();
@@ -105,10 +105,10 @@ class Scorer {
       seen.mask(scores);
     }
     const RowMaxima maxima = lane_maxima(scores, options.scale());
-    const bool moves = maxima.x[0] > softmax.rows[0].max + kRescaleSlack ||
-                       maxima.x[1] > softmax.rows[1].max + kRescaleSlack;
+    const bool moves =
+        maxima.x[0] > softmax.rows[0].max + kSlack || maxima.x[1] > softmax.rows[1].max + kSlack;
     if (__any_sync(kAllLanes, moves || ends_piece)) {
-      RowFactors rescale = softmax.update<kRescaleSlack>(scores, row_maxima(maxima), options.scale());
+      RowFactors rescale = softmax.update<kSlack>(scores, row_maxima(maxima), options.scale());
       if (ends_piece) close(shared_.piece(number), softmax, scores, rescale);
       store_rows(shared_.rescale[stage], rescale);
       store_weights(scores);
@@ -116,6 +116,15 @@ class Scorer {
       softmax.weigh(scores, options.scale());
       store_weights(scores);
     }
+  }
+
+  /// A list's empty slots hold zeros, so they score 0 and add nothing to the output. They then need no mask
+  /// if their weights are taken off the sums, which loses no precision while no reference is below 0.
+  __device__ __forceinline__ static void discount_empty_slots(OnlineSoftmax& softmax, SeenValues& seen) {
+    if (!__all_sync(kAllLanes, fminf(softmax.rows[0].max, softmax.rows[1].max) >= 0)) return;
+    const float empty_slots = __popc(~seen.bits) / 2;
+    for (RowStats& row : softmax.rows) row.sum -= empty_slots * fast_exp2(-row.max);
+    seen = {};
   }
 
   __device__ __forceinline__ void store_weights(const Accumulator<kTokens>& weights) const {
@@ -147,10 +156,7 @@ class Scorer {
   }
 
   /// Lets the other warpgroups multiply the tile before this one.
-  __device__ __forceinline__ void signal_weights() const {
-    __syncwarp();
-    if (is_elected()) shared_.weighed[(tiles_ - 1) % kStages].arrive();
-  }
+  __device__ __forceinline__ void signal_weights() const { shared_.weighed[(tiles_ - 1) % kStages].arrive(); }
 
   __device__ void store_rows(float (&target)[kRows], const RowFactors& factors) const {
     if (threadIdx.x % 4 < 2)
@@ -158,6 +164,8 @@ class Scorer {
   }
   __device__ static void sync_warpgroup() { NamedBarrier<kWarpgroupThreads>{1}.sync(); }
 
+  /// How far a score may pass its row's reference, as a power of two. bf16 has the range of fp32.
+  static constexpr int kSlack = kIsBf16<T> ? 32 : kRescaleSlack;
   static constexpr int kHalfSteps = kHalfChannels / 16;
 
   const DecodeParams& p_;

@@ -12,6 +12,12 @@ namespace headroom::latent {
 inline constexpr int kWarpTokens = kTokens / kGroupWarps;
 inline constexpr uint32_t kNoRow = ~0U;
 
+/// Where an entry is. The page is loaded, so a warp that keeps the two apart does not wait for it.
+struct CachePlace {
+  uint32_t page = 0;
+  uint32_t row_in_page = kNoRow;
+};
+
 /// One warp of one half.
 struct Part {
   const LatentHopperParams& p;
@@ -26,8 +32,11 @@ struct Part {
   /// A warp takes one panel by TMA, and the first warp of the second half also the rotary one.
   __device__ int panels() const { return half == 1 && warp == 0 ? 2 : 1; }
   __device__ __forceinline__ void expect_panels(uint32_t use) const {
-    __syncwarp();
-    if (is_elected()) landed(use).arrive_expecting(panels() * Storage::Stage::kPanelBytes);
+    arrive(use, panels() * Storage::Stage::kPanelBytes);
+  }
+  /// With a whole warp, whose part of the half is there once `bytes` more have landed.
+  __device__ __forceinline__ void arrive(uint32_t use, int bytes) const {
+    landed(use).arrive_expecting(bytes / kWarpThreads);
   }
   __device__ __forceinline__ void load_boxes(uint32_t use, const RowMap& map, int offset, int row,
                                              int present, int readers) const {
@@ -40,13 +49,15 @@ struct Part {
   }
 
   /// As KvCache::row_of, for the one KV head and without its divisions.
-  __device__ __forceinline__ uint32_t row_of(int sequence, int token) const {
+  __device__ __forceinline__ CachePlace place_of(int sequence, int token) const {
     const int index = token / p.page_tokens;
     const uint32_t page = p.kv.page_table != nullptr
                               ? p.kv.page_table[int64_t{sequence} * p.kv.pages_per_sequence + index]
                               : p.kv.page_of(sequence, 0);
-    return page * static_cast<uint32_t>(p.kv.page_stride) +
-           (token - index * p.page_tokens) * p.kv.token_stride;
+    return {page, static_cast<uint32_t>(token - index * p.page_tokens) * p.kv.token_stride};
+  }
+  __device__ uint32_t row_at(const CachePlace& place) const {
+    return place.page * static_cast<uint32_t>(p.kv.page_stride) + place.row_in_page;
   }
 
   // The first half's warps say which keys each row sees, each for its own 16.
@@ -94,7 +105,7 @@ class PageSource {
     const TileKeys keys = unit.tile_keys(part_.p, min(tile + offset / kTokens, end - 1), kTokens);
     const int token = keys.first + offset % kTokens;
     present_ = keys.end - token;
-    row_ = present_ > 0 ? part_.row_of(unit.unit.request, token) : 0;
+    row_ = present_ > 0 ? part_.row_at(part_.place_of(unit.unit.request, token)) : 0;
     masked_ = __ballot_sync(kAllLanes, !unit.sees_all(part_.p, keys, kTokens));
     next_ = 0;
   }
@@ -130,6 +141,7 @@ class TokenSource {
   __device__ explicit TokenSource(const Part& part) : part_(part) {}
 
   __device__ __forceinline__ void begin(const Unit& unit, int tile) {
+    if constexpr (kFollowsLists) prefetch_next_list(unit);
     if (fresh_lane() == 0) keys() = KeysOf<kFollowsLists>(part_.p, unit);
     __syncwarp();
     entry_ = entry_of(tile + fresh_lane() / kWarpTokens);
@@ -151,7 +163,8 @@ class TokenSource {
     }
     publish_shared_writes();
     __syncwarp();
-    if (is_elected()) hand_on(use);
+    part_.arrive(use, shares_entries() ? 2 * kSentBytes : 0);
+    if (shares_entries() && is_elected()) hand_on(use);
     __syncwarp();
   }
 
@@ -159,12 +172,13 @@ class TokenSource {
     first_lane_ ^= kWarpTokens;
     if (first_lane_ != 0) return;
     tile += fresh_lane() / kWarpTokens;
-    row_ = row_of(min(tile, end - 1), entry_);
+    place_ = place_of(min(tile, end - 1), entry_);
     entry_ = entry_of(tile + 2);
   }
 
   __device__ __forceinline__ void start(uint32_t use, int tile) {
-    part_.p.format.quantised() ? copy<true>(use) : copy<false>(use);
+    const uint32_t rows = part_.row_at(place_);
+    part_.p.format.quantised() ? copy<true>(use, rows) : copy<false>(use, rows);
     commit_copies();
     is_in_flight_ = true;
     if constexpr (!kFollowsLists) {
@@ -173,15 +187,22 @@ class TokenSource {
     } else if (part_.half == 0) {
       if (part_.warp == 0 && fresh_lane() == 0) part_.shared.is_masked[Storage::stage(use)] = true;
       part_.seen(use, fresh_lane()) = part_.seen(use, fresh_lane() + kWarpThreads) =
-          __ballot_sync(kAllLanes, row_ != kNoRow) >> first_lane_;
+          __ballot_sync(kAllLanes, rows != kNoRow) >> first_lane_;
     }
   }
 
  private:
+  static constexpr int kSentBytes = kWarpTokens * kLineBytes;
+
+  /// Lists lie end to end, so the next is most often the next piece's. Each thread asks for one line of it.
+  __device__ __forceinline__ void prefetch_next_list(const Unit& unit) const {
+    const int entries = part_.p.listing.entries;
+    const int entry = (part_.warp * kWarpThreads + fresh_lane()) * (kLineBytes / int{sizeof(int)});
+    if (part_.half == 0 && entry < entries && unit.request + 1 < part_.p.schedule.batch)
+      prefetch_line(part_.p.lists + int64_t{unit.request + 1} * entries + entry);
+  }
+
   __device__ __forceinline__ void hand_on(uint32_t use) const {
-    constexpr int kSentBytes = kWarpTokens * kLineBytes;
-    part_.landed(use).arrive_expecting(cluster_blocks() == 2 ? 2 * kSentBytes : 0);
-    if (cluster_blocks() == 1) return;
 #pragma unroll
     for (int line = 0; line < 2; ++line) {
       copy_to_block(1 - rank_in_cluster(), part_.stage(use).address(first_token(), 2 * first_group() + line),
@@ -195,26 +216,26 @@ class TokenSource {
     return 0;
   }
 
-  __device__ __forceinline__ uint32_t row_of(int tile, int entry) const {
+  __device__ __forceinline__ CachePlace place_of(int tile, int entry) const {
     const LatentHopperParams& p = part_.p;
     const TileKeys tile_keys = keys().tile_keys(p, tile, kTokens);
     if constexpr (kFollowsLists) {
       const int token = keys().token_in(p, place_in(tile_keys), entry);
-      return token != ListedKeys::kNoToken ? part_.row_of(keys().holder(p.kv, token), token) : kNoRow;
+      return token != ListedKeys::kNoToken ? part_.place_of(keys().holder(p.kv, token), token) : CachePlace{};
     } else {
       const int token = place_in(tile_keys);
-      return token < tile_keys.end ? part_.row_of(keys().holder(p, tile_keys, token), token) : kNoRow;
+      return token < tile_keys.end ? part_.place_of(keys().holder(p, tile_keys, token), token) : CachePlace{};
     }
   }
 
   template <bool kFp8>
-  __device__ __forceinline__ void copy(uint32_t use) const {
+  __device__ __forceinline__ void copy(uint32_t use, uint32_t rows) const {
     const auto for_each_entry = [&](auto copy_part) {
       const CopyLane lane = fresh_copy_lane();
       const uint32_t first = part_.stage(use).panel(0).from_row(first_token()).address(lane.row, lane.chunk);
 #pragma unroll
       for (int token = 0; token < kWarpTokens; token += 4) {
-        const uint32_t row = __shfl_sync(kAllLanes, row_, first_lane_ + token + lane.row);
+        const uint32_t row = __shfl_sync(kAllLanes, rows, first_lane_ + token + lane.row);
         copy_part(EntryCopy<kFp8, Storage::Stage::kPanelBytes>(
             part_.p, lane, row, row != kNoRow, (first ^ token % 8 * kChunkBytes) + token * kLineBytes));
       }
@@ -229,7 +250,8 @@ class TokenSource {
     const int lane = fresh_lane();
     return {lane / 8, lane % 8};
   }
-  __device__ int groups() const { return 3 - cluster_blocks(); }
+  __device__ bool shares_entries() const { return cluster_blocks() == 2; }
+  __device__ int groups() const { return shares_entries() ? 1 : 2; }
   __device__ int first_group() const { return 2 * part_.half + rank_in_cluster(); }
   __device__ int first_token() const { return part_.warp * kWarpTokens; }
   __device__ int place_in(const TileKeys& tile) const {
@@ -253,7 +275,7 @@ class TokenSource {
   };
 
   const Part& part_;
-  uint32_t row_ = kNoRow;
+  CachePlace place_;
   int entry_ = 0;
   int first_lane_ = 0;  ///< Of those that have the next tile to start.
   bool is_in_flight_ = false;

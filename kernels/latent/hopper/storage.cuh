@@ -48,9 +48,11 @@ struct Storage {
     ListedKeys listed;
   } loading[2][kGroupWarps];
 
+  /// Every lane that writes `seen` or `rescale` arrives for itself. One lane could arrive for its warp, but
+  /// Compute Sanitizer's racecheck does not follow that order.
   __device__ void init(int cluster_blocks) {
-    for (Ring<kStages>& half : halves) half.init(kGroupWarps * cluster_blocks, kGroupWarps);
-    for (Mbarrier& barrier : weighed) barrier.init(kGroupWarps);
+    for (Ring<kStages>& half : halves) half.init(kGroupWarps * cluster_blocks, kWarpgroupThreads);
+    for (Mbarrier& barrier : weighed) barrier.init(kWarpgroupThreads);
     publish_barriers();
   }
 

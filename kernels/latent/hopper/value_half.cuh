@@ -57,28 +57,42 @@ class ValueHalf {
     commit_products();
   }
 
-  /// The output passes through the values that it was made from, so that a warp stores whole rows.
+  /// The output passes through the values that it was made from, so that a warp stores long runs. It takes
+  /// the place of the group that this block does not pass on, because the copy of the other may still be
+  /// under way.
   __device__ __forceinline__ void store_output(const Piece& piece, const Storage::Stage& stage) const {
-    const WarpRows target_rows(stage, half_ * kHalfLines);
+    constexpr int kGroupOctets = kGroupChannels / 8;
+    const int first_line = half_ * kHalfLines + 2 * (1 - rank_in_cluster());
+    const WarpRows target_rows(stage, first_line);
+    const int first_row = fresh_lane() / kGroupOctets;
+    const int octet = fresh_lane() % kGroupOctets;
+    const auto source = stage.panel(first_line + octet / 8).from_row(first_row_of_warp());
+    uint4 values[2][kMmaRows / 2];
     NamedBarrier<kWarpgroupThreads>{2 + half_}.sync();
 #pragma unroll
-    for (int j = 0; j < kHalfChannels / 16; ++j) target_rows.write(j, output_.template as_operand<T>(j));
-    __syncwarp();
-    const int lane = fresh_lane();
-    const int octet = half_ * kHalfChannels / 8 + lane;
-    const int row_octets = p_.value_size / 8;
-    const int rows = octet < row_octets ? piece.rows - first_row_of_warp() : 0;
-    uint4* target =
-        static_cast<uint4*>(p_.out) + int64_t{piece.first_row + first_row_of_warp()} * row_octets + octet;
-    uint4 values[kMmaRows];
+    for (int group = 0; group < 2; ++group) {
 #pragma unroll
-    for (int row = 0; row < kMmaRows; ++row)
-      values[row] = shared_at<uint4>(
-          stage.panel(half_ * kHalfLines + lane / 8).from_row(first_row_of_warp()).address(row, lane % 8));
+      for (int j = 0; j < kGroupChannels / 16; ++j)
+        target_rows.write(j, output_.template as_operand<T>(group * kGroupChannels / 16 + j));
+      __syncwarp();
+#pragma unroll
+      for (int row = 0; row < kMmaRows; row += 2)
+        values[group][row / 2] = shared_at<uint4>(source.address(first_row + row, octet % 8));
+      __syncwarp();
+    }
     publish_shared_writes();
+
+    const int row_octets = p_.value_size / 8;
 #pragma unroll
-    for (int row = 0; row < kMmaRows; ++row) {
-      if (row < rows) target[row * row_octets] = values[row];
+    for (int group = 0; group < 2; ++group) {
+      const int column = (2 * half_ + group) * kGroupOctets + octet;
+      const int rows = column < row_octets ? piece.rows - first_row_of_warp() - first_row : 0;
+      uint4* target = static_cast<uint4*>(p_.out) +
+                      int64_t{piece.first_row + first_row_of_warp() + first_row} * row_octets + column;
+#pragma unroll
+      for (int row = 0; row < kMmaRows; row += 2) {
+        if (row < rows) target[row * row_octets] = values[group][row / 2];
+      }
     }
   }
 

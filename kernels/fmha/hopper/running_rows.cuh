@@ -1,0 +1,107 @@
+#pragma once
+
+#include "kernels/device/softmax.cuh"
+#include "kernels/device/wgmma.cuh"
+#include "kernels/plan/kernel_table.hpp"
+
+namespace headroom {
+
+/// A warp's 16 rows of attention so far: the softmax, the output, and the weights of the newest tile.
+///
+/// Beside busy tensor cores a softmax is bound by its count of instructions. Each weight needs a
+/// multiplication, an exponential and half a conversion. The other two, for the maximum and the sum, can go:
+/// `try_weighing` finds no maximum, and with sum columns the tensor cores add up the weights.
+template <typename T, FmhaConfig kConfig>
+struct RunningRows {
+  static constexpr int kTokens = kConfig.tile_tokens;
+  static constexpr int kChannels = kConfig.value_size / kConfig.parts();
+  static constexpr bool kProductSums = kConfig.sum_columns() > 0;
+  using Scores = Accumulator<kTokens>;
+
+  Fragment weights[kTokens / kProductDepth<T>];
+  Accumulator<kChannels + kConfig.sum_columns()> output;
+  OnlineSoftmax softmax;
+
+  /// Turns a tile's scores into weights in place, and gives the factors for the output so far.
+  template <bool kIsFirst>
+  __device__ __forceinline__ RowFactors weigh(Scores& scores, RowMaxima maxima, float scale) {
+    // E4M3 reaches from 2^-9 to 448, so a row's largest weight is kept between 2^5 and 2^8.
+    constexpr int kLift = kIsFp8<T> ? 5 : 0;
+    if constexpr (kLift > 0) maxima = {maxima.x[0] - kLift, maxima.x[1] - kLift};
+    RowFactors rescale{1.f, 1.f};
+    if constexpr (kIsFirst) {
+      softmax.start(maxima);
+    } else {
+      rescale = softmax.template raise<kRescaleSlack - kLift>(maxima);
+    }
+    scores.for_each([&](float& value, int half, int) {
+      value = weight_of(value, half, scale);
+      if constexpr (!kProductSums) softmax.rows[half].sum += value;
+    });
+    return rescale;
+  }
+
+  /// Once the last tile's P V has ended.
+  __device__ __forceinline__ void keep(const Scores& weighed) {
+#pragma unroll
+    for (int i = 0; i < kTokens / kProductDepth<T>; ++i) weights[i] = weighed.template as_operand<T>(i);
+  }
+
+  /// Makes and keeps a tile's weights by the references that the rows already have. Any reference serves
+  /// while no weight is too large for its type, which is nearly always. Otherwise this returns false, and the
+  /// scores are still there for `weigh`. `await_product` must return once the last tile's P V has ended.
+  template <int kEarlyTokens>
+  __device__ __forceinline__ bool try_weighing(const Scores& scores, float scale, auto await_product) {
+    static_assert(!kIsFp8<T>, "its range is too narrow for an old reference to serve");
+    constexpr float kLargest = 1 << 15;
+    Scores tried = scores;
+    float sums[2] = {-0.f, -0.f};
+    const auto weigh_columns = [&](int begin, int end) {
+      tried.for_each([&](float& value, int half, int column) {
+        if (column < begin || column >= end) return;
+        value = weight_of(value, half, scale);
+        sums[half] += value;
+        if (column < kEarlyTokens) asm volatile("" : "+f"(value)::"memory");
+      });
+    };
+    weigh_columns(0, kEarlyTokens);
+    await_product();
+    weigh_columns(kEarlyTokens, kTokens);
+    keep(tried);
+
+    if constexpr (kProductSums) {
+      uint32_t largest[2] = {};  // Weights are not negative, so their bits compare as they do.
+#pragma unroll
+      for (const Fragment& f : weights) {
+#pragma unroll
+        for (int i = 0; i < 2; ++i) largest[i] = __vimax3_u16x2(largest[i], f.x[i], f.x[i + 2]);
+      }
+      const uint32_t limits = pack<T>(kLargest, kLargest);
+      return __all_sync(kAllLanes, __vimax3_u16x2(largest[0], largest[1], limits) == limits);
+    } else {
+      if (!__all_sync(kAllLanes, sums[0] <= kLargest && sums[1] <= kLargest)) return false;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) softmax.rows[half].sum += sums[half];
+      return true;
+    }
+  }
+
+  /// Moves what the sum columns have added up into the softmax, where each of a row's four lanes has a share.
+  __device__ __forceinline__ void collect_sums() {
+    if constexpr (kProductSums) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        float& sum = output.x[kChannels / 8][2 * half];
+        softmax.rows[half].sum += 0.25f * sum;
+        sum = 0;
+      }
+    }
+  }
+
+ private:
+  __device__ __forceinline__ float weight_of(float score, int half, float scale) const {
+    return fast_exp2(fmaf(score, scale, -softmax.rows[half].max));
+  }
+};
+
+}  // namespace headroom
