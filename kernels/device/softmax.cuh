@@ -195,22 +195,26 @@ template <int kTokens>
 __device__ __forceinline__ void mask(Accumulator<kTokens>& scores, int first_key,
                                      const KeyRange (&visible)[2]) {
   const int origin = first_key + scores.first_column();
-  if constexpr (kTokens >= 64 && kTokens <= 128) {
-    // A bit for each value is worth making, since one instruction turns seven of them into predicates.
-    const auto values_before = [&](int key) {
-      const int columns = min(max(key - origin, 0), kTokens);
-      return __funnelshift_lc(~0U, 0, columns / 8 * 2 + min(columns % 8, 2));
-    };
-    const uint32_t seen[2] = {values_before(visible[0].end) & ~values_before(visible[0].begin),
-                              values_before(visible[1].end) & ~values_before(visible[1].begin)};
-    return scores.for_each([&](float& value, int half, int column) {
-      if ((seen[half] & 1U << (column / 8 * 2 + column % 2)) == 0) value = -INFINITY;
-    });
-  }
   const int begin[2] = {visible[0].begin - origin, visible[1].begin - origin};
   const int end[2] = {visible[0].end - origin, visible[1].end - origin};
   scores.for_each([&](float& value, int half, int column) {
     if (column < begin[half] || column >= end[half]) value = -INFINITY;
+  });
+}
+
+/// The same by a bit for each value, since one instruction turns seven of those into predicates. It takes
+/// fewer instructions and more registers.
+template <int kTokens>
+__device__ __forceinline__ void mask_by_bits(Accumulator<kTokens>& scores, const KeyRange (&visible)[2]) {
+  static_assert(kTokens <= 128);
+  const auto values_before = [&](int key) {
+    const int columns = min(max(key - scores.first_column(), 0), kTokens);
+    return __funnelshift_lc(~0U, 0, columns / 8 * 2 + min(columns % 8, 2));
+  };
+  const uint32_t seen[2] = {values_before(visible[0].end) & ~values_before(visible[0].begin),
+                            values_before(visible[1].end) & ~values_before(visible[1].begin)};
+  scores.for_each([&](float& value, int half, int column) {
+    if ((seen[half] & 1U << (column / 8 * 2 + column % 2)) == 0) value = -INFINITY;
   });
 }
 

@@ -83,13 +83,19 @@ struct QueryTile {
   }
 
   /// Masks the scores of the 16 rows from `first_row`.
+  template <bool kByBits = false>
   __device__ __forceinline__ void apply_mask(const FmhaParams& p, Accumulator<kTileTokens>& scores,
                                              int first_row, int key_tile) const {
     // Counted from the tile's first key, so that the compiler cannot keep the ranges in registers across
     // tiles.
     const int origin = key_tile * kTileTokens;
-    mask(scores, 0,
-         {keys_of(p, first_row + scores.row(0), origin), keys_of(p, first_row + scores.row(1), origin)});
+    const KeyRange visible[2] = {keys_of(p, first_row + scores.row(0), origin),
+                                 keys_of(p, first_row + scores.row(1), origin)};
+    if constexpr (kByBits) {
+      mask_by_bits(scores, visible);
+    } else {
+      mask(scores, 0, visible);
+    }
   }
 
   /// Finishes the softmax of the 16 rows from `first_row`, writes its log-sum-exp if that is wanted, and

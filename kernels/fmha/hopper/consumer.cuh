@@ -159,7 +159,7 @@ class Consumer {
     }
     if constexpr (kTile == Tile::capped) __builtin_assume(options.caps());
     options(scores);
-    if (needs_mask) item.apply_mask(p_, scores, first_row(), tile);
+    if (needs_mask) item.template apply_mask<true>(p_, scores, first_row(), tile);
     return options.scale();
   }
 
