@@ -73,6 +73,13 @@ void shielded(const auto& work) noexcept {
   errno = program_errno;
 }
 
+void require(CUptiResult result) {
+  if (result == CUPTI_SUCCESS) return;
+  const char* name = "an unknown error";
+  cuptiGetResultString(result, &name);
+  throw CuptiUnavailable(std::string("CUPTI answered ") + name);
+}
+
 void hook_runtime(RuntimeCalls kind) {
   for (const CUpti_CallbackId id : runtime_calls(kind))
     cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
@@ -87,13 +94,22 @@ bool is_routine_query(std::string_view versioned_name) {
   return std::ranges::count(kRoutine, versioned_name.substr(0, versioned_name.find('_'))) > 0;
 }
 
+/// Throws CuptiUnavailable, since a recording without these callbacks would miss failures and look complete.
 void hook_driver() {
+  const auto enable = [](CUpti_CallbackId id) {
+    return cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  };
+  require(enable(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));  // The loop passes over what CUPTI cannot name.
   // The CUPTI that is loaded may be newer than its headers here, and know more calls.
   for (CUpti_CallbackId id = 1; id < 2 * CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
     const char* name = nullptr;
     cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
-    if (name != nullptr && !is_routine_query(name))
-      cuptiEnableCallback(1, relay().subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (name == nullptr || is_routine_query(name)) continue;
+    // CUPTI may name a call that it has no callback for. That matters only if its parameters are read.
+    const CUptiResult result = enable(id);
+    if (result != CUPTI_ERROR_INVALID_PARAMETER ||
+        std::ranges::count(watched_calls(), id, &WatchedCall::id) > 0)
+      require(result);
   }
 }
 
@@ -159,13 +175,6 @@ void CUPTIAPI on_buffer_full(CUcontext context, uint32_t stream, uint8_t* buffer
   if (cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped > 0) {
     shielded([&] { relay().on_event(DroppedRecords{static_cast<int64_t>(dropped)}); });
   }
-}
-
-void require(CUptiResult result) {
-  if (result == CUPTI_SUCCESS) return;
-  const char* name = "an unknown error";
-  cuptiGetResultString(result, &name);
-  throw CuptiUnavailable(std::string("CUPTI answered ") + name);
 }
 
 void unhook() {
