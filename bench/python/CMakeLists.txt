@@ -46,12 +46,12 @@ endfunction()
 
 add_python_test(without_gpu test_without_gpu.py)
 
-# A test on the GPU spends most of its time importing PyTorch, so a few run at once.
+# A test on the GPU spends most of its time importing PyTorch, so a few run at once, and they start first.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tests/test_on_gpu.py)
 file(READ tests/test_on_gpu.py source)
 string(REGEX MATCHALL "\ndef test_[a-z0-9_]+" definitions "${source}")
 foreach(definition ${definitions})
   string(REPLACE "\ndef test_" "" name ${definition})
-  add_python_test(${name} test_on_gpu.py::test_${name} LABELS gpu PROCESSORS 3)
+  add_python_test(${name} test_on_gpu.py::test_${name} LABELS gpu PROCESSORS 2 COST 100)
 endforeach()
-set_tests_properties(Python.the_fixture_fails_saves_and_compares PROPERTIES RUN_SERIAL ON)  # It compares times.
+set_tests_properties(Python.the_fixture_fails_saves_and_compares PROPERTIES RUN_SERIAL ON COST 0)  # It compares times.

@@ -11,8 +11,6 @@
 namespace headroom {
 namespace {
 
-constexpr int kPortableClusterBlocks = 8;
-
 /// An extent past 32 bits saturates, so that the driver refuses it and does not run a wrapped one.
 dim3 to_dim3(const Dim3& dim) {
   const auto extent = [](int64_t value) {
@@ -53,11 +51,6 @@ void launch(const Step& step, const Kernels& kernels, const void* params, cudaSt
   check_accepted(cudaFuncSetAttribute(kernel->address, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                       static_cast<int>(limit)),
                  step, "the shared-memory opt-in");
-
-  if (step.cluster_blocks > kPortableClusterBlocks) {
-    check_accepted(cudaFuncSetAttribute(kernel->address, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
-                   step, "the cluster's size");
-  }
 
   std::array<cudaLaunchAttribute, 2> attributes{};
   unsigned count = 0;

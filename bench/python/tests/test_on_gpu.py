@@ -47,12 +47,10 @@ def test_each_mistake_costs_one_case(run_file):
                 case 108: torch.empty(1 << 42, device="cuda")
                 case 109: return None
                 case 110: os.kill(os.getpid(), 11)
-                case 111: time.sleep(600)
             return attend(call)
         """,
         op="fmha",
-        context=range(100, 113),
-        timeout="8s",
+        context=range(100, 112),
     )
     expected = [
         ("ok", ""),
@@ -66,11 +64,22 @@ def test_each_mistake_costs_one_case(run_file):
         ("out_of_memory", "OutOfMemoryError"),
         ("wrong_result", "unwritten"),
         ("crashed", "signal 11"),
-        ("timed_out", "no result after"),
         ("ok", ""),
     ]
     for row, (status, words) in zip(result, expected, strict=True):
         assert (row.status, words in row.message) == (status, True), row
+
+
+def test_a_hang_costs_one_case(run_file):
+    source = """
+        def run(call):
+            time.sleep(600 if call.context == 100 else 0)
+            return attend(call)
+        """
+    # The second case has to finish in that time too, beside the other tests.
+    result = run_file(source, op="fmha", context=[100, 101], timeout="40s")
+    assert [row.status for row in result] == ["timed_out", "ok"], result.rows
+    assert "no result after" in result[0].message
 
 
 def test_the_workspace_is_the_calls_own_tensors_and_nothing_is_carried_on(run_file):
