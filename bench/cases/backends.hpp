@@ -16,7 +16,7 @@ struct BackendInfo {
 };
 
 inline constexpr std::array kBackends{
-    BackendInfo{"headroom", "the kernels of this repository", false},
+    BackendInfo{kBuiltInBackend, "the kernels of this repository", false},
     BackendInfo{"cudnn", "cuDNN's fused attention, through its C++ frontend", false},
     BackendInfo{"sdpa", "PyTorch's scaled_dot_product_attention, on whichever kernel it chooses"},
     BackendInfo{"sdpa-flash", "SDPA on its FlashAttention-2 kernel"},

@@ -59,7 +59,7 @@ std::map<std::string, Availability, std::less<>> backend_availability() {
   std::map<std::string, Availability, std::less<>> known;
   for (const BackendInfo& info : kBackends)
     known[std::string(info.name)] = {.how_to_install = kInstallPackage};
-  known["headroom"] = {version};
+  known[kBuiltInBackend] = {version};
   known["cudnn"] = {HEADROOM_CUDNN_VERSION, "build with -DHEADROOM_CUDNN_FRONTEND=FOLDER, or use sdpa-cudnn"};
   for (const std::string& line : ask_python("peers", {}).value_or(std::vector<std::string>())) {
     if (const std::vector<std::string> fields = split(line, '\t'); fields.size() == 3)
