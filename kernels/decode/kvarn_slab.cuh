@@ -147,8 +147,13 @@ class Slab {
   __device__ Fragment column_scales(int first) const { return load_matrices<true>(o_ + first * kBlockBytes); }
 
   // Under an exponent of 10 - n, bit n of the mantissa counts ones. Where two fields share a byte, the one
-  // for the second eight rows of a block therefore needs no shift of its own.
-  __device__ static constexpr int first_bit(int half) { return kBits == kLow ? half * kLow % 8 : 0; }
+  // for the second eight rows of a block therefore needs no shift of its own. The tensor cores cut their sums
+  // short at a fixed distance below the bias, which moves all columns alike, so codes sit as high as they
+  // cheaply can. For 4 bits that costs a shift, which only V needs.
+  static constexpr int kLowestBit = kBits == 8 ? 0 : kBits != 4 ? 4 : kIsValue ? 2 : 0;
+  __device__ static constexpr int first_bit(int half) {
+    return kLowestBit + (kBits == kLow ? half * kLow % 8 : 0);
+  }
   __device__ static constexpr uint32_t bias(int half) {
     return (15 + 10 - first_bit(half)) * kBothHalves << 10;
   }
@@ -165,7 +170,7 @@ class Slab {
 
   __device__ __forceinline__ uint32_t biased(int pair) {
     const uint32_t low = plane<0, kLow>(pair, first_bit(pair % 2), bias(pair % 2));
-    if constexpr (kBits > kLow) return plane<kLow, kBits - kLow>(pair, kLow, low);
+    if constexpr (kBits > kLow) return plane<kLow, kBits - kLow>(pair, kLowestBit + kLow, low);
     return low;
   }
 

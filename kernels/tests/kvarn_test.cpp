@@ -155,5 +155,16 @@ TEST_F(Kvarn, DecodesEveryBitWidthWithOneOctetOfRowsAndWithTwo) {
   }
 }
 
+// The output of a long row is small, so an error that all its tokens share shows there first.
+TEST_F(Kvarn, StaysWithinItsBoundOnALongRow) {
+  for (const int bits : {2, 3, 4, 5, 8}) {
+    const Problem problem{.heads = {4, 1, 256},
+                          .dtype = DType::fp16,
+                          .context = 131'072,
+                          .kv = {KvFormat::Kind::kvarn, bits, bits}};
+    expect_right(problem, std::get<DecodePlan>(plan_decode(problem, gpu())));
+  }
+}
+
 }  // namespace
 }  // namespace headroom
