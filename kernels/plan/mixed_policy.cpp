@@ -14,9 +14,9 @@ constexpr double kSaturatingPart = 0.44;
 /// With so few claims for each cluster, a cluster that has one less is idle for much of the time.
 constexpr int kFewRounds = 4;
 
-constexpr double kLongShareBytes = 2 << 20;
-constexpr int kMostWaves = 4;
-constexpr double kShortPart = 0.15;
+/// With less to read for each place, one wave of decode's blocks is soonest done.
+constexpr double kFewBytesPerPlace = 1.2e6;
+constexpr double kShortPart = 0.45;
 
 }  // namespace
 
@@ -32,12 +32,11 @@ int prefill_clusters(const MixedWork& work, int claims, int clusters) {
 }
 
 /// Beside prefill there are more blocks than places. The GPU hands them to whichever SMs are free, and so to
-/// prefill's too once that has ended.
+/// prefill's too once that has ended. The long shares all start early, and the short ones follow.
 OpenShares decode_shares(double decode_bytes, bool is_beside_prefill, int sm_count) {
   const int places = 2 * sm_count;
-  const double long_shares = decode_bytes * (1 - kShortPart) / kLongShareBytes;
-  if (!is_beside_prefill || 2 * long_shares < places) return {places};
-  return {static_cast<int>(std::clamp<double>(long_shares, places, kMostWaves * places)), places, kShortPart};
+  if (!is_beside_prefill || decode_bytes < kFewBytesPerPlace * places) return {places};
+  return {ceil_div(3 * places, 4), 2 * places, kShortPart};
 }
 
 }  // namespace headroom
