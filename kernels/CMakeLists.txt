@@ -1,6 +1,6 @@
 headroom_library(headroom_plan
-  SOURCES plan/arithmetic.cpp plan/decode_choice.cpp plan/decode_plan.cpp plan/features.cpp plan/fmha_plan.cpp
-          plan/indexer_plan.cpp plan/kernel_table.cpp plan/mixed_plan.cpp plan/mixed_policy.cpp
+  SOURCES plan/arithmetic.cpp plan/decode_choice.cpp plan/decode_plan.cpp plan/even_split.cpp plan/features.cpp
+          plan/fmha_plan.cpp plan/indexer_plan.cpp plan/kernel_table.cpp plan/mixed_plan.cpp plan/mixed_policy.cpp
           plan/prefill_order.cpp plan/problem.cpp plan/split_policy.cpp plan/tensor_sizes.cpp plan/text.cpp plan/workspace_layout.cpp
   PUBLIC fmt::fmt)
 headroom_test(plan_test SOURCES tests/mixed_plan_test.cpp tests/plan_test.cpp LIBRARIES headroom_plan)

@@ -16,8 +16,9 @@ namespace {
 
 using kvarn::kSide;
 
-template <DecodeConfig kKvarn, int kOctets>
+template <DecodeConfig kKvarn>
 struct KvarnCache : FormatDefaults<kKvarn> {
+  static constexpr int kOctets = kKvarn.tile_rows / 8;
   using State = TransposedState<kKvarn, kOctets>;
   static constexpr int kHeadSize = kKvarn.head_size;
   static constexpr int kRecords = kHeadSize / kSide;
@@ -204,13 +205,17 @@ struct KvarnCache : FormatDefaults<kKvarn> {
   }
 };
 
+constexpr DecodeConfig kvarn_config(int head_size, int rows) {
+  return *find_decode_kernel(DecodeKind::kvarn, head_size, rows);
+}
+
 }  // namespace
 
 template <int kHeadSize, int kTileRows>
-__global__ __launch_bounds__(kDecodeThreads, 1) void decode_kvarn(const __grid_constant__ DecodeParams p) {
-  constexpr DecodeConfig kConfig = *find_decode_kernel(DecodeKind::kvarn, kHeadSize, kTileRows);
-  p.rows.rows_per_unit <= 8 ? decode_share<KvarnCache<kConfig, 1>>(p)
-                            : decode_share<KvarnCache<kConfig, 2>>(p);
+__global__ __launch_bounds__(kDecodeThreads,
+                             kvarn_config(kHeadSize, kTileRows)
+                                 .blocks_per_sm()) void decode_kvarn(const __grid_constant__ DecodeParams p) {
+  decode_share<KvarnCache<kvarn_config(kHeadSize, kTileRows)>>(p);
 }
 
 Kernels decode_kvarn_kernels() {

@@ -28,6 +28,11 @@ class Mbarrier {
     asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(address_in_block(address(), rank))
                  : "memory");
   }
+  __device__ void arrive_in(int rank, int count) {
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0], %1;" ::"r"(address_in_block(address(), rank)),
+                 "r"(count)
+                 : "memory");
+  }
   /// The same, and this thread's writes reach whoever calls `wait<true>` there. It costs a fence.
   __device__ void publish_in(int rank) {
     asm volatile("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(

@@ -12,6 +12,12 @@ __device__ __forceinline__ int rank_in_cluster() {
   return rank;
 }
 
+__device__ __forceinline__ int cluster_blocks() {
+  int count;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(count));
+  return count;
+}
+
 /// Where a shared-memory address of this block is in block `rank` of the cluster.
 __device__ __forceinline__ uint32_t address_in_block(uint32_t address, int rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));

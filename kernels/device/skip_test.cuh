@@ -31,6 +31,10 @@ struct SkipTest {
     return tile.x[0] - running[0] < limit && tile.x[1] - running[1] < limit;
   }
 
+  __device__ __forceinline__ bool is_exceeded(const RowMaxima& tile) const {
+    return tile.x[0] > running[0] || tile.x[1] > running[1];
+  }
+
   /// For a tile that is not skipped, with the maxima of whole rows.
   __device__ __forceinline__ void keep(const RowMaxima& tile) {
 #pragma unroll

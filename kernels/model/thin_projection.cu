@@ -7,8 +7,7 @@
 //           ring, so the warps meet only to add up a finished tile.
 // Memory    The ring, and the whole input, which each block normalises for itself.
 // Overlap   Two blocks fit on an SM. A block lets the next kernel start as its own copies run out, and that
-// one
-//           fills its ring before it waits, which keeps the memory busy until it can read its input.
+//           one fills its ring before it waits, which keeps the memory busy until it can read its input.
 
 #include "kernels/device/async_copy.cuh"
 #include "kernels/device/dependent_launch.cuh"

@@ -8,6 +8,7 @@
 
 #include "kernels/plan/decode_choice.hpp"
 #include "kernels/plan/errors.hpp"
+#include "kernels/plan/even_split.hpp"
 #include "kernels/plan/skip_counts.hpp"
 #include "kernels/plan/split_policy.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
@@ -121,13 +122,15 @@ Step combine_step(Reduce reduce, const DecodeGeometry& geometry) {
   return step;
 }
 
-Step hopper_step(const DecodePlan& plan, int cluster_blocks) {
+Step hopper_step(const DecodePlan& plan, const EvenSplit& split, const GpuLimits& gpu) {
   const DecodeSchedule& schedule = plan.geometry.schedule;
   const int items = plan.geometry.rows.rows_per_unit * plan.kernel.value_size / 4;
-  Step step =
-      launch_step(plan.kernel.name(plan.geometry.dtype), schedule.shares / schedule.units() * cluster_blocks,
-                  int64_t{DecodeConfig::kWarps} * kWarpThreads,
-                  plan.kernel.shared_bytes() + (cluster_blocks > 1 ? DecodeHopper::inbox_bytes(items) : 0));
+  const int cluster_blocks = split.is_cluster ? split.unit_blocks : 1;
+  const int64_t used_bytes =
+      plan.kernel.shared_bytes() + (cluster_blocks > 1 ? DecodeHopper::inbox_bytes(items) : 0);
+  Step step = launch_step(plan.kernel.name(plan.geometry.dtype), split.unit_blocks,
+                          int64_t{DecodeConfig::kWarps} * kWarpThreads,
+                          std::max(used_bytes, split.needs_own_sm ? gpu.shared_per_sm_bytes / 2 : 0));
   step.shape.grid.y = schedule.units_per_request;
   step.shape.grid.z = schedule.batch;
   step.cluster_blocks = cluster_blocks;
@@ -142,7 +145,9 @@ Step split_step(const DecodePlan& plan) {
   if (plan.kernel.kind == DecodeKind::latent_hopper) {
     step.shape.grid = {LatentHopper::blocks_for(geometry.rows.rows_per_unit), geometry.schedule.shares};
     step.shape.block.x = int64_t{LatentHopper::kWarps} * kWarpThreads;
-    step.cluster_blocks = LatentHopper::cluster_blocks(geometry.rows.rows_per_unit);
+    // Passing gathered entries on takes longer than fetching them twice, unless they had to be widened.
+    const bool is_worth_sharing = geometry.box_tokens > 0 || geometry.format.quantised();
+    step.cluster_blocks = is_worth_sharing && LatentHopper::can_pair(geometry.rows.rows_per_unit) ? 2 : 1;
   }
   return step;
 }
@@ -175,8 +180,8 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, con
       choose_decode_kernel(problem, gpu, beams_together * scheduled.q_len * problem.heads.group());
   if (const auto* refusal = std::get_if<Refusal>(&chosen)) return *refusal;
   const DecodeConfig* hopper = combine_alone || open ? nullptr : find_hopper_kernel(problem, gpu);
-  const std::optional<Split> even =
-      hopper != nullptr ? choose_even_split(problem, *hopper, gpu) : std::nullopt;
+  std::optional<EvenSplit> even;
+  if (hopper != nullptr) even = choose_even_split(problem, *hopper, gpu);
   const DecodeConfig* kernel = even ? hopper : std::get<const DecodeConfig*>(chosen);
 
   DecodePlan plan;
@@ -201,7 +206,9 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, con
   if (!lay_out_tiles(plan, scheduled, kernel->tile_tokens, store_all)) return Refusal{too_many_tiles()};
 
   DecodeSchedule& schedule = geometry.schedule;
-  const Split split = even ? *even : split_of(plan, scheduled, gpu, options);
+  const Split split =
+      even ? Split{.shares = schedule.units() * even->unit_shares(), .splits_units = even->unit_shares() > 1}
+           : split_of(plan, scheduled, gpu, options);
   schedule.shares = split.shares;
   schedule.opening_slots = split.crosses_units ? split.shares : 0;
   geometry.merge_lanes = choose_merge_lanes(plan, gpu);
@@ -227,7 +234,7 @@ Planned<DecodePlan> plan_split(const Problem& problem, const GpuLimits& gpu, con
   }
 
   (combine_alone ? plan.setup : plan.steps)
-      .push_back(even ? hopper_step(plan, split.cluster_blocks) : split_step(plan));
+      .push_back(even ? hopper_step(plan, *even, gpu) : split_step(plan));
   if (has_partials && geometry.finish != Finish::count)
     plan.steps.push_back(combine_step(split.reduce, geometry));
   for (Step& step : plan.steps) step.starts_early = starts_early(problem, gpu);

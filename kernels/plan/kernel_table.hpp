@@ -81,16 +81,16 @@ struct LatentHopper {
   static constexpr int kSharedBytes = 227 * int{kKiB};
 
   static constexpr int blocks_for(int rows) { return ceil_div(rows, int{kBlockRows}); }
-  /// Two blocks that read the same keys share each load.
-  static constexpr int cluster_blocks(int rows) { return 2 - blocks_for(rows) % 2; }
+  /// Two blocks that read the same keys can share each load.
+  static constexpr bool can_pair(int rows) { return blocks_for(rows) % 2 == 0; }
 };
 
 /// How the blocks of a cluster merge in DecodeKind::hopper. An *item* is four channels of one row.
 struct DecodeHopper {
-  static constexpr int kMostClusterBlocks = 16;
+  static constexpr int kMostClusterBlocks = 8;
   static constexpr int kItemBytes = 32;
-  /// The inbox for more would not leave room for two blocks on an SM.
-  static constexpr int kMostItems = 512;
+  /// A second kernel merges more sooner.
+  static constexpr int kMostItems = 256;
 
   /// The items follow a barrier.
   static constexpr int inbox_bytes(int items) { return (1 + items) * kItemBytes; }
@@ -132,7 +132,7 @@ struct DecodeConfig {
   }
 
   // The warps split a tile's rows, then the output's channels, and then its keys.
-  [[nodiscard]] constexpr int row_warps() const { return tile_rows / kMmaRows; }
+  [[nodiscard]] constexpr int row_warps() const { return ceil_div(tile_rows, int{kMmaRows}); }
   [[nodiscard]] constexpr int channel_warps() const {
     return ceil_div(is_latent() ? value_size : head_size, 128);
   }
@@ -140,8 +140,13 @@ struct DecodeConfig {
   [[nodiscard]] constexpr int token_warps() const { return kWarps / row_warps() / channel_warps(); }
   [[nodiscard]] constexpr int warp_tokens() const { return tile_tokens / token_warps(); }
 
-  /// The larger fits every GPU, and twice on a Hopper SM.
-  [[nodiscard]] constexpr int ring_bytes() const { return (kind == DecodeKind::brief ? 64 : 96) * int{kKiB}; }
+  /// How many blocks a Hopper SM has room for. More warps hide more of KVarN's unpacking.
+  [[nodiscard]] constexpr int blocks_per_sm() const {
+    const bool is_brief = kind == DecodeKind::brief || (kind == DecodeKind::hopper && head_size == 64);
+    return is_brief || tile_rows < kMmaRows ? 3 : 2;
+  }
+  /// The larger fits every GPU.
+  [[nodiscard]] constexpr int ring_bytes() const { return (blocks_per_sm() == 3 ? 72 : 96) * int{kKiB}; }
   /// A stage holds a tile. A KVarN tile has twice the tokens of the 16-bit tiles that share its ring.
   [[nodiscard]] constexpr int stage_bytes(const KvFormat& kv = {}) const {
     const int value_bytes = quantised() ? 1 : 2;
@@ -190,7 +195,9 @@ inline constexpr auto kDecodeKernels = std::to_array<DecodeConfig>({
     {DecodeKind::fp8, 128, 16, 128},
     {DecodeKind::fp8, 128, 32, 128},
     {DecodeKind::fp8, 256, 16, 64},
+    {DecodeKind::kvarn, 128, 8, 128},
     {DecodeKind::kvarn, 128, 16, 128},
+    {DecodeKind::kvarn, 256, 8, 64},
     {DecodeKind::kvarn, 256, 16, 64},
     {DecodeKind::narrow, 96, 16, 64},
     {DecodeKind::narrow, 128, 16, 64},
@@ -231,13 +238,12 @@ struct FmhaConfig {
   int stages = 1;  ///< Of K, and of V.
   int query_stages = 1;
   int value_size = head_size;
-  /// On Hopper, where the softmax first tries to do without a tile's maxima: how many of the tile's weights
-  /// it makes while the last P V still runs. They need registers of their own.
-  int early_tokens = kFindsMaxima;
+  /// On Hopper: whether the softmax first tries to do without a tile's maxima. The scores must then outlive
+  /// their weights, which takes registers.
+  bool is_optimistic = false;
   bool fp8 = false;  ///< Q, K and V are E4M3, and the output is bf16.
 
   static constexpr int kWarpgroupRows = 64;
-  static constexpr int kFindsMaxima = -1;
   static constexpr int kLineBytes = 128;
   static constexpr int kSumColumns = 8;
   /// A thread has the registers for this many channels of the output.
@@ -298,10 +304,10 @@ struct FmhaConfig {
 
 /// The faster path first, and then the narrowest kernel.
 inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
-    // path, head size, rows, tokens, warps, stages, query stages, value size, early tokens
-    {Path::hopper, 64, 192, 128, 16, 4, 2, 64, 0},
-    {Path::hopper, 128, 128, 128, 12, 2, 2, 128, 64},
-    {Path::hopper, 192, 128, 128, 12, 2, 1, 128, 64},
+    // path, head size, rows, tokens, warps, stages, query stages, value size, optimistic
+    {Path::hopper, 64, 192, 128, 16, 4, 2, 64, true},
+    {Path::hopper, 128, 128, 128, 12, 2, 2, 128, true},
+    {Path::hopper, 192, 128, 128, 12, 2, 1, 128, true},
     {Path::hopper, 256, 128, 80, 12, 2, 1},
     {Path::hopper, 512, 128, 64, 12, 2, 1},
     {Path::portable, 64, 128, 64, 4},
@@ -312,8 +318,8 @@ inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
 });
 
 inline constexpr auto kFp8FmhaKernels = std::to_array<FmhaConfig>({
-    {Path::hopper, 128, 128, 128, 12, 4, 2, 128, FmhaConfig::kFindsMaxima, true},
-    {Path::hopper, 256, 128, 96, 12, 2, 2, 256, FmhaConfig::kFindsMaxima, true},
+    {Path::hopper, 128, 192, 96, 16, 4, 2, 128, false, true},
+    {Path::hopper, 256, 128, 96, 12, 2, 2, 256, false, true},
 });
 
 /// Null if there is none.

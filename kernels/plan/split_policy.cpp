@@ -13,9 +13,6 @@ constexpr int64_t kMaxCounterMergeBytes = 10 * kKiB;
 /// Beside this many tiles for each block, a merge costs a latent kernel under 3%.
 constexpr int kManyTiles = 256;
 
-/// A block reads this many tiles sooner than a second kernel could merge.
-constexpr int kFewTiles = 2;
-
 /// With more, a warp would read less than a sector of each piece.
 constexpr uint64_t kMostMergeLanes = 16;
 
@@ -24,7 +21,10 @@ int count_places(const DecodeGeometry& geometry, const DecodeConfig& kernel, con
   if (kernel.kind == DecodeKind::latent_hopper)
     return std::max(gpu.sm_count / LatentHopper::blocks_for(geometry.rows.rows_per_unit), 1);
   const int64_t block_bytes = kernel.shared_bytes(geometry.format) + kReservedSharedBytes;
-  return gpu.sm_count * (gpu.shared_per_sm_bytes >= 2 * block_bytes ? 2 : 1);
+  // A brief kernel leaves its third place to the next call.
+  const int most_blocks = kernel.kind == DecodeKind::brief ? 2 : kernel.blocks_per_sm();
+  return gpu.sm_count *
+         static_cast<int>(std::clamp<int64_t>(gpu.shared_per_sm_bytes / block_bytes, 1, most_blocks));
 }
 
 int choose_shares(const DecodeGeometry& geometry, const DecodeConfig& kernel, const GpuLimits& gpu) {
@@ -73,29 +73,6 @@ Split open_split(const DecodePlan& plan, Reduce reduce, int shares) {
   if (reduce == Reduce::automatic)
     reduce = merge_bytes <= kMaxCounterMergeBytes ? Reduce::counter : Reduce::streaming;
   return {shares, true, true, reduce};
-}
-
-std::optional<Split> choose_even_split(const Problem& problem, const DecodeConfig& kernel,
-                                       const GpuLimits& gpu) {
-  const int places = 2 * gpu.sm_count;
-  if (problem.batch * problem.heads.kv > places) return std::nullopt;
-  const auto units = static_cast<int>(problem.batch * problem.heads.kv);
-  const auto tiles = static_cast<int>(ceil_div<int64_t>(problem.most_visible_tokens(), kernel.tile_tokens));
-  const int most_blocks = std::clamp(tiles, 1, places / units);
-  const auto fills_the_gpu = [&](int blocks) {
-    const bool is_short = tiles <= blocks * kernel.overlap_tiles();
-    return blocks == tiles || 10 * units * blocks >= (is_short ? 7 : 9) * places;
-  };
-
-  // A unit that is one cluster needs no partials and no second kernel.
-  const bool fits_inbox =
-      problem.q_len * problem.heads.group() * kernel.value_size / 4 <= DecodeHopper::kMostItems;
-  const int cluster = std::min(static_cast<int>(std::bit_floor<unsigned>(most_blocks)),
-                               fits_inbox ? DecodeHopper::kMostClusterBlocks : 1);
-  if (fills_the_gpu(cluster) || tiles <= cluster * kFewTiles)
-    return Split{.shares = units, .cluster_blocks = cluster};
-  if (!fills_the_gpu(most_blocks)) return std::nullopt;
-  return Split{.shares = units * ceil_div(tiles, ceil_div(tiles, most_blocks)), .splits_units = true};
 }
 
 Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, Reduce reduce,

@@ -10,13 +10,7 @@ struct Split {
   bool splits_units = false;   ///< Some unit is in several pieces.
   bool crosses_units = false;  ///< Some share holds pieces of two split units.
   Reduce reduce = Reduce::streaming;
-  int cluster_blocks = 1;  ///< That take one share together.
 };
-
-/// The split of DecodeKind::hopper, whose every unit has the same number of blocks. There is none if the
-/// general schedule would use the GPU better.
-std::optional<Split> choose_even_split(const Problem& problem, const DecodeConfig& kernel,
-                                       const GpuLimits& gpu);
 
 /// How many blocks share the tiles of `geometry.schedule`, and which reduction joins their pieces. With
 /// `within_units`, no share holds more than one piece.

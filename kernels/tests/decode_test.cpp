@@ -57,7 +57,7 @@ TEST_F(Decode, RequestsThatAreAlikeAtEverySizeOfCluster) {
     const int64_t mask = pick({0, 0, 1, 2});
     Problem problem{.heads = {kv_heads * pick({1, 3, 4, 8}), kv_heads, pick({64, 128, 256})},
                     .dtype = static_cast<DType>(pick({0, 1})),
-                    .batch = pick({1, 1, 2, 5, 9, 20, 40}),
+                    .batch = pick({1, 1, 2, 5, 9, 20, 40, 130}),
                     .context = pick({2, 65, 129, 300, 700, 1025, 2500, 9000}),
                     .q_len = pick({1, 1, 2}),
                     .window = mask == 1 ? pick({1, 100, 1000}) : 0,

@@ -86,12 +86,23 @@ TEST(DecodePlan, AShortCallOnHopperMergesWithinAClusterAndHasNoWorkspace) {
   const auto plan = std::get<DecodePlan>(plan_decode(problem, hopper()));
   ASSERT_EQ(plan.steps.size(), 1U);
   EXPECT_EQ(plan.steps[0].kernel, "decode_hopper<bf16, 128>");
-  EXPECT_EQ(plan.steps[0].shape.grid, (Dim3{16, 8, 1}));
-  EXPECT_EQ(plan.steps[0].cluster_blocks, 16);
+  EXPECT_EQ(plan.steps[0].shape.grid, (Dim3{8, 8, 1}));
+  EXPECT_EQ(plan.steps[0].cluster_blocks, 8);
   EXPECT_EQ(plan.workspace.total_bytes(), 0);
 
   problem.path = Path::portable;
   EXPECT_EQ(std::get<DecodePlan>(plan_decode(problem, hopper())).steps.at(0).cluster_blocks, 1);
+}
+
+TEST(DecodePlan, ALongCallWithABlockForEachSmLeavesNoRoomThereForTheNextCall) {
+  const auto blocks_per_sm = [](int64_t context) {
+    const auto plan =
+        std::get<DecodePlan>(plan_decode({.heads = {32, 8, 128}, .context = context}, hopper()));
+    EXPECT_EQ(plan.steps.at(0).shape.grid, (Dim3{16, 8, 1}));
+    return hopper().shared_per_sm_bytes / (plan.steps.at(0).shape.shared_bytes() + kReservedSharedBytes);
+  };
+  EXPECT_EQ(blocks_per_sm(4096), 2);
+  EXPECT_EQ(blocks_per_sm(32'768), 1);
 }
 
 TEST(DecodePlan, TwoBlocksOfAClusterFitOnAnSm) {

@@ -21,7 +21,7 @@ class ClusterMerge {
       : landed_(*reinterpret_cast<Mbarrier*>(inbox)),
         inbox_(reinterpret_cast<QuadState*>(inbox) + 1),
         items_(items) {
-    if (blocks() == 1) return;
+    if (cluster_blocks() == 1) return;
     if (threadIdx.x == 0) {
       landed_.init(1);
       landed_.arrive_expecting(items * (sizeof(RowStats) + sizeof(float4)));
@@ -31,17 +31,11 @@ class ClusterMerge {
     asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
   }
 
-  __device__ static int blocks() {
-    int count;
-    asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(count));
-    return count;
-  }
-
   /// With every thread of the cluster. `own(item)` is this block's state of an item, and `deliver(item,
   /// state)` is called once in the cluster for each merged one.
   template <int kThreads, typename Own, typename Deliver>
   __device__ __forceinline__ void merge(Own own, Deliver deliver) const {
-    if (blocks() > 1) {
+    if (cluster_blocks() > 1) {
       asm volatile("barrier.cluster.wait.aligned;" ::: "memory");  // Every inbox is open.
 #pragma unroll 1
       for (int item = threadIdx.x; item < items_; item += kThreads) send(item, own(item));
@@ -50,15 +44,15 @@ class ClusterMerge {
 #pragma unroll 1
     for (int item = threadIdx.x; item - lane_in_warp() < items_; item += kThreads) {
       const int held = min(item, items_ - 1);
-      QuadState merged = blocks() > 1 ? inbox_[held] : own(held);
+      QuadState merged = cluster_blocks() > 1 ? inbox_[held] : own(held);
 #pragma unroll 1
-      for (int lanes = 1; lanes < blocks(); lanes *= 2) merged.merge(from_lane_xor(merged, lanes));
+      for (int lanes = 1; lanes < cluster_blocks(); lanes *= 2) merged.merge(from_lane_xor(merged, lanes));
       if (item < items_ && owner_of(item) == rank_in_cluster()) deliver(item, merged);
     }
   }
 
  private:
-  __device__ static int owner_of(int item) { return item & (blocks() - 1); }
+  __device__ static int owner_of(int item) { return item & (cluster_blocks() - 1); }
 
   __device__ __forceinline__ void send(int item, const QuadState& state) const {
     const int owner = owner_of(item);

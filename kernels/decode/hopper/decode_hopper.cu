@@ -37,7 +37,7 @@ __device__ __forceinline__ LaneRows lane_rows(const DecodeParams& p) {
 /// The number of this block's cluster, which is its share of the schedule.
 __device__ __forceinline__ int share_number() {
   const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  return block >> (__ffs(ClusterMerge::blocks()) - 1);
+  return block >> (__ffs(cluster_blocks()) - 1);
 }
 
 }  // namespace
@@ -89,7 +89,7 @@ __global__ __launch_bounds__(kDecodeThreads,
       [&](int item, const QuadState& merged) {
         const int row = item / Parked::kQuads;
         const int quad = item % Parked::kQuads;
-        if (gridDim.x == ClusterMerge::blocks()) {
+        if (gridDim.x == cluster_blocks()) {
           merged.store_output(p, query_row(p.rows, row), quad);
         } else {
           merged.store(p, share_number(), row, quad);

@@ -35,8 +35,8 @@ class Consumer {
       while (++tile <= uniform(own.last)) {
         if constexpr (!Storage::kHalves) {  // That kernel has no registers to spare.
           if (tile >= uniform(own.first_unmasked)) {
-            !kSkips&& p_.scoring.softcap > 0 ? run_inner<Tile::capped>(item, tile, own)
-                                             : run_inner<Tile::plain>(item, tile, own);
+            const bool caps = !kSkips && p_.scoring.softcap > 0;
+            caps ? run_inner<Tile::capped>(item, tile, own) : run_inner<Tile::plain>(item, tile, own);
           }
         }
         next_step<Tile::any>(item, tile, own);
@@ -89,15 +89,15 @@ class Consumer {
     if constexpr (kSkips) start_skipping(item);
 
     const float scale = finish_scores<Tile::any, 0>(scores, item, tile, own);
-    weigh<!kSkips, Tile::any>(scores, scale, kSkips && sees(item, tile));
-    if (owes_product_) rows_.keep(scores);
+    follow_maxima<!kSkips, Tile::any>(scores, scale, kSkips && sees(item, tile));
+    if (owes_product_) rows_.weigh(scores, scale);
     rows_.output.clear();
     pin(rows_.output);
     if (tile < uniform(own.last)) shared_.key_ring.wait_until_full(tiles_ + 1);
     ++tiles_;
   }
 
-  /// This tile's Q K^T and softmax, and under the softmax the last tile's P V.
+  /// This tile's Q K^T, the last tile's P V, and then this tile's softmax, during the other consumers' turns.
   template <bool kOwesProduct, Tile kTile>
   __device__ __forceinline__ void step(const Item& item, int tile, const Span& own) {
     Scores scores;
@@ -112,27 +112,28 @@ class Consumer {
     if constexpr (!kOwesProduct) shared_.value_ring.wait_until_full(tiles_ - 1);
     const bool sees_tile = kSkips && (kTile != Tile::any || sees(item, tile));
 
-    const float scale = finish_scores < kTile, kOwesProduct ? 1 : 0 > (scores, item, tile, own);
+    const float scale = finish_scores<kTile, int{kOwesProduct}>(scores, item, tile, own);
     const auto await_product = [&] {
-      // Here, this loop also stops ptxas from moving the wait for P V above the softmax.
+      // Here, this loop also stops ptxas from moving the wait for P V above the maxima.
       if (kTile != Tile::any || tile < uniform(own.last)) shared_.key_ring.wait_until_full(tiles_ + 1);
       if constexpr (kOwesProduct) wait_for_products<0>(rows_.output);
       release(shared_.value_ring, tiles_ - 1);
     };
-    if constexpr (kSkips || kConfig.early_tokens == FmhaConfig::kFindsMaxima) {
-      const RowFactors rescale = weigh<false, kTile>(scores, scale, sees_tile);
+    if constexpr (kSkips || !kConfig.is_optimistic) {
+      const RowFactors rescale = follow_maxima<false, kTile>(scores, scale, sees_tile);
       pin(scores);
       await_product();
       if (!kSkips || owes_product_) {
-        rows_.keep(scores);
         rescale_output(rows_.output, rescale);
+        rows_.weigh(scores, scale);
       }
-    } else if (constexpr int kEarlyTokens = kTile == Tile::plain ? kConfig.early_tokens : 0;
-               !rows_.template try_weighing<kEarlyTokens>(scores, scale, await_product)) {
-      pin(scores);
-      const RowFactors rescale = weigh<false, Tile::any>(scores, scale, sees_tile);
-      rows_.keep(scores);
-      rows_.output.scale_rows(rescale);
+    } else {
+      await_product();
+      if (!rows_.try_weighing(scores, scale)) {
+        pin(scores);
+        rows_.output.scale_rows(follow_maxima<false, Tile::any>(scores, scale, sees_tile));
+        rows_.weigh(scores, scale);
+      }
     }
     // An FP8 product keeps too few bits for a long sum of positive terms.
     if constexpr (kIsFp8<T>) rows_.collect_sums();
@@ -163,16 +164,19 @@ class Consumer {
     return options.scale();
   }
 
-  /// The softmax that finds the maxima, unless the tile is to be skipped.
+  /// Finds a tile's maxima, decides whether to skip it, and gives the factors for the output so far.
   template <bool kIsFirst, Tile kTile>
-  __device__ __forceinline__ RowFactors weigh(Scores& scores, float scale, bool sees_tile) {
+  __device__ __forceinline__ RowFactors follow_maxima(Scores& scores, float scale, bool sees_tile) {
     RowMaxima maxima = kTile == Tile::plain ? lane_maxima_by_bits(scores, scale) : lane_maxima(scores, scale);
     owes_product_ = !kSkips || !all_agree(skip_test_.negligible(maxima));
     tally_.count(sees_tile, !owes_product_);
     if (!owes_product_) return {1.f, 1.f};
+    // A new maximum soon becomes rare, and a tile without one needs only this vote.
+    const bool matters = kSkips ? skip_test_.is_exceeded(maxima) : rows_.would_raise(maxima);
+    if (kTile == Tile::plain && !__any_sync(kAllLanes, matters)) return {1.f, 1.f};
     maxima = row_maxima(maxima);
     skip_test_.keep(maxima);
-    return rows_.template weigh<kIsFirst>(scores, maxima, scale);
+    return rows_.template raise<kIsFirst>(maxima);
   }
 
   /// A tile that only the other consumers, or the other block, see.

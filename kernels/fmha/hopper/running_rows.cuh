@@ -22,51 +22,42 @@ struct RunningRows {
   Accumulator<kChannels + kConfig.sum_columns()> output;
   OnlineSoftmax softmax;
 
-  /// Turns a tile's scores into weights in place, and gives the factors for the output so far.
+  /// Moves the rows' references to suit a tile's maxima, and gives the factors for the output so far.
   template <bool kIsFirst>
-  __device__ __forceinline__ RowFactors weigh(Scores& scores, RowMaxima maxima, float scale) {
+  __device__ __forceinline__ RowFactors raise(RowMaxima maxima) {
     // E4M3 reaches from 2^-9 to 448, so a row's largest weight is kept between 2^5 and 2^8.
     constexpr int kLift = kIsFp8<T> ? 5 : 0;
     if constexpr (kLift > 0) maxima = {maxima.x[0] - kLift, maxima.x[1] - kLift};
-    RowFactors rescale{1.f, 1.f};
-    if constexpr (kIsFirst) {
-      softmax.start(maxima);
-    } else {
-      rescale = softmax.template raise<kRescaleSlack - kLift>(maxima);
-    }
+    if constexpr (!kIsFirst) return softmax.template raise<kRescaleSlack - kLift>(maxima);
+    softmax.start(maxima);
+    return {1.f, 1.f};
+  }
+  __device__ __forceinline__ bool would_raise(const RowMaxima& maxima) const {
+    return maxima.x[0] > softmax.rows[0].max + kRescaleSlack ||
+           maxima.x[1] > softmax.rows[1].max + kRescaleSlack;
+  }
+
+  /// Makes and keeps a tile's weights, once the last tile's P V has ended.
+  __device__ __forceinline__ void weigh(Scores& scores, float scale) {
     scores.for_each([&](float& value, int half, int) {
       value = weight_of(value, half, scale);
       if constexpr (!kProductSums) softmax.rows[half].sum += value;
     });
-    return rescale;
+    keep(scores);
   }
 
-  /// Once the last tile's P V has ended.
-  __device__ __forceinline__ void keep(const Scores& weighed) {
-#pragma unroll
-    for (int i = 0; i < kTokens / kProductDepth<T>; ++i) weights[i] = weighed.template as_operand<T>(i);
-  }
-
-  /// Makes and keeps a tile's weights by the references that the rows already have. Any reference serves
+  /// The same without `raise`, by the references that the rows already have. Any reference serves
   /// while no weight is too large for its type, which is nearly always. Otherwise this returns false, and the
-  /// scores are still there for `weigh`. `await_product` must return once the last tile's P V has ended.
-  template <int kEarlyTokens>
-  __device__ __forceinline__ bool try_weighing(const Scores& scores, float scale, auto await_product) {
+  /// scores are still there for `weigh`.
+  __device__ __forceinline__ bool try_weighing(const Scores& scores, float scale) {
     static_assert(!kIsFp8<T>, "its range is too narrow for an old reference to serve");
     constexpr float kLargest = 1 << 15;
     Scores tried = scores;
     float sums[2] = {-0.f, -0.f};
-    const auto weigh_columns = [&](int begin, int end) {
-      tried.for_each([&](float& value, int half, int column) {
-        if (column < begin || column >= end) return;
-        value = weight_of(value, half, scale);
-        sums[half] += value;
-        if (column < kEarlyTokens) asm volatile("" : "+f"(value)::"memory");
-      });
-    };
-    weigh_columns(0, kEarlyTokens);
-    await_product();
-    weigh_columns(kEarlyTokens, kTokens);
+    tried.for_each([&](float& value, int half, int) {
+      value = weight_of(value, half, scale);
+      sums[half] += value;
+    });
     keep(tried);
 
     if constexpr (kProductSums) {
@@ -99,6 +90,10 @@ struct RunningRows {
   }
 
  private:
+  __device__ __forceinline__ void keep(const Scores& weighed) {
+#pragma unroll
+    for (int i = 0; i < kTokens / kProductDepth<T>; ++i) weights[i] = weighed.template as_operand<T>(i);
+  }
   __device__ __forceinline__ float weight_of(float score, int half, float scale) const {
     return fast_exp2(fmaf(score, scale, -softmax.rows[half].max));
   }

@@ -67,7 +67,7 @@ struct HopperStorage {
     for (int warp = 0; kHalves && warp < kConsumerWarps; ++warp) exchanges[warp].ring.init(1);
     key_ring.init(kConsumerWarps * tile_readers(cluster_blocks));
     value_ring.init(kConsumerWarps * tile_readers(cluster_blocks));
-    item_ring.init((kConsumerWarps + kLoaderWarps) * cluster_blocks, kConsumers);
+    item_ring.init((kConsumerWarps + kLoaderWarps) * kWarpThreads * cluster_blocks, kConsumers);
     publish_barriers();
   }
 
@@ -101,11 +101,8 @@ struct HopperStorage {
     item_ring.template wait_until_full<true>(number);
     return items[item_ring.stage(number)];
   }
-  /// With a whole warp.
-  __device__ __forceinline__ void release_item(uint32_t number) {
-    __syncwarp();
-    if (threadIdx.x % kWarpThreads == 0) item_ring.empty(number).arrive_in(0);
-  }
+  /// One lane could arrive for its warp, but Compute Sanitizer's racecheck does not follow that order.
+  __device__ __forceinline__ void release_item(uint32_t number) { item_ring.empty(number).arrive_in(0); }
 };
 
 }  // namespace headroom

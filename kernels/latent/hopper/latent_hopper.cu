@@ -1,7 +1,7 @@
 // Attention over a latent cache on wgmma, dense or sparse, for sm_90a. docs/kernels.md has the design note.
 //
 // Work      The decode schedule's (plan/decode_schedule.hpp). A share has a block for each 64 rows of a
-//           unit, and two such blocks form a cluster that fetches each entry once.
+//           unit. Where entries come by TMA or in FP8, two such blocks form a cluster that fetches each once.
 // Warps     Three warpgroups. One computes Q K^T and the softmax (scorer.cuh). Each of the others computes
 //           P V for 256 channels (value_half.cuh), and loads those channels (loader.cuh and sources.cuh).
 // Memory    A ring of three tiles of 64 entries (storage.cuh). The queries pass through it into the scorer's
@@ -30,7 +30,7 @@ __global__ __launch_bounds__(LatentHopper::kWarps* kWarpThreads,
   Storage& shared = *reinterpret_cast<Storage*>(memory);
   const int begin = uniform(p.schedule.share_begin(blockIdx.y));
   const int end = uniform(p.schedule.share_begin(blockIdx.y + 1));
-  if (threadIdx.x == 0) shared.init(cluster_blocks());
+  if (threadIdx.x == 0) shared.init();
   sync_cluster();
   wait_for_previous_kernel();
   let_next_kernel_start();
@@ -42,12 +42,17 @@ __global__ __launch_bounds__(LatentHopper::kWarps* kWarpThreads,
   } else {
     shrink_registers<160>();
     const Part part{p, shared, warp / kGroupWarps - 1, warp % kGroupWarps};
+    const auto run = [&]<typename Source> { ValueHalf<T>(part).template run<Source>(begin, end); };
+    const auto gather = [&]<bool kFollowsLists> {
+      p.format.quantised() ? run.template operator()<TokenSource<T, kFollowsLists, true>>()
+                           : run.template operator()<TokenSource<T, kFollowsLists, false>>();
+    };
     if (p.box_tokens > 0) {
-      ValueHalf<T>(part).template run<PageSource>(begin, end);
+      run.template operator()<PageSource>();
     } else if (p.listing.entries > 0) {
-      ValueHalf<T>(part).template run<TokenSource<T, true>>(begin, end);
+      gather.template operator()<true>();
     } else {
-      ValueHalf<T>(part).template run<TokenSource<T, false>>(begin, end);
+      gather.template operator()<false>();
     }
   }
   sync_cluster();  // A block must outlive its partner's arrivals on its barriers.

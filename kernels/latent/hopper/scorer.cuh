@@ -41,7 +41,7 @@ class Scorer {
     for (int j = 0; j < kRotaryChannels / 16; ++j) rotary.write(j, queries.read(2 * kHalfSteps + j));
     publish_shared_writes();
     sync_warpgroup();
-    for (int half = 0; half < 2; ++half) shared_.release(half, use_, cluster_blocks());
+    shared_.release_queries(use_);
     ++use_;
   }
 

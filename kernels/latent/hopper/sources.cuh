@@ -132,10 +132,9 @@ class PageSource {
 /// Entries one by one, by cp.async: those of a list, of a beam, or of an FP8 cache. A warp takes 16 tokens.
 ///
 /// Each half of the warp finds those of one tile, and a list's entries are read two tiles before that.
-/// In a cluster each block fetches one of the half's two groups, and passes it on
-/// once it has landed. Each fetches the rotary channels itself, since the weights might replace those too
-/// soon.
-template <typename T, bool kFollowsLists>
+/// Only FP8 has clusters. Each block then fetches and widens one of the half's two groups, and passes it on.
+/// Each fetches the rotary channels itself, since the weights might replace those too soon.
+template <typename T, bool kFollowsLists, bool kFp8>
 class TokenSource {
  public:
   __device__ explicit TokenSource(const Part& part) : part_(part) {}
@@ -154,7 +153,7 @@ class TokenSource {
     if (!is_in_flight_) return;
     is_in_flight_ = false;
     wait_for_copies<0>();
-    if (part_.p.format.quantised()) {
+    if constexpr (kFp8) {
       __syncwarp();
 #pragma unroll 1
       for (int i = 0; i < 2 * groups(); ++i)
@@ -178,7 +177,7 @@ class TokenSource {
 
   __device__ __forceinline__ void start(uint32_t use, int tile) {
     const uint32_t rows = part_.row_at(place_);
-    part_.p.format.quantised() ? copy<true>(use, rows) : copy<false>(use, rows);
+    copy(use, rows);
     commit_copies();
     is_in_flight_ = true;
     if constexpr (!kFollowsLists) {
@@ -228,7 +227,6 @@ class TokenSource {
     }
   }
 
-  template <bool kFp8>
   __device__ __forceinline__ void copy(uint32_t use, uint32_t rows) const {
     const auto for_each_entry = [&](auto copy_part) {
       const CopyLane lane = fresh_copy_lane();
@@ -240,19 +238,27 @@ class TokenSource {
             part_.p, lane, row, row != kNoRow, (first ^ token % 8 * kChunkBytes) + token * kLineBytes));
       }
     };
+    if constexpr (kFp8) {
 #pragma unroll 1
-    for (int i = 0; i < groups(); ++i)
-      for_each_entry([&](const auto& entry) { entry.group(first_group() + i); });
-    if (part_.half == 1) for_each_entry([](const auto& entry) { entry.rotary(); });
+      for (int i = 0; i < groups(); ++i)
+        for_each_entry([&](const auto& entry) { entry.group(first_group() + i); });
+      if (part_.half == 1) for_each_entry([](const auto& entry) { entry.rotary(); });
+    } else {
+      for_each_entry([&](const auto& entry) {
+        entry.group(first_group());
+        entry.group(first_group() + 1);
+        if (part_.half == 1) entry.rotary();
+      });
+    }
   }
 
   __device__ static CopyLane fresh_copy_lane() {
     const int lane = fresh_lane();
     return {lane / 8, lane % 8};
   }
-  __device__ bool shares_entries() const { return cluster_blocks() == 2; }
+  __device__ bool shares_entries() const { return kFp8 && cluster_blocks() == 2; }
   __device__ int groups() const { return shares_entries() ? 1 : 2; }
-  __device__ int first_group() const { return 2 * part_.half + rank_in_cluster(); }
+  __device__ int first_group() const { return 2 * part_.half + (kFp8 ? rank_in_cluster() : 0); }
   __device__ int first_token() const { return part_.warp * kWarpTokens; }
   __device__ int place_in(const TileKeys& tile) const {
     return tile.first + first_token() + fresh_lane() % kWarpTokens;

@@ -48,10 +48,10 @@ struct Storage {
     ListedKeys listed;
   } loading[2][kGroupWarps];
 
-  /// Every lane that writes `seen` or `rescale` arrives for itself. One lane could arrive for its warp, but
-  /// Compute Sanitizer's racecheck does not follow that order.
-  __device__ void init(int cluster_blocks) {
-    for (Ring<kStages>& half : halves) half.init(kGroupWarps * cluster_blocks, kWarpgroupThreads);
+  /// Every lane that writes `seen` or `rescale`, or reads the queries, arrives for itself. One lane could
+  /// arrive for its warp, but Compute Sanitizer's racecheck does not follow that order.
+  __device__ void init() {
+    for (Ring<kStages>& half : halves) half.init(kWarpgroupThreads * cluster_blocks(), kWarpgroupThreads);
     for (Mbarrier& barrier : weighed) barrier.init(kWarpgroupThreads);
     publish_barriers();
   }
@@ -60,9 +60,15 @@ struct Storage {
   __device__ Piece& piece(uint32_t number) { return pieces[number % 4]; }
 
   /// With a whole warp. Tells each block that loads a part of the half.
-  __device__ __forceinline__ void release(int half, uint32_t use, int cluster_blocks) {
+  __device__ __forceinline__ void release(int half, uint32_t use) {
     __syncwarp();
-    if (lane_in_warp() < cluster_blocks) halves[half].empty(use).arrive_in(lane_in_warp());
+    if (lane_in_warp() < cluster_blocks()) halves[half].empty(use).arrive_in(lane_in_warp(), kWarpThreads);
+  }
+  __device__ __forceinline__ void release_queries(uint32_t use) {
+#pragma unroll 1
+    for (int rank = 0; rank < cluster_blocks(); ++rank) {
+      for (Ring<kStages>& half : halves) half.empty(use).arrive_in(rank);
+    }
   }
 };
 
@@ -99,7 +105,6 @@ __device__ __forceinline__ int own_row(int half) {
 }
 
 // Grid x is the block's place among a unit's rows, and y its share.
-__device__ __forceinline__ int cluster_blocks() { return 2 - gridDim.x % 2; }
 __device__ __forceinline__ int first_row_in_unit() { return blockIdx.x * kRows; }
 
 }  // namespace headroom::latent

@@ -31,13 +31,13 @@ class ValueHalf {
         loader.finish();
         wait_for_products<0>(output_);
         if (++tile == end) break;
-        shared_.release(half_, tile + number, cluster_blocks());
+        shared_.release(half_, tile + number);
         loader.start();
       }
       const Piece& piece = shared_.piece(afresh(number));
       uniform(piece.slot) == Piece::kWhole ? store_output(piece, part_.stage(tile + number))
                                            : store_partial(piece);
-      shared_.release(half_, tile + number, cluster_blocks());
+      shared_.release(half_, tile + number);
     }
   }
 
