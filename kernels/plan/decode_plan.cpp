@@ -163,8 +163,7 @@ Split split_of(const DecodePlan& plan, const Problem& problem, const GpuLimits& 
   if (problem.reduce == Reduce::shared)
     return {.shares = plan.geometry.schedule.units() * static_cast<int>(fixed_splits(problem)),
             .reduce = Reduce::shared};
-  if (options.open)
-    return open_split(plan, problem.reduce, options.open->long_shares + options.open->short_shares);
+  if (options.open) return open_split(plan, problem.reduce, *options.open);
   return choose_split(plan.geometry, plan.kernel, problem.reduce, gpu, options.combine_alone);
 }
 

@@ -7,11 +7,13 @@ namespace headroom {
 namespace {
 
 constexpr int64_t kMostUnits = 65'535;  // The grid's y and z.
+/// Blocks on this part of the SMs, or of their places, keep the memory busy.
+constexpr double kFull = 0.9;
 /// A block reads this many more tiles sooner than a second kernel could merge.
 constexpr int kTilesWorthAMerge = 2;
 /// With this few tiles for each block, a call gains more from overlapping the next than it risks.
 constexpr int kFewTiles = 4;
-/// With this many, idle SMs cost more than a second block's start and merge.
+/// With more than this many, blocks that share an SM unevenly no longer catch up.
 constexpr int kTilesOfALongCall = 64;
 
 struct EvenWork {
@@ -26,20 +28,20 @@ struct EvenWork {
   [[nodiscard]] double fill(int unit_blocks, int places) const { return 1.0 * units * unit_blocks / places; }
 };
 
-/// The largest cluster that a unit can have. Clusters of over two must fit within the GPU's groups of SMs,
-/// so they cannot fill it.
-int largest_cluster(const EvenWork& work, int unit_blocks, int sm_count) {
-  int blocks = std::min<int>(std::bit_floor<unsigned>(unit_blocks), DecodeHopper::kMostClusterBlocks);
-  while (blocks > 2 && work.fill(blocks, sm_count) > 0.75) blocks /= 2;
+/// Clusters of over two blocks must fit within the GPU's groups of SMs, so they cannot fill it.
+int largest_cluster(const EvenWork& work, int sms) {
+  const unsigned most_blocks = std::min({sms / work.units, work.tiles, DecodeHopper::kMostClusterBlocks});
+  auto blocks = static_cast<int>(std::bit_floor(most_blocks));
+  while (blocks > 2 && work.fill(blocks, sms) > 0.75) blocks /= 2;
   return blocks;
 }
 
-/// For more units than SMs. A last wave that is too small cannot keep the memory busy.
-bool ends_well(const EvenWork& work, int sm_count, bool is_short) {
-  const int places = 2 * sm_count;
-  if (work.units <= places) return is_short || work.fill(1, places) >= 0.9;
+/// Whether one block for each unit will do, where there are more units than SMs.
+bool has_full_waves(const EvenWork& work, int sms, bool is_short, bool is_long) {
+  const int places = 2 * sms;
+  if (work.units <= places) return is_short || work.fill(1, places) >= kFull;
   const int last_wave = (work.units - 1) % places + 1;
-  return last_wave >= 0.9 * sm_count;
+  return last_wave >= kFull * (is_long ? places : sms);
 }
 
 }  // namespace
@@ -47,30 +49,31 @@ bool ends_well(const EvenWork& work, int sm_count, bool is_short) {
 std::optional<EvenSplit> choose_even_split(const Problem& problem, const DecodeConfig& kernel,
                                            const GpuLimits& gpu) {
   if (problem.batch * problem.heads.kv > kMostUnits) return std::nullopt;
+  const int64_t tiles = ceil_div<int64_t>(problem.most_visible_tokens(), kernel.tile_tokens);
   const EvenWork work{static_cast<int>(problem.batch * problem.heads.kv),
-                      static_cast<int>(std::max<int64_t>(
-                          ceil_div<int64_t>(problem.most_visible_tokens(), kernel.tile_tokens), 1))};
+                      std::max(static_cast<int>(tiles), 1)};
   const int sms = gpu.sm_count;
   const int blocks = work.blocks_within(sms);
   const bool is_short = work.block_tiles(blocks) <= kernel.overlap_tiles();
-  if (work.units > sms) return ends_well(work, sms, is_short) ? std::optional(EvenSplit{}) : std::nullopt;
-
-  const int64_t items = problem.q_len * problem.heads.group() * kernel.value_size / 4;
-  const int cluster = items <= DecodeHopper::kMostItems
-                          ? largest_cluster(work, std::min(sms / work.units, work.tiles), sms)
-                          : 1;
-  const bool fills = is_short || work.fill(blocks, sms) >= 0.9;
-  if (fills && work.block_tiles(cluster) <= work.block_tiles(blocks) + kTilesWorthAMerge)
-    return EvenSplit{.unit_blocks = cluster, .is_cluster = true};
-
-  // Three blocks of a narrow head fit on an SM, where those of two long calls would crowd unevenly.
-  if (kernel.blocks_per_sm() > 2) return is_short ? std::optional(EvenSplit{blocks}) : std::nullopt;
-  const int doubled = work.blocks_within(2 * sms);
   const bool is_long = work.block_tiles(blocks) > kTilesOfALongCall;
-  if (fills && !(is_long && work.fill(doubled, 2 * sms) > work.fill(blocks, sms)))
-    return EvenSplit{.unit_blocks = blocks,
-                     .needs_own_sm = work.block_tiles(blocks) > kFewTiles && work.fill(blocks, sms) >= 0.9};
-  return work.fill(doubled, 2 * sms) >= 0.9 ? std::optional(EvenSplit{doubled}) : std::nullopt;
+  // The next call's blocks start wherever there is room first, and three of a narrow head fit on an SM.
+  const bool may_crowd = kernel.blocks_per_sm() > 2 && !is_short;
+  if (may_crowd && (is_long || work.units > sms)) return std::nullopt;
+  if (work.units > sms)
+    return has_full_waves(work, sms, is_short, is_long) ? std::optional(EvenSplit{}) : std::nullopt;
+
+  const bool fills = work.fill(blocks, sms) >= kFull;
+  const int64_t items = problem.q_len * problem.heads.group() * kernel.value_size / 4;
+  const int cluster = items <= DecodeHopper::kMostItems ? largest_cluster(work, sms) : 1;
+  if ((is_short || fills) && work.block_tiles(cluster) <= work.block_tiles(blocks) + kTilesWorthAMerge)
+    return EvenSplit{.unit_blocks = cluster, .is_cluster = true, .needs_own_sm = is_long};
+  if (may_crowd) return std::nullopt;
+
+  const int doubled = work.blocks_within(2 * sms);
+  const bool fills_better = work.fill(doubled, 2 * sms) > work.fill(blocks, sms);
+  if (is_short || (fills && !(is_long && fills_better)))
+    return EvenSplit{.unit_blocks = blocks, .needs_own_sm = fills && work.block_tiles(blocks) > kFewTiles};
+  return work.fill(doubled, 2 * sms) >= kFull ? std::optional(EvenSplit{doubled}) : std::nullopt;
 }
 
 }  // namespace headroom

@@ -67,11 +67,13 @@ int64_t most_pieces(const DecodePlan& plan, int shares) {
 
 }  // namespace
 
-Split open_split(const DecodePlan& plan, Reduce reduce, int shares) {
+Split open_split(const DecodePlan& plan, Reduce reduce, const OpenShares& open) {
+  const int shares = open.long_shares + open.short_shares;
   const int64_t merge_bytes = most_pieces(plan, shares) * plan.geometry.rows.rows_per_unit *
                               plan.kernel.value_size * int64_t{sizeof(float)};
-  if (reduce == Reduce::automatic)
-    reduce = merge_bytes <= kMaxCounterMergeBytes ? Reduce::counter : Reduce::streaming;
+  // In several waves, each block that stays to count keeps the next from its place.
+  const bool counts = open.short_shares == 0 && merge_bytes <= kMaxCounterMergeBytes;
+  if (reduce == Reduce::automatic) reduce = counts ? Reduce::counter : Reduce::streaming;
   return {shares, true, true, reduce};
 }
 

@@ -17,9 +17,8 @@ struct Split {
 Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, Reduce reduce,
                    const GpuLimits& gpu, bool within_units);
 
-/// The same for an open schedule of `shares`. Any batch may split units, but the plan's own chooses the
-/// reduction.
-Split open_split(const DecodePlan& plan, Reduce reduce, int shares);
+/// The same for an open schedule. Any batch may split units, but the plan's own chooses the reduction.
+Split open_split(const DecodePlan& plan, Reduce reduce, const OpenShares& open);
 
 /// Lanes for `combine_streaming`, once the plan has its shares: a power of two.
 int choose_merge_lanes(const DecodePlan& plan, const GpuLimits& gpu);
