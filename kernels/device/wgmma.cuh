@@ -89,9 +89,10 @@ __device__ __forceinline__ void start_scores(Accumulator<kTokens>& scores,
 }
 
 /// Starts output += P V, as one batch. `values` describes V, or in FP8 its transpose.
-template <typename T, int kColumns, int kSteps>
+template <typename T, int kColumns, int kSteps, typename Descriptor>
+requires requires(Descriptor values) { values.at(0, 0); }
 __device__ __forceinline__ void start_accumulating(Accumulator<kColumns>& output,
-                                                   const Fragment (&weights)[kSteps], auto values) {
+                                                   const Fragment (&weights)[kSteps], Descriptor values) {
   constexpr int kFirst = kColumns < 256 ? 0 : 128;  // Wider outputs take two instructions.
   pin(output);
   begin_products();
@@ -104,6 +105,14 @@ __device__ __forceinline__ void start_accumulating(Accumulator<kColumns>& output
     wgmma<T, kColumns - kFirst>(output.x + kFirst / 8, weights[i], from(kFirst));
   }
   commit_products();
+}
+
+/// The same for a whole tile of V. Released programs may use it.
+template <typename T, int kTokens, int kHeadSize>
+__device__ __forceinline__ void start_accumulating(Accumulator<kHeadSize>& output,
+                                                   const Fragment (&weights)[kTokens / 16],
+                                                   const PanelTile<kTokens, kHeadSize>& values) {
+  start_accumulating<T>(output, weights, values.descriptor());
 }
 
 }  // namespace headroom

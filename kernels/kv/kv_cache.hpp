@@ -98,7 +98,8 @@ struct AttentionTensors {
   float* lse = nullptr;
   const int* lists = nullptr;  ///< [queries][kv_heads][top_k] in sparse attention. See plan/key_lists.hpp.
   /// With FP8 inputs, `q`, `kv.k` and `kv.v` hold E4M3 codes of one byte a channel, in rows that are numbered
-  /// as 16-bit ones are. A value is its code times its scale. Each of these is [batch][kv_heads].
+  /// as 16-bit ones are. A value is its code times its scale, which must be over 0. Each of these is
+  /// [batch][kv_heads].
   const float* q_scales = nullptr;
   const float* k_scales = nullptr;
   const float* v_scales = nullptr;

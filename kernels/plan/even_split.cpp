@@ -49,7 +49,10 @@ bool has_full_waves(const EvenWork& work, int sms, bool is_short, bool is_long) 
 std::optional<EvenSplit> choose_even_split(const Problem& problem, const DecodeConfig& kernel,
                                            const GpuLimits& gpu) {
   if (problem.batch * problem.heads.kv > kMostUnits) return std::nullopt;
-  const int64_t tiles = ceil_div<int64_t>(problem.most_visible_tokens(), kernel.tile_tokens);
+  // There must be no more blocks than the schedule has tiles, and just past a chunk's edge it has few.
+  const int64_t tokens =
+      problem.lengths_vary ? problem.most_visible_tokens() : problem.visible_tokens(problem.context);
+  const int64_t tiles = ceil_div<int64_t>(tokens, kernel.tile_tokens);
   const EvenWork work{static_cast<int>(problem.batch * problem.heads.kv),
                       std::max(static_cast<int>(tiles), 1)};
   const int sms = gpu.sm_count;

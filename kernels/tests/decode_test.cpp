@@ -77,6 +77,11 @@ TEST_F(Decode, RequestsThatAreAlikeAtEverySizeOfCluster) {
   }
 }
 
+TEST_F(Decode, JustPastTheEdgeOfALongChunk) {
+  for (const int64_t context : {8192, 8193, 8500, 9000, 12'000})
+    expect_decodes({.heads = {10, 2, 128}, .context = context, .chunked = 8192});
+}
+
 TEST_F(Decode, AnyGroupSize) {
   for (const int64_t group : {1, 3, 7, 16, 17, 33, 71}) {
     for (const int64_t head_size : {64, 128, 256})

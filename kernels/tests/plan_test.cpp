@@ -105,6 +105,24 @@ TEST(DecodePlan, ALongCallWithABlockForEachSmLeavesNoRoomThereForTheNextCall) {
   EXPECT_EQ(blocks_per_sm(32'768), 1);
 }
 
+// The merge takes a share without a tile to have stored nothing.
+TEST(DecodePlan, NeverHasMoreSharesThanTiles) {
+  for (const bool lengths_vary : {false, true}) {
+    for (int64_t context = 1; context < 20'000; context += 97) {
+      for (const auto& [window, chunked] : {std::pair{0, 0}, {3000, 0}, {0, 8192}}) {
+        const Problem problem{.heads = {8, 1, 128},
+                              .context = context,
+                              .lengths_vary = lengths_vary,
+                              .window = window,
+                              .chunked = chunked};
+        const DecodeSchedule schedule =
+            std::get<DecodePlan>(plan_decode(problem, hopper())).geometry.schedule;
+        ASSERT_LE(schedule.shares, schedule.total_tiles) << context;
+      }
+    }
+  }
+}
+
 TEST(DecodePlan, TwoBlocksOfAClusterFitOnAnSm) {
   for (const int64_t head_size : {64, 128, 256}) {
     for (int64_t group = 1; group <= kMmaRows; ++group) {
