@@ -78,6 +78,11 @@ TEST_F(Small, Decode) {
     expect_decodes(with_lengths({.heads = {2, 1, head_size}}, {5, head_size == 512 ? 150 : 500}));
 }
 
+TEST_F(Small, DecodeOfRequestsThatAreAlike) {
+  expect_decodes({.heads = {4, 1, 128}, .context = 500}, 8);  // In one cluster.
+  expect_decodes({.heads = {4, 1, 128}, .context = 1500}, 3);
+}
+
 TEST_F(Small, DecodeWithSkipSoftmax) {
   expect_decodes({.heads = {2, 1, 128}, .context = 4096, .skip = 2000});
 }
