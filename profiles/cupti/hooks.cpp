@@ -105,11 +105,8 @@ void hook_driver() {
     const char* name = nullptr;
     cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
     if (name == nullptr || is_routine_query(name)) continue;
-    // CUPTI may name a call that it has no callback for. That matters only if its parameters are read.
-    const CUptiResult result = enable(id);
-    if (result != CUPTI_ERROR_INVALID_PARAMETER ||
-        std::ranges::count(watched_calls(), id, &WatchedCall::id) > 0)
-      require(result);
+    // CUPTI may name a call that it has no callback for.
+    if (const CUptiResult result = enable(id); result != CUPTI_ERROR_INVALID_PARAMETER) require(result);
   }
 }
 
