@@ -33,6 +33,7 @@ struct ThinParams {
   bool is_gated;
   bool adds;
   bool float_result;
+  int prefetch_slabs;
 };
 
 namespace {
@@ -40,6 +41,10 @@ namespace {
 constexpr int kWarps = 8;
 constexpr int kThreads = kWarps * kWarpThreads;
 constexpr int kStages = 4;
+/// How many slabs past its ring a block asks the L2 for before it waits. Attention leaves the memory idle for
+/// long.
+constexpr int kPrefetchSlabs = 2;
+constexpr int kPrefetchSlabsAfterAttention = 6;
 constexpr int kMostRows = 8;
 constexpr int kTileRows = 16;
 constexpr int kWarpColumns = 64;
@@ -70,23 +75,39 @@ class WeightStream {
   /// Commits one group of copies, which is empty after the last slab.
   __device__ void copy_next(int number) {
     if (tile_ < p_.tiles) {
-      const int octet = slab_ * kSlabOctets + threadIdx.x / kWarpThreads * kWarpOctets + lane_.chunk;
+      const int octet = first_octet() + lane_.chunk;
 #pragma unroll
       for (int i = 0; i < kCopies; ++i) {
         StreamingCopy(stage(number).address(4 * i + lane_.row, lane_.chunk))
             .chunk(0, rows_[i] + min(octet, p_.row_octets - 1), octet < p_.row_octets);
       }
-      if (++slab_ == p_.tile_slabs) {
-        slab_ = 0;
-        tile_ += gridDim.x;
-        find_rows();
-      }
+      advance();
     }
     commit_copies();
   }
 
+  /// Asks the L2 for the next `slabs`, which are still to be copied.
+  __device__ void prefetch(int slabs) const {
+    for (WeightStream later = *this; slabs > 0 && later.tile_ < p_.tiles; --slabs, later.advance()) {
+#pragma unroll
+      for (const Octet* row : later.rows_) {
+        if (lane_.chunk == 0) prefetch_line(row + min(later.first_octet(), p_.row_octets - 1));
+      }
+    }
+  }
+
  private:
   static constexpr int kCopies = kTileRows / 4;
+
+  __device__ int first_octet() const {
+    return slab_ * kSlabOctets + threadIdx.x / kWarpThreads * kWarpOctets;
+  }
+  __device__ void advance() {
+    if (++slab_ < p_.tile_slabs) return;
+    slab_ = 0;
+    tile_ += gridDim.x;
+    find_rows();
+  }
 
   /// Rows past the last output repeat it.
   __device__ void find_rows() {
@@ -222,6 +243,7 @@ __global__ __launch_bounds__(kThreads, 2) void model_project(const __grid_consta
   WeightStream weights(p, shared);
   if (p.gain != nullptr) stage_gain(p, staged + p.rows * pitch);
   for (int stage = 0; stage < kStages; ++stage) weights.copy_next(stage);
+  weights.prefetch(p.prefetch_slabs);
   wait_for_previous_kernel();
   stage_input(p, staged);
   __syncthreads();
@@ -271,18 +293,20 @@ void project_thin(const Linear& linear, const GpuLimits& gpu, cudaStream_t strea
   const int64_t tiles = ceil_div<int64_t>(shape.outputs, outputs_of_tile(linear.is_gated));
   // The fewest blocks that need no more rounds of tiles than one for every SM would.
   const int64_t blocks = ceil_div(tiles, ceil_div<int64_t>(tiles, gpu.sm_count));
-  const ThinParams params{.input = static_cast<const Octet*>(linear.input),
-                          .gain = static_cast<const Octet*>(linear.gain),
-                          .weights = static_cast<const Octet*>(linear.weights),
-                          .output = linear.output,
-                          .rows = static_cast<int>(shape.rows),
-                          .row_octets = static_cast<int>(shape.inputs / 8),
-                          .outputs = static_cast<int>(shape.outputs),
-                          .tiles = static_cast<int>(tiles),
-                          .tile_slabs = static_cast<int>(slabs_of(shape)),
-                          .is_gated = linear.is_gated,
-                          .adds = shape.adds,
-                          .float_result = shape.float_result};
+  const ThinParams params{
+      .input = static_cast<const Octet*>(linear.input),
+      .gain = static_cast<const Octet*>(linear.gain),
+      .weights = static_cast<const Octet*>(linear.weights),
+      .output = linear.output,
+      .rows = static_cast<int>(shape.rows),
+      .row_octets = static_cast<int>(shape.inputs / 8),
+      .outputs = static_cast<int>(shape.outputs),
+      .tiles = static_cast<int>(tiles),
+      .tile_slabs = static_cast<int>(slabs_of(shape)),
+      .is_gated = linear.is_gated,
+      .adds = shape.adds,
+      .float_result = shape.float_result,
+      .prefetch_slabs = linear.follows_attention ? kPrefetchSlabsAfterAttention : kPrefetchSlabs};
   const Kernel& kernel = kernels[shape.dtype == DType::bf16 ? 0 : 1];
   // An SM cannot change its split between the L1 and shared memory while a block runs, so all shapes ask for
   // one.

@@ -18,6 +18,7 @@ struct Linear {
   const void* gain = nullptr;  ///< If there is one, the input first goes through `rms_norm`.
   /// The weights have twice `shape.outputs` rows, and their products go through `gated_activation`.
   bool is_gated = false;
+  bool follows_attention = false;
 };
 
 /// Whether `project_thin` takes this shape on this GPU.

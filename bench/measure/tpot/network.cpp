@@ -117,7 +117,11 @@ void Network::run_layer(std::size_t layer, int64_t rows,
   const int64_t query_rank = w.query_down.bytes() / kElementBytes / hidden;
   if (query_rank > 0) run({shape(hidden, query_rank), qkv.input, w.query_down.data(), low_rank_.data()});
   const void* attended = attend({w, rows, query_rank > 0 ? low_rank_.data() : qkv.input, projected_.data()});
-  run({shape(w.attended_width, hidden, whole), attended, w.out.data(), (whole ? hidden_ : normed_).data()});
+  run({.shape = shape(w.attended_width, hidden, whole),
+       .input = attended,
+       .weights = w.out.data(),
+       .output = (whole ? hidden_ : normed_).data(),
+       .follows_attention = true});
   if (!whole) return;
   run({shape(hidden, shape_.mlp), hidden_.data(), w.gate_up.data(), activated_.data(), w.mlp_gain.data(),
        true});
