@@ -16,7 +16,7 @@ run() { "$build/bin/headroom" run "${@:2}" -o "$out/$1.json" | tail -1; }
 run reference --suite reference --backend "$peers,sdpa$plugins"
 run timings --suite timings --backend "$peers$plugins"
 run prefill --suite prefill --backend "$peers"
-run fp8 --suite fp8 --backend headroom,cudnn
+expecting_findings run fp8 --suite fp8 --backend headroom,cudnn
 run portable --suite reference --path portable
 run latent --suite latent --backend headroom,flash-attn-3,flashmla
 run sparse --suite sparse --backend headroom,flashmla

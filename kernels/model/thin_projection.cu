@@ -41,8 +41,7 @@ namespace {
 constexpr int kWarps = 8;
 constexpr int kThreads = kWarps * kWarpThreads;
 constexpr int kStages = 4;
-/// How many slabs past its ring a block asks the L2 for before it waits. Attention leaves the memory idle for
-/// long.
+/// How many slabs past its ring a block asks the L2 for before it waits. More delay the kernels before it.
 constexpr int kPrefetchSlabs = 2;
 constexpr int kPrefetchSlabsAfterAttention = 6;
 constexpr int kMostRows = 8;

@@ -134,13 +134,6 @@ struct Engine {
   fe::HeurMode_t heuristic = fe::HeurMode_t::A;  ///< The first that offers it.
 };
 
-/// In cuDNN 9.14 and 9.19, one of the FP8 kernels faults at head size 256, which would end the whole case.
-bool is_known_to_fault(const Problem& problem, const std::string& engine_name) {
-  const std::string setting = fmt::format("_k{}=32_", int{CUDNN_KNOB_TYPE_KERNEL_CFG});
-  return problem.fp8_inputs && problem.key_size() > 128 &&
-         (engine_name + "_").find(setting) != std::string::npos;
-}
-
 /// Adds every engine that any of cuDNN's heuristics offers for the form. Returns cuDNN's reason if there is
 /// none.
 std::string add_engines(const Problem& problem, const CudnnForm& form, cudnnHandle_t handle,
@@ -156,7 +149,7 @@ std::string add_engines(const Problem& problem, const CudnnForm& form, cudnnHand
     for (int64_t index = 0; status.is_good() && index < graph->get_execution_plan_count(); ++index) {
       std::string name;
       if (graph->get_plan_name_at_index(index, name).is_good() && !names.insert(name).second) continue;
-      if (!is_known_to_fault(problem, name) && graph->build_plan_at_index(index).is_good())
+      if (graph->build_plan_at_index(index).is_good())
         engines.push_back({graph, index, form.first_key, heuristic});
     }
     if (reason.empty()) reason = status.get_message();

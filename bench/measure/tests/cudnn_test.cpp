@@ -77,13 +77,12 @@ TEST_F(Cudnn, IsRightWithEachOptionThatItDeclares) {
 
 TEST_F(Cudnn, IsRightInFp8WithItsOwnScalesAndOutput) {
   if (gpu().sm != kHopperSm) GTEST_SKIP() << "this is tested on Hopper";
-  for (const char* heads : {"8/2/128", "4/2/256"}) {
-    const Row row = run({.op = Op::fmha,
-                         .model = parse_geometry(heads),
-                         .problem = {.batch = 2, .context = 700, .fp8_inputs = true}});
-    EXPECT_GT(row.counters.at("quantisation_error"), 0.01);
-    EXPECT_EQ(std::ranges::count(row.notes, "cudnn was given one scale for each tensor"), 1);
-  }
+  // docs/measuring.md has the shapes at which it is not.
+  const Row row = run({.op = Op::fmha,
+                       .model = parse_geometry("32/8/128"),
+                       .problem = {.context = 16'384, .fp8_inputs = true}});
+  EXPECT_GT(row.counters.at("quantisation_error"), 0.01);
+  EXPECT_EQ(std::ranges::count(row.notes, "cudnn was given one scale for each tensor"), 1);
 }
 
 TEST_F(Cudnn, TriesMoreEnginesThanItsFirstHeuristicOffers) {
