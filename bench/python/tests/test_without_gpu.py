@@ -110,7 +110,7 @@ def test_an_incomparable_pair_is_a_verdict_that_does_not_pass():
 
 
 def test_one_result_is_compared_by_backend():
-    comparison = headroom_gpu.compare(Path(__file__).parents[3] / "results/h100/reference.json", by="backend")
+    comparison = headroom_gpu.compare(Path(__file__).parents[3] / "results/h200/reference.json", by="backend")
     assert len(comparison.winners) == 21
     assert comparison.winners[0].winner == "headroom"
 
