@@ -158,7 +158,7 @@ class RealFile : public testing::Test {
     return count;
   }
 
-  SimulatedRuns simulation{PUBLISHED_RESULTS "/h100/full.json", 7};
+  SimulatedRuns simulation{PUBLISHED_RESULTS "/h200/full.json", 7};
 };
 
 TEST_F(RealFile, TheSameCodePassesWhateverTheDrift) {
