@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a small case of every family of kernels under Compute Sanitizer's memcheck and racecheck, side by side, and
-# prints a line for each run. With --all it then runs the other kernel tests and the model's under memcheck, one
-# after another, which takes many minutes. It needs a GPU, and a build with the tests.
+# prints a line for each run. With --all it then runs the other kernel tests and the model's under memcheck, and
+# some under racecheck, which takes many minutes. It needs a GPU, and a build with the tests.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -34,6 +34,10 @@ for job in "${jobs[@]}"; do wait "$job" || status=1; done
 if [[ $* == --all ]]; then
   check memcheck kernels_gpu_test '-Small.*:*Large.*' || status=1
   check memcheck measure_gpu_test 'Serving.*' || status=1
+  for tests in 'Decode.BeamsFollow*' 'Decode.AnyGroup*:Decode.EachReduction*:Decode.SplitsPast*:Decode.SeesTables*' \
+    'Decode.AnFp8*' 'Fmha.OneToken*:Skip.ALarger*' 'Latent.EveryReduction:Sparse.DecodeWithBeams'; do
+    check racecheck kernels_gpu_test "$tests" || status=1
+  done
   check racecheck measure_gpu_test 'Serving.Beams*' || status=1
 fi
 exit $status
