@@ -4,6 +4,7 @@
 
 #include "kernels/indexer/scores.cuh"
 #include "kernels/indexer/select.cuh"
+#include "kernels/kv/fp8_range.hpp"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/runtime/launcher.hpp"
 
@@ -11,7 +12,6 @@ namespace headroom {
 
 /// A warp takes a new token.
 __global__ void index_append(const __grid_constant__ IndexParams p) {
-  constexpr float kLargestCode = 448;
   if (warp_in_grid() >= p.queries) return;
   const auto query = static_cast<int>(warp_in_grid());
   const QueryPlace place = p.place_of(query);
@@ -22,7 +22,7 @@ __global__ void index_append(const __grid_constant__ IndexParams p) {
   const float largest =
       fmaxf(fmaxf(fabsf(values.x), fabsf(values.y)), fmaxf(fabsf(values.z), fabsf(values.w)));
   const float scale =
-      fmaxf(reduce_warp(largest, [](float a, float b) { return fmaxf(a, b); }), 1e-4f) / kLargestCode;
+      fmaxf(reduce_warp(largest, [](float a, float b) { return fmaxf(a, b); }), 1e-4f) / kLargestFp8;
   const int64_t slot = p.slot_of(
       place.first_sequence + (place.position < place.prompt_length ? 0 : place.beam), place.position);
   reinterpret_cast<__nv_fp8x4_e4m3*>(p.codes + slot * Indexer::kSize)[lane_in_warp()] =

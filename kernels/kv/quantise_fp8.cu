@@ -2,6 +2,7 @@
 
 #include "kernels/device/element.cuh"
 #include "kernels/device/warp.cuh"
+#include "kernels/kv/fp8_range.hpp"
 #include "kernels/kv/latent_layout.hpp"
 #include "kernels/kv/quantise.hpp"
 #include "kernels/plan/kernel_table.hpp"
@@ -34,7 +35,6 @@ struct Fp8Params {
 /// DeepSeek's are, so a code times its scale is exact in 16 bits.
 __global__ void fp8_quantise_latent(const Fp8Params p) {
   constexpr int kLanePairs = latent::kChannels / 2 / kWarpThreads;
-  constexpr float kLargestCode = 448;
   if (warp_in_grid() >= p.rows) return;
   const int64_t row = p.cache_row(warp_in_grid());
   const int lane = lane_in_warp();
@@ -51,7 +51,7 @@ __global__ void fp8_quantise_latent(const Fp8Params p) {
     largest = fmaxf(largest, fmaxf(fabsf(values[i].x), fabsf(values[i].y)));
   }
   for (int lanes = 1; lanes < 8; lanes *= 2) largest = fmaxf(largest, from_lane_xor(largest, lanes));
-  const float scale = isnan(values[0].x) ? NAN : ldexpf(1.f, ilogbf(largest / kLargestCode) + 1);
+  const float scale = isnan(values[0].x) ? NAN : ldexpf(1.f, ilogbf(largest / kLargestFp8) + 1);
 #pragma unroll
   for (int i = 0; i < kLanePairs; ++i) {
     reinterpret_cast<uint16_t*>(entry)[lane * kLanePairs + i] =

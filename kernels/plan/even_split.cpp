@@ -6,7 +6,6 @@
 namespace headroom {
 namespace {
 
-constexpr int64_t kMostUnits = 65'535;  // The grid's y and z.
 /// Blocks on this part of the SMs, or of their places, keep the memory busy.
 constexpr double kFull = 0.9;
 /// A block reads this many more tiles sooner than a second kernel could merge.
@@ -48,7 +47,7 @@ bool has_full_waves(const EvenWork& work, int sms, bool is_short, bool is_long) 
 
 std::optional<EvenSplit> choose_even_split(const Problem& problem, const DecodeConfig& kernel,
                                            const GpuLimits& gpu) {
-  if (problem.batch * problem.heads.kv > kMostUnits) return std::nullopt;
+  if (problem.batch * problem.heads.kv > kMaxGridYZ) return std::nullopt;
   // There must be no more blocks than the schedule has tiles, and just past a chunk's edge it has few.
   const int64_t tokens =
       problem.lengths_vary ? problem.most_visible_tokens() : problem.visible_tokens(problem.context);

@@ -1,13 +1,12 @@
 #include <cuda_fp8.h>
 
 #include "kernels/device/element.cuh"
+#include "kernels/kv/fp8_range.hpp"
 #include "kernels/reference/fp8_inputs.hpp"
 #include "kernels/reference/grid_stride.cuh"
 
 namespace headroom {
 namespace {
-
-constexpr float kLargestCode = 448;
 
 /// Q, K or V, before and after.
 struct Input {
@@ -59,7 +58,7 @@ __global__ void choose_scales(const Rows rows, const Input input, const float* l
   for (int64_t i = thread_in_grid(); i < rows.batch * rows.heads.kv; i += threads_in_grid()) {
     const int64_t index = input.has_one_scale ? 0 : i;
     const int margin = 1 << (index / rows.heads.kv + 2 * (index % rows.heads.kv) + input.number) % 3;
-    input.scales[i] = largest[index] > 0 ? largest[index] * margin / kLargestCode : 1;
+    input.scales[i] = largest[index] > 0 ? largest[index] * margin / kLargestFp8 : 1;
   }
 }
 

@@ -14,7 +14,6 @@ namespace {
 
 constexpr int kStretchKeys = 256;
 constexpr int kLaneChannels = 8;  // Wider heads take several passes.
-constexpr double kFp8HalfEpsilon = 0x1p-4;
 
 struct Job {
   AttentionTensors tensors;

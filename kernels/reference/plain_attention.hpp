@@ -9,6 +9,9 @@
 
 namespace headroom {
 
+/// The most that rounding to E4M3 changes a value by, relative to that value.
+inline constexpr double kFp8HalfEpsilon = 0x1p-4;
+
 /// One query head of one token, and the keys that it sees.
 struct ReferenceRow {
   int64_t q_row;

@@ -25,8 +25,6 @@ constexpr int64_t kMostSkippingRows = 128;  // Each costs the scores of its whol
 /// An error in a logarithm is a relative error in the softmax's denominator, and this is bf16's epsilon.
 constexpr double kLogSumBound = 0x1p-7;
 
-/// The most that rounding to E4M3 changes a value by, be it an output or the weights in a denominator.
-constexpr double kFp8HalfEpsilon = 0x1p-4;
 /// FP8 tensor cores cut every product to about 14 bits of the running sum, in the scores and in the output.
 constexpr double kFp8SumsError = 0x1p-5;
 

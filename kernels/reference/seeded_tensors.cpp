@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "kernels/kv/fp8_range.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/reference/inspect.hpp"
 #include "kernels/reference/random_fill.hpp"
@@ -19,7 +20,6 @@ namespace {
 constexpr float kQueryDeviation = 2.5F;
 
 // FP8's scales. No seeded value is past six deviations, and a needle is a key as wide as a query.
-constexpr float kLargestFp8 = 448;
 constexpr float kLargestValue = 6;
 constexpr float kLargestKey = kLargestValue * kQueryDeviation;
 

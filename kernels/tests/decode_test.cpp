@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::array kReductions{Reduce::automatic, Reduce::streaming, Reduce::shared, Reduce::counter};
 
+/// A function that gives one of its values at random.
+auto picker(std::mt19937& random) {
+  return
+      [&random](std::initializer_list<int64_t> values) { return values.begin()[random() % values.size()]; };
+}
+
 class Decode : public GpuTest {
  protected:
   void expect_decodes(const Problem& problem) {
@@ -49,9 +55,7 @@ TEST_F(Decode, LengthsOnBothSidesOfEveryTileAndPageEdge) {
 
 TEST_F(Decode, RequestsThatAreAlikeAtEverySizeOfCluster) {
   std::mt19937 random(9);
-  const auto pick = [&](std::initializer_list<int64_t> values) {
-    return values.begin()[random() % values.size()];
-  };
+  const auto pick = picker(random);
   for (int trial = 0; trial < 60; ++trial) {
     const int64_t kv_heads = pick({1, 2, 3});
     const int64_t mask = pick({0, 0, 1, 2});
@@ -231,9 +235,7 @@ TEST_F(Decode, EachReductionRunsAlone) {
 
 TEST_F(Decode, SeededMixturesOfEveryFeature) {
   std::mt19937 random(5);
-  const auto pick = [&](std::initializer_list<int64_t> values) {
-    return values.begin()[random() % values.size()];
-  };
+  const auto pick = picker(random);
   for (int trial = 0; trial < 60; ++trial) {
     const int64_t kv_heads = pick({1, 2, 3});
     Problem problem{.heads = {kv_heads * pick({1, 4, 6, 8}), kv_heads, pick({64, 128, 256})},

@@ -18,8 +18,8 @@ struct CudnnForm {
   int64_t first_key = 0;  ///< The keys before this one are outside every query's window, and are left out.
   bool causal = false;
   int64_t window = 0;
-  bool writes_maxima =
-      false;  ///< With FP8: the largest weight and output, which training needs and we don't.
+  /// With FP8: the largest weight and output, which training needs and we don't.
+  bool writes_maxima = false;
 };
 
 /// For equal lengths and a contiguous cache.
