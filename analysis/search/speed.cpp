@@ -13,6 +13,8 @@ namespace {
 const double kLeastStep = std::log(kSpeedCliffRatio);
 /// A gap is halved from half of a cliff on: across a wide gap, the trend is known only roughly.
 const double kSuspectStep = kLeastStep / 2;
+/// From here on, a gap is not dismissed on single attempts.
+const double kDoubtfulStep = kSuspectStep / 3;
 constexpr double kLeastTrendWidth = 0.35;  ///< A slope is taken over at least a 1.4-fold range of values.
 constexpr double kSteepestTrend = 4;
 constexpr std::size_t kFewestAttempts = 3;
@@ -25,9 +27,12 @@ struct Timed {
   std::size_t attempts = 0;
 };
 
-/// The median, and of two the faster: a disturbance only ever slows a run.
+/// The attempt a third of the way up, which is the fastest of up to three: a disturbance only ever slows a
+/// run, and on a shared GPU it may slow most of them.
 double typical_log(std::span<const double> logs) {
-  return logs.size() == 2 ? std::min(logs[0], logs[1]) : median({logs.begin(), logs.end()});
+  std::vector<double> sorted(logs.begin(), logs.end());
+  std::ranges::sort(sorted);
+  return sorted[(sorted.size() - 1) / 3];
 }
 
 /// From one timed value to the next.
@@ -111,6 +116,26 @@ void judge_neighbours(const Gap& gap, double step, SpeedJudge::Reading& reading,
   }
 }
 
+/// A second attempt, and a third if the first two disagree.
+bool needs_another_attempt(const Timed& timed) {
+  const auto [fastest, slowest] = std::ranges::minmax(timed.logs);
+  return timed.attempts < (slowest - fastest > kDoubtfulStep ? kFewestAttempts : 2);
+}
+
+/// Slow attempts on both sides of a step spread it over three gaps, none of which is then suspect. So the
+/// values that a doubtful gap is judged by are timed again: its own ends, and those of the gaps beside it.
+void repeat_around_doubts(std::span<const Gap> gaps, std::span<const Surprise> surprises,
+                          std::set<int64_t>& wanted) {
+  for (std::size_t i = 0; i < gaps.size(); ++i) {
+    if (gaps[i].is_closed || std::abs(surprises[i].likely) < kDoubtfulStep) continue;
+    for (std::size_t near = i > 0 ? i - 1 : 0; near <= i + 1 && near < gaps.size(); ++near) {
+      for (const Timed& end : {gaps[near].below, gaps[near].above}) {
+        if (needs_another_attempt(end)) wanted.insert(end.value);
+      }
+    }
+  }
+}
+
 /// `gaps` follow each other with no failure between them.
 void read_stretch(std::span<const Gap> gaps, const SearchRange& range, SpeedJudge::Reading& reading,
                   std::set<int64_t>& wanted) {
@@ -134,6 +159,7 @@ void read_stretch(std::span<const Gap> gaps, const SearchRange& range, SpeedJudg
       }
     }
   }
+  if (wanted.empty()) repeat_around_doubts(gaps, surprises, wanted);
 }
 
 /// The deepest fall from one value to any larger one, where it is not just a cliff over again.

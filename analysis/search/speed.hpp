@@ -5,7 +5,8 @@
 // Everything is in logarithms of value and time, where any power law is a straight line and noise is
 // relative. Across each gap between two timed values, the rise is compared with the trend on the gap's two
 // sides. A gap that rises or falls too much is halved until its ends are neighbours, which are then timed
-// again until the step is clear of the noise.
+// again until the step is clear of the noise. A gap that is only a little off is timed again before it is
+// dismissed.
 
 #include <vector>
 
@@ -36,7 +37,7 @@ class SpeedJudge {
 
   [[nodiscard]] Reading read(const SearchRange& range, const Trials& trials) const;
 
-  /// The median of a value's attempts, if any was timed.
+  /// A low quantile of a value's attempts, if any was timed.
   [[nodiscard]] std::optional<double> seconds_at(int64_t value) const;
 
  private:

@@ -20,20 +20,25 @@ constexpr int kCases = 250;
 
 void print_speed_rates(int64_t trials, std::mt19937& random) {
   std::cout << fmt::format("Searches that were exactly right, of {}, and the runs that one took:\n\n", trials)
-            << "| The time is | Noise 1% | 2% | 3% | Runs |\n|---|--:|--:|--:|--:|\n";
+            << "| The time is | Noise 1% | 2% | 3% | Runs | Shared GPU | Runs |\n"
+            << "|---|--:|--:|--:|--:|--:|--:|\n";
   for (const SpeedShape& shape : kSpeedShapes) {
     std::cout << "| " << shape.name << " |";
-    int64_t attempts = 0;
-    for (const double noise : {0.01, 0.02, 0.03}) {
-      int64_t right = 0;
-      for (int64_t trial = 0; trial < trials; ++trial) {
-        const SpeedOutcome outcome = search_shape(shape, noise, random);
-        right += outcome.is_right ? 1 : 0;
-        attempts += outcome.attempts;
+    for (const bool shares_gpu : {false, true}) {
+      const std::vector<double> noises = shares_gpu ? std::vector{0.01} : std::vector{0.01, 0.02, 0.03};
+      int64_t attempts = 0;
+      for (const double noise : noises) {
+        int64_t right = 0;
+        for (int64_t trial = 0; trial < trials; ++trial) {
+          const SpeedOutcome outcome = search_shape(shape, noise, random, shares_gpu);
+          right += outcome.is_right ? 1 : 0;
+          attempts += outcome.attempts;
+        }
+        std::cout << fmt::format(" {} |", right);
       }
-      std::cout << fmt::format(" {} |", right);
+      std::cout << fmt::format(" {} |", attempts / (std::ssize(noises) * trials));
     }
-    std::cout << fmt::format(" {} |\n", attempts / (3 * trials));
+    std::cout << '\n';
   }
 }
 

@@ -35,14 +35,17 @@ struct SpeedOutcome {
   int64_t attempts = 0;
 };
 
-/// Each attempt has normal noise of `noise`, and one in thirty is slower by 20% to 100%.
-inline SpeedOutcome search_shape(const SpeedShape& shape, double noise, std::mt19937& random) {
+/// Each attempt has normal noise of `noise`, and one in thirty is slower by 20% to 100%. On a shared GPU,
+/// every other attempt is also slower by up to 18%.
+inline SpeedOutcome search_shape(const SpeedShape& shape, double noise, std::mt19937& random,
+                                 bool shares_gpu = false) {
   SpeedOutcome outcome;
   const auto probe = [&](std::span<const int64_t> values) {
     std::vector<Trial> trials;
     for (const int64_t value : values) {
       double factor = std::exp(std::normal_distribution(0.0, noise)(random));
       if (random() % 30 == 0) factor *= std::uniform_real_distribution(1.2, 2.0)(random);
+      if (shares_gpu && random() % 2 == 0) factor *= std::uniform_real_distribution(1.0, 1.18)(random);
       const double seconds = 1e-6 * factor * shape.microseconds(static_cast<double>(value));
       trials.push_back({Row{.timing = Timing{.seconds = seconds}}});
     }

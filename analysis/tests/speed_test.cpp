@@ -33,6 +33,31 @@ TEST(Speed, FindsEachStepExactlyAndNoneOnSmoothCurvesFiveTimesOfFive) {
   }
 }
 
+// The slowdowns are those of a search on an H200 that ten searches shared. Each lasts for one attempt.
+TEST(Speed, SlowTrialsOnBothSidesDoNotHideAStep) {
+  std::multimap<int64_t, double> slowdowns{{256, 1.16}, {512, 1.115}, {512, 1.115},
+                                           {768, 1.15}, {1024, 1.05}, {1024, 1.05}};
+  const auto probe = [&](std::span<const int64_t> values) {
+    return collect(values, [&](int64_t n) {
+      const auto slow = slowdowns.extract(n);
+      const double microseconds = (20 + static_cast<double>(n)) * (n > 300 ? 1.4 : 1);
+      return Trial{timed_row("", microseconds * (slow ? slow.mapped() : 1))};
+    });
+  };
+  const Search found = search({"n", 1, 1024}, probe, {.judges_speed = true});
+  EXPECT_EQ(collect(found.cliffs, &Cliff::below), std::vector<int64_t>{300});
+}
+
+TEST(Speed, IsRightNinetyNineTimesOfAHundredOnASharedGpu) {
+  constexpr int kSearches = 300;
+  std::mt19937 random(1);
+  for (const SpeedShape& shape : kSpeedShapes) {
+    int wrong = 0;
+    for (int i = 0; i < kSearches; ++i) wrong += search_shape(shape, 0.003, random, true).is_right ? 0 : 1;
+    EXPECT_LE(wrong, kSearches / 100) << shape.name;
+  }
+}
+
 TEST(Speed, NamesTheWaveTheKernelOrTheCacheBehindAStep) {
   const auto reason_for = [](const std::function<void(int64_t, Row&)>& change) {
     const Search found = explained_search({"n", 1, 200}, [&](int64_t n) {
