@@ -286,6 +286,23 @@ TEST(Prediction, ASmallTensorThatPinsALargeSegmentBringsTheEdgeCloser) {
   EXPECT_NEAR(static_cast<double>(forecast_with(1).last_safe), 32'742, 2);
 }
 
+// Taken at its block's size, the tensor of keys would seem to grow with the square, outgrow the room beside
+// the weights, and pin a segment of scores.
+TEST(Prediction, PaddingInTheLargestRunIsNotScaledUp) {
+  Trials trials;
+  for (const int64_t n : prediction_values(SearchRange("n", 1, 8192))) {
+    const int64_t scores = 80 * n * n;
+    const int64_t keys = 160 * n + (n == 8192 ? kMiB : 0);
+    Row& row = trials[n].row = {.launches = std::vector<LaunchRecord>{},
+                                .counters = {{"tensor_peak_bytes", 2 * kMiB + keys + scores},
+                                             {"reserved_peak_bytes", 20 * kMiB + scores}}};
+    row.explanation.tensor_trace = {{2 * kMiB, 3}, {scores, 1, 2}, {keys, 2}, {scores, 1}};
+  }
+  const Forecast forecast = predict("n", trials, kCard).forecasts.at(0);
+  EXPECT_TRUE(holds(forecast.reason, "replaying"));
+  EXPECT_NEAR(static_cast<double>(forecast.last_safe), 32'763, 1);
+}
+
 TEST(Prediction, KnowsTheLimitsOfCooperativeGridsAndClusters) {
   Trials trials;
   for (const int64_t n : {2, 4, 6, 8}) {
