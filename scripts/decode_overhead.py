@@ -11,10 +11,11 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 PROCESSES_A_SIDE = 3
-TURNS = 6
+TURNS = 4
 PROMPT_TOKENS = 128
 NEW_TOKENS = 34
 
@@ -47,10 +48,13 @@ def generate_on_request() -> None:
         print(*(1000 * (end - start) for start, end in pairwise(starts[1:])), flush=True)
 
 
-def take_turn(process: "subprocess.Popen[str]") -> list[float]:
+def start_turn(process: "subprocess.Popen[str]") -> None:
     assert process.stdin
-    assert process.stdout
     print(file=process.stdin, flush=True)
+
+
+def finish_turn(process: "subprocess.Popen[str]") -> list[float]:
+    assert process.stdout
     steps_ms = [float(word) for word in process.stdout.readline().split()]
     if not steps_ms:
         sys.exit(f"{process.args!r} ended early")
@@ -65,14 +69,19 @@ def compare(headroom: str) -> None:
         for _ in range(PROCESSES_A_SIDE)
         for side, command in commands.items()
     ]
+    # The first generation loads the kernels. It is not timed, so all the processes make it at once.
     for _, process in processes:
-        take_turn(process)  # The first one loads the kernels.
+        start_turn(process)
+    for _, process in processes:
+        finish_turn(process)
     steps_ms: dict[str, list[float]] = {side: [] for side in commands}
     for _ in range(TURNS):
         for side, process in processes:
-            steps_ms[side] += take_turn(process)
+            start_turn(process)
+            steps_ms[side] += finish_turn(process)
+    with ThreadPoolExecutor(len(processes)) as pool:
+        pool.map(subprocess.Popen.communicate, [process for _, process in processes])
     for _, process in processes:
-        process.communicate()
         if process.returncode != 0:
             sys.exit(f"{process.args!r} exited with code {process.returncode}")
 
