@@ -135,7 +135,8 @@ TEST_F(Injected, ThePeakFollowsResetsArraysAndVirtualMemory) {
 
 TEST_F(Injected, TheDriversOwnMemoryIsMeasuredAndGivenItsCause) {
   const Row plain = mistake("launch");
-  if (!plain.held_peak_bytes) GTEST_SKIP() << joined(plain.notes);
+  if (holds(joined(plain.notes), "NVML is missing")) GTEST_SKIP() << joined(plain.notes);
+  EXPECT_TRUE(plain.held_peak_bytes);
   EXPECT_LT(plain.held_peak_bytes, 16 * kMiB);
   for (const auto& [name, cause] : {std::pair{"stack", "thread stacks"},
                                     {"pool", "memory that a pool keeps"},
