@@ -21,8 +21,10 @@ check() {
   return $code
 }
 
-check memcheck kernels_gpu_test 'Small.*' &
+check memcheck kernels_gpu_test 'Small.*:ThinProjection.*' &
 jobs=($!)
+check racecheck kernels_gpu_test 'ThinProjection.*' &
+jobs+=($!)
 # Racecheck is far slower, and does its work on one core of the host, so each test gets a process.
 for name in $("$build/tests/kernels_gpu_test" --gtest_list_tests --gtest_filter='Small.*' | grep '^  '); do
   check racecheck kernels_gpu_test "Small.$name" &
@@ -32,7 +34,7 @@ status=0
 for job in "${jobs[@]}"; do wait "$job" || status=1; done
 
 if [[ $* == --all ]]; then
-  check memcheck kernels_gpu_test '-Small.*:*Large.*' || status=1
+  check memcheck kernels_gpu_test '-Small.*:ThinProjection.*:*Large.*' || status=1
   check memcheck measure_gpu_test 'Serving.*' || status=1
   for tests in 'Decode.BeamsFollow*' 'Decode.AnyGroup*:Decode.EachReduction*:Decode.SplitsPast*:Decode.SeesTables*' \
     'Decode.AnFp8*' 'Fmha.OneToken*:Skip.ALarger*' 'Latent.EveryReduction:Sparse.DecodeWithBeams'; do

@@ -1,13 +1,13 @@
 // A step's weights should stream from memory without a pause, even from one kernel to the next.
 //
 // Work      A tile is 16 rows of the weights, which are the A operand of mma.sync; the input's rows, up to 8,
-//           are its B. In a gated layer a tile is 8 gates and their 8 ups. The tiles are dealt to at most one
-//           block for each SM.
+//           are its B. In a gated layer a tile is 8 gates and their 8 ups. The tiles are dealt to two blocks
+//           for each SM, or to one where the input is too large for that.
 // Warps     A slab is 512 columns of a tile, 64 for each warp. A warp copies its own part of each slab into a
 //           ring, so the warps meet only to add up a finished tile.
 // Memory    The ring, and the whole input, which each block normalises for itself.
-// Overlap   Two blocks fit on an SM. A block lets the next kernel start as its own copies run out, and that
-//           one fills its ring before it waits, which keeps the memory busy until it can read its input.
+// Overlap   A block lets the next kernel start as its own copies run out. A block that takes its place fills
+//           its ring before it waits, which keeps the memory busy until it can read its input.
 
 #include "kernels/device/async_copy.cuh"
 #include "kernels/device/dependent_launch.cuh"
@@ -290,8 +290,11 @@ void project_thin(const Linear& linear, const GpuLimits& gpu, cudaStream_t strea
                                {"model_project<fp16>", model_project<fp16>}};
   const Projection& shape = linear.shape;
   const int64_t tiles = ceil_div<int64_t>(shape.outputs, outputs_of_tile(linear.is_gated));
-  // The fewest blocks that need no more rounds of tiles than one for every SM would.
-  const int64_t blocks = ceil_div(tiles, ceil_div<int64_t>(tiles, gpu.sm_count));
+  const int64_t block_bytes = shared_bytes(shape, linear.gain != nullptr);
+  const int64_t places =
+      gpu.sm_count * (2 * (block_bytes + kReservedSharedBytes) <= gpu.shared_per_sm_bytes ? 2 : 1);
+  // The fewest blocks that need no more rounds of tiles than one for every place would.
+  const int64_t blocks = ceil_div(tiles, ceil_div(tiles, places));
   const ThinParams params{
       .input = static_cast<const Octet*>(linear.input),
       .gain = static_cast<const Octet*>(linear.gain),
@@ -312,7 +315,7 @@ void project_thin(const Linear& linear, const GpuLimits& gpu, cudaStream_t strea
   check(cudaFuncSetAttribute(kernel.address, cudaFuncAttributePreferredSharedMemoryCarveout,
                              cudaSharedmemCarveoutMaxShared),
         "asking for shared memory");
-  Step step = launch_step(kernel.name, blocks, kThreads, shared_bytes(shape, linear.gain != nullptr));
+  Step step = launch_step(kernel.name, blocks, kThreads, block_bytes);
   step.starts_early = true;
   launch(step, kernels, &params, stream);
 }
