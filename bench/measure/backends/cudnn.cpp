@@ -149,8 +149,9 @@ std::string add_engines(const Problem& problem, const CudnnForm& form, cudnnHand
     for (int64_t index = 0; status.is_good() && index < graph->get_execution_plan_count(); ++index) {
       std::string name;
       if (graph->get_plan_name_at_index(index, name).is_good() && !names.insert(name).second) continue;
-      if (graph->build_plan_at_index(index).is_good())
-        engines.push_back({graph, index, form.first_key, heuristic});
+      if (graph->build_plan_at_index(index).is_bad()) continue;
+      engines.push_back({graph, index, form.first_key, heuristic});
+      if (form.has_one_engine) return "";
     }
     if (reason.empty()) reason = status.get_message();
   }

@@ -17,9 +17,10 @@ std::vector<CudnnForm> cudnn_forms(const Problem& problem) {
                           .causal = needs_mask,
                           .window = needs_mask && problem.window < keys ? problem.window : 0};
   if (problem.fp8_inputs) {
-    CudnnForm with_maxima = grouped;
-    with_maxima.writes_maxima = true;
-    return {grouped, with_maxima};
+    std::vector forms{grouped, grouped};
+    forms.back().writes_maxima = true;
+    for (CudnnForm& form : forms) form.has_one_engine = problem.key_size() > 128;
+    return forms;
   }
   const int64_t group = problem.heads.group();
   if (queries > 1 || group == 1 || problem.scores.sinks) return {grouped};

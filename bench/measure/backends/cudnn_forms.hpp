@@ -20,6 +20,8 @@ struct CudnnForm {
   int64_t window = 0;
   /// With FP8: the largest weight and output, which training needs and we don't.
   bool writes_maxima = false;
+  /// On Hopper, the FP8 engines for heads over 128 fault, except the one that cuDNN itself would choose.
+  bool has_one_engine = false;
 };
 
 /// For equal lengths and a contiguous cache.
