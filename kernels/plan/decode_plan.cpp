@@ -152,6 +152,15 @@ Step split_step(const DecodePlan& plan) {
   return step;
 }
 
+/// The schedule of a plan whose requests are listed, but may all have the same number of tiles.
+DecodeSchedule as_fixed(const DecodePlan& plan) {
+  DecodeSchedule schedule = plan.geometry.schedule;
+  const std::vector<int32_t>& before = plan.tiles_before;
+  const auto differs = [&](int32_t first, int32_t next) { return next > first && next - first != before[1]; };
+  if (std::ranges::adjacent_find(before, differs) == before.end()) schedule.tiles_per_unit = before[1];
+  return schedule;
+}
+
 struct SplitOptions {
   Phase phase = Phase::decode;
   bool combine_alone = false;
@@ -260,7 +269,9 @@ std::vector<int32_t> open_schedule(const DecodePlan& plan, const Problem& proble
   table.resize(planned.batch + 1, table.empty() ? 0 : table.back());
   const int total_tiles = table.back() * planned.units_per_request;
   const auto short_tiles = static_cast<int>(total_tiles * shares.short_part);
-  const int long_shares = std::min({shares.long_shares, planned.shares, total_tiles - short_tiles});
+  int long_shares = std::min({shares.long_shares, planned.shares, total_tiles - short_tiles});
+  if (short_tiles == 0 && long_shares > 0)
+    long_shares = choose_shares(as_fixed(now), plan.kernel, long_shares);
   const int short_shares = std::min({shares.short_shares, planned.shares - long_shares, short_tiles});
   const int long_tiles = short_shares > 0 ? total_tiles - short_tiles : total_tiles;
   table.insert(table.end(), {long_tiles, long_shares, total_tiles - long_tiles, short_shares});

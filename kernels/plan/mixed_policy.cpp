@@ -16,7 +16,7 @@ constexpr int kFewRounds = 4;
 
 /// With less to read for each place, one wave of decode's blocks is soonest done.
 constexpr double kFewBytesPerPlace = 1.2e6;
-constexpr double kShortPart = 0.45;
+constexpr double kShortPart = 0.35;
 
 }  // namespace
 
@@ -36,7 +36,7 @@ int prefill_clusters(const MixedWork& work, int claims, int clusters) {
 OpenShares decode_shares(double decode_bytes, bool is_beside_prefill, int sm_count) {
   const int places = 2 * sm_count;
   if (!is_beside_prefill || decode_bytes < kFewBytesPerPlace * places) return {places};
-  return {ceil_div(3 * places, 4), 2 * places, kShortPart};
+  return {ceil_div(3 * places, 4), 3 * places / 2, kShortPart};
 }
 
 }  // namespace headroom

@@ -27,9 +27,18 @@ int count_places(const DecodeGeometry& geometry, const DecodeConfig& kernel, con
          static_cast<int>(std::clamp<int64_t>(gpu.shared_per_sm_bytes / block_bytes, 1, most_blocks));
 }
 
-int choose_shares(const DecodeGeometry& geometry, const DecodeConfig& kernel, const GpuLimits& gpu) {
-  const DecodeSchedule& schedule = geometry.schedule;
-  const int places = count_places(geometry, kernel, gpu);
+/// Of any one unit.
+int64_t most_pieces(const DecodePlan& plan, int shares) {
+  const DecodeSchedule& schedule = plan.geometry.schedule;
+  int64_t most_tiles = schedule.tiles_per_unit;
+  for (std::size_t i = 1; i < plan.tiles_before.size(); ++i)
+    most_tiles = std::max<int64_t>(most_tiles, plan.tiles_before[i] - plan.tiles_before[i - 1]);
+  return ceil_div<int64_t>(most_tiles * shares, schedule.total_tiles);
+}
+
+}  // namespace
+
+int choose_shares(const DecodeSchedule& schedule, const DecodeConfig& kernel, int places) {
   const int units = schedule.units();
   // Shares that keep to the units' edges spare each block a second piece, and often the merge. That is worth
   // a few idle places, and more in a short call with no merge. In a long one, blocks that start early crowd
@@ -56,17 +65,6 @@ int choose_shares(const DecodeGeometry& geometry, const DecodeConfig& kernel, co
   return std::min(places, schedule.total_tiles);
 }
 
-/// Of any one unit.
-int64_t most_pieces(const DecodePlan& plan, int shares) {
-  const DecodeSchedule& schedule = plan.geometry.schedule;
-  int64_t most_tiles = schedule.tiles_per_unit;
-  for (std::size_t i = 1; i < plan.tiles_before.size(); ++i)
-    most_tiles = std::max<int64_t>(most_tiles, plan.tiles_before[i] - plan.tiles_before[i - 1]);
-  return ceil_div<int64_t>(most_tiles * shares, schedule.total_tiles);
-}
-
-}  // namespace
-
 Split open_split(const DecodePlan& plan, Reduce reduce, const OpenShares& open) {
   const int shares = open.long_shares + open.short_shares;
   const int64_t merge_bytes = most_pieces(plan, shares) * plan.geometry.rows.rows_per_unit *
@@ -82,7 +80,8 @@ Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, R
   const DecodeSchedule& schedule = geometry.schedule;
   const int units = schedule.units();
   const bool alike = schedule.tiles_per_unit > 0;
-  Split split{.shares = choose_shares(geometry, kernel, gpu), .reduce = reduce};
+  Split split{.shares = choose_shares(schedule, kernel, count_places(geometry, kernel, gpu)),
+              .reduce = reduce};
   if (within_units) split.shares = units * std::max(split.shares / units, 1);
   split.splits_units = !alike || units % split.shares != 0;
   split.crosses_units = split.splits_units && (!alike || split.shares % units != 0);

@@ -12,6 +12,9 @@ struct Split {
   Reduce reduce = Reduce::streaming;
 };
 
+/// How many blocks share a schedule's tiles, on a GPU that works on `places` of them at once.
+int choose_shares(const DecodeSchedule& schedule, const DecodeConfig& kernel, int places);
+
 /// How many blocks share the tiles of `geometry.schedule`, and which reduction joins their pieces. With
 /// `within_units`, no share holds more than one piece.
 Split choose_split(const DecodeGeometry& geometry, const DecodeConfig& kernel, Reduce reduce,

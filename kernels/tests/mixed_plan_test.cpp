@@ -67,6 +67,18 @@ TEST(MixedPlans, AShortPromptDoesNotPadTheDecoders) {
   EXPECT_EQ(decode_tokens({1, 17, 300'000}), 1);
 }
 
+TEST(MixedPlans, SharesOfEqualDecodersKeepToTheirEdges) {
+  const auto shares = [](const std::vector<RequestRun>& requests) {
+    MixedPlan plan = mixed_plan_of(with_requests({.heads = {32, 8, 128}}, {{100, 1, 1024}}));
+    schedule_batch(plan, requests);
+    DecodeSchedule schedule = plan.decode->geometry.schedule;
+    schedule.tiles_before = plan.decode->tiles_before.data();
+    return schedule.shares_in_use();
+  };
+  EXPECT_EQ(shares({{64, 1, 256}}), 64 * 8 / 2);
+  EXPECT_EQ(shares({{63, 1, 256}, {1, 1, 1024}}), 2 * kMixedGpu.sm_count);
+}
+
 TEST(MixedPlans, ASharedPrefixIsStoredAndCountedOnce) {
   const Problem problem = with_requests({.heads = {32, 8, 128}, .prefix = 32'768}, {{64, 1, 33'024}});
   constexpr int64_t kBytes = int64_t{32'768 + 64 * 256} * 4096;
