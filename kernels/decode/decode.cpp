@@ -1,7 +1,5 @@
 #include "kernels/decode/decode.hpp"
 
-#include <limits>
-
 #include "kernels/decode/decode_params.hpp"
 #include "kernels/runtime/require_sinks.hpp"
 
@@ -35,8 +33,7 @@ void run_steps(const std::vector<Step>& steps, const DecodePlan& plan, const Att
   }
   params.page_tokens = tensors.kv.page_tokens;
   params.prefetch_tiles = plan.kernel.prefetch_tiles();
-  params.hides_old_keys =
-      params.window > 0 || params.chunks.start_of(std::numeric_limits<int>::max() / 2) > 0;
+  params.hides_old_keys = params.window > 0 || params.chunks.exist();
   if (plan.kernel.kind == DecodeKind::latent_hopper) {
     params.q_map = make_row_map(tensors.q, params.key_size, 1, LatentHopper::kBlockRows);
     if (params.box_tokens > 0)

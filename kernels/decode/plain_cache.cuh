@@ -8,6 +8,18 @@
 
 namespace headroom {
 
+/// How many channels of the keys a warp scores. Where all four warps share their keys, each takes only the
+/// channels of its output, since otherwise they would all read the whole of K from shared memory.
+template <DecodeConfig kConfig>
+inline constexpr int kScoredChannels = kConfig.channel_warps() == DecodeConfig::kWarps
+                                           ? kConfig.warp_channels()
+                                           : kConfig.head_size;
+
+template <DecodeConfig kConfig>
+__device__ int first_scored_channel() {
+  return kScoredChannels<kConfig> < kConfig.head_size ? WarpState<kConfig>::first_channel() : 0;
+}
+
 /// One warp's attention over its `kTokens` keys of a stage of 16-bit tokens.
 template <typename T, int kTokens, DecodeConfig kConfig>
 __device__ __forceinline__ void attend_plain(const DecodeParams& p,
@@ -15,13 +27,23 @@ __device__ __forceinline__ void attend_plain(const DecodeParams& p,
                                              const TileKeys& keys, uint32_t stage,
                                              WarpState<kConfig>& state) {
   constexpr int kHeadSize = kConfig.head_size;
-  const auto key_tile =
+  constexpr int kChannels = kScoredChannels<kConfig>;
+  const auto tokens =
       SharedTile<kHeadSize + kConfig.value_size>{stage}.from_row(state.token_warp() * kTokens);
-  const auto value_tile = key_tile.from_byte(2 * (kHeadSize + state.first_channel()));
+  const auto key_tile = tokens.from_byte(2 * first_scored_channel<kConfig>());
+  const auto value_tile = tokens.from_byte(2 * (kHeadSize + state.first_channel()));
   Accumulator<kTokens> scores[1];
-  score<T, kHeadSize>(
+  score<T, kChannels>(
       scores, [&](int, int j) { return state.query[j]; },
       [&](int i, int j) { return key_tile.read_b_rows(i, j); });
+  if constexpr (kChannels < kHeadSize) {
+    __syncwarp();  // A warp's scores overwrite its channels of the first keys, which no other warp reads.
+    state.add_over_warps(scores[0], [&](int warp, int block) -> float4& {
+      const int lane = lane_in_warp();
+      return shared_at<float4>(
+          tokens.from_byte(2 * kChannels * warp).address(2 * block + lane / 16, lane % 16));
+    });
+  }
   state.weigh_tile(p, unit, keys, scores[0]);
   accumulate<T>(state.output, scores, [&](int i, int j) { return value_tile.read_b_columns(i, j); });
 }
@@ -65,11 +87,12 @@ struct PlainFormat : FormatDefaults<kPlain>, TokenLoader<kPlain, 2 * kPlain.head
   __device__ __forceinline__ static void load_query(const DecodeParams& p, const uint16_t* const (&rows)[2],
                                                     WarpState<kPlain>& state) {
 #pragma unroll
-    for (int j = 0; j < kPlain.head_size / 16; ++j) {
+    for (int j = 0; j < kScoredChannels<kPlain> / 16; ++j) {
 #pragma unroll
       for (int i = 0; i < 4; ++i)
         state.query[j].x[i] =
-            query_pair(rows[i % 2], 16 * j + i / 2 * 8 + threadIdx.x % 4 * 2, p.key_size_in<kPlain>());
+            query_pair(rows[i % 2], first_scored_channel<kPlain>() + 16 * j + i / 2 * 8 + threadIdx.x % 4 * 2,
+                       p.key_size_in<kPlain>());
     }
   }
 };

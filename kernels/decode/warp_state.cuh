@@ -72,6 +72,24 @@ struct WarpState {
     output[0].clear();
   }
 
+  /// Where each warp has scored only its own channels. `place(warp, block)` is a float4 of shared memory for
+  /// this lane. Every warp adds in the same order, so their softmaxes agree bit for bit.
+  template <int kTokens, typename Place>
+  __device__ __forceinline__ static void add_over_warps(Accumulator<kTokens>& scores, Place place) {
+#pragma unroll
+    for (int block = 0; block < scores.kBlocks; ++block) {
+      const float(&x)[4] = scores.x[block];
+      place(warp(), block) = {x[0], x[1], x[2], x[3]};
+    }
+    __syncthreads();
+    scores.clear();
+#pragma unroll
+    for (int other = 0; other < DecodeConfig::kWarps; ++other) {
+#pragma unroll
+      for (int block = 0; block < scores.kBlocks; ++block) scores.add(block, place(other, block));
+    }
+  }
+
   /// Masks this warp's scores of a tile.
   template <int kTokens>
   __device__ __forceinline__ void hide_unseen(const DecodeParams& p, const UnitKeys& unit,

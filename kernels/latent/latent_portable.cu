@@ -69,7 +69,7 @@ struct LatentCache : PlainFormat<kLatent> {
         [&](int i, int j) {
           return j < kLatentSteps ? mine.read_b_rows(i, j) : entries.read_b_rows(i, rotary_step());
         });
-    add_over_warps(scores[0]);
+    state.add_over_warps(scores[0], partial_scores);
     state.weigh_tile(p, unit, unit.tile_keys(p, tile, kTokens), scores[0]);
     accumulate<T>(state.output, scores, [&](int i, int j) { return mine.read_b_columns(i, j); });
   }
@@ -96,24 +96,12 @@ struct LatentCache : PlainFormat<kLatent> {
   /// Which 16 channels of an entry are this warp's rotary ones.
   __device__ static int rotary_step() { return latent::kChannels / 16 + State::warp(); }
 
-  /// Every warp adds in the same order, so their softmaxes agree bit for bit.
-  __device__ __forceinline__ static void add_over_warps(Accumulator<kTokens>& scores) {
+  /// They end the block's shared memory.
+  __device__ __forceinline__ static float4& partial_scores(int warp, int block) {
     using Partials = float4[DecodeConfig::kWarps][Accumulator<kTokens>::kBlocks][kWarpThreads];
     constexpr int kOffset = kLatent.shared_bytes() - sizeof(Partials);
     extern __shared__ __align__(128) std::byte shared[];
-    Partials& partials = *reinterpret_cast<Partials*>(shared + kOffset);
-#pragma unroll
-    for (int block = 0; block < scores.kBlocks; ++block) {
-      const float(&x)[4] = scores.x[block];
-      partials[State::warp()][block][lane_in_warp()] = {x[0], x[1], x[2], x[3]};
-    }
-    __syncthreads();
-    scores.clear();
-#pragma unroll
-    for (const auto& warp : partials) {
-#pragma unroll
-      for (int block = 0; block < scores.kBlocks; ++block) scores.add(block, warp[block][lane_in_warp()]);
-    }
+    return (*reinterpret_cast<Partials*>(shared + kOffset))[warp][block][lane_in_warp()];
   }
 };
 

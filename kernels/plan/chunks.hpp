@@ -13,6 +13,8 @@ class Chunks {
  public:
   constexpr explicit Chunks(int64_t tokens = 0) : tokens_(tokens > 0 ? static_cast<int>(tokens) : kEndless) {}
 
+  [[nodiscard]] constexpr bool exist() const { return tokens_ != kEndless; }
+
   /// The first token of the chunk that holds `position`.
   [[nodiscard]] constexpr int start_of(int position) const {
     return std::max(position, 0) / tokens_ * tokens_;

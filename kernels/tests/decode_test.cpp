@@ -56,10 +56,10 @@ TEST_F(Decode, LengthsOnBothSidesOfEveryTileAndPageEdge) {
 TEST_F(Decode, RequestsThatAreAlikeAtEverySizeOfCluster) {
   std::mt19937 random(9);
   const auto pick = picker(random);
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < 100; ++trial) {
     const int64_t kv_heads = pick({1, 2, 3});
     const int64_t mask = pick({0, 0, 1, 2});
-    Problem problem{.heads = {kv_heads * pick({1, 3, 4, 8}), kv_heads, pick({64, 128, 256})},
+    Problem problem{.heads = {kv_heads * pick({1, 3, 4, 8}), kv_heads, pick({64, 128, 192, 256, 512})},
                     .dtype = static_cast<DType>(pick({0, 1})),
                     .batch = pick({1, 1, 2, 5, 9, 20, 40, 130}),
                     .context = pick({2, 65, 129, 300, 700, 1025, 2500, 9000}),
@@ -70,6 +70,7 @@ TEST_F(Decode, RequestsThatAreAlikeAtEverySizeOfCluster) {
                     .scores = {.softcap = static_cast<float>(pick({0, 0, 5})), .sinks = pick({0, 1}) == 1},
                     .chunked = mask == 2 ? pick({100, 512}) : 0,
                     .lse = pick({0, 1}) == 1};
+    if (problem.heads.size == 192) problem.value_channels = 128;
     expect_decodes(problem);
 
     // The same plan serves any shorter lengths.

@@ -73,9 +73,11 @@ __global__ __launch_bounds__(kDecodeThreads,
 
   for (int token = first_token; token < unit.length; token += Loader::stride()) {
     if (token + kConfig.overlap_tiles() * Loader::stride() >= unit.length) let_next_kernel_start();
-    wait_for_copies<kStages - 2>();
+    // A second barrier lets the refill start before the next tile has landed, so the whole ring is in flight.
     __syncthreads();
     loader.load_next(p, shared_address(stage_at(stage)));
+    wait_for_copies<kStages - 1>();
+    __syncthreads();
     stage = stage + 1 == kStages ? 0 : stage + 1;
     attend_plain<T, kConfig.warp_tokens()>(p, unit, {token, unit.length, 0, true},
                                            shared_address(stage_at(stage)), state);
