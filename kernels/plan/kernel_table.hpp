@@ -273,13 +273,15 @@ struct FmhaConfig {
     return pads(skips) ? own.holds(asked) : own == asked && (can_skip() || !skips);
   }
 
-  /// Whether there is room for the output to leave through shared memory, a line of each row at a time.
-  [[nodiscard]] constexpr bool stages_output() const {
-    return path == Path::hopper && (fp8 || value_size <= 128);
+  /// The lines of shared memory that each row has for its output. Where there is room, the output leaves
+  /// through one. FP8 also carries a whole row there.
+  [[nodiscard]] constexpr int staging_lines() const {
+    if (fp8) return value_size * int{kElementBytes} / kLineBytes;
+    return path == Path::hopper && value_size <= 128 ? 1 : 0;
   }
 
   [[nodiscard]] constexpr int buffer_bytes() const {
-    const int staging_bytes = stages_output() ? tile_rows * kLineBytes : 0;
+    const int staging_bytes = tile_rows * staging_lines() * kLineBytes;
     if (fp8) {
       return (query_stages * tile_rows + stages * tile_tokens) * head_size +
              stages * (value_size + kSumColumns) * kLineBytes + staging_bytes;
@@ -321,7 +323,7 @@ inline constexpr auto kFmhaKernels = std::to_array<FmhaConfig>({
 
 inline constexpr auto kFp8FmhaKernels = std::to_array<FmhaConfig>({
     {Path::hopper, 128, 192, 96, 16, 4, 2, 128, false, true},
-    {Path::hopper, 256, 128, 96, 12, 2, 2, 256, false, true},
+    {Path::hopper, 256, 128, 96, 12, 2, 1, 256, false, true},
 });
 
 /// Null if there is none.

@@ -190,6 +190,31 @@ TEST_F(FmhaFp8, ALongPromptWithAnOddGroup) {
   expect_both_sizes_prefill(whole_prompts({.heads = {3, 1}, .layout = Layout::packed}, {12'400, 129}));
 }
 
+// Values of one sign make a sum that grows, and an FP8 product drops the small terms of a large sum.
+TEST_F(FmhaFp8, ALongRowOfPositiveValuesDoesNotShrink) {
+  if (gpu().sm != kHopperSm) GTEST_SKIP() << "FP8 prefill needs Hopper";
+  constexpr int kKeys = 200'000;
+  for (const int64_t head_size : {128, 256}) {
+    Problem problem{.heads = {2, 1, head_size}, .context = kKeys, .q_len = 300, .layout = Layout::contiguous};
+    problem.fp8_inputs = true;
+    const auto plan = std::get<FmhaPlan>(plan_fmha(problem, gpu()));
+    const Stream stream;
+    const BatchTables tables(problem, Phase::prefill);
+    const SeededTensors tensors(tables, {.seed = 7}, stream);
+    stream.synchronize();
+    std::vector<uint8_t> codes(kKeys * head_size);
+    ASSERT_EQ(cudaMemcpy(codes.data(), tensors.view().kv.v, codes.size(), cudaMemcpyDefault), cudaSuccess);
+    for (uint8_t& code : codes) code &= 0x7f;
+    ASSERT_EQ(cudaMemcpyAsync(tensors.view().kv.v, codes.data(), codes.size(), cudaMemcpyDefault, stream),
+              cudaSuccess);
+
+    const GuardedWorkspace workspace(plan.workspace, stream);
+    prepare_plan(plan, tensors.view(), workspace.view(), stream);
+    run_plan(plan, tensors.view(), workspace.view(), stream);
+    EXPECT_EQ(Reference(tensors, stream).check(tensors, stream).failure, std::nullopt) << head_size;
+  }
+}
+
 TEST_F(Fmha, AnyOtherHeadSizeFallsBack) {
   for (const int64_t head_size : {1, 100, 520}) {
     expect_prefills(whole_prompts({.heads = {4, 2, head_size}, .layout = Layout::packed}, {5, 99}));

@@ -81,6 +81,8 @@ TEST_F(Small, Decode) {
 TEST_F(Small, DecodeOfRequestsThatAreAlike) {
   expect_decodes({.heads = {4, 1, 128}, .context = 500}, 8);  // In one cluster.
   expect_decodes({.heads = {4, 1, 128}, .context = 1500}, 3);
+  expect_decodes({.heads = {2, 1, 192}, .context = 400, .value_channels = 128}, 2);
+  expect_decodes({.heads = {2, 1, 512}, .context = 200}, 2);
 }
 
 TEST_F(Small, DecodeWithSkipSoftmax) {
@@ -101,6 +103,11 @@ TEST_F(Small, FmhaInFp8) {
   if (gpu().sm != kHopperSm) GTEST_SKIP() << "FP8 prefill needs Hopper";
   for (const int64_t head_size : {128, 256})
     expect_prefills(with_lengths({.heads = {2, 1, head_size}, .q_len = 140, .fp8_inputs = true}, {300, 20}));
+}
+
+TEST_F(Small, FmhaInFp8WithACarriedOutput) {
+  if (gpu().sm != kHopperSm) GTEST_SKIP() << "FP8 prefill needs Hopper";
+  expect_prefills({.heads = {2, 1, 128}, .context = 3200, .q_len = 16, .fp8_inputs = true});
 }
 
 TEST_F(Small, FmhaWithSkipSoftmax) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/device/skip_test.cuh"
+#include "kernels/fmha/hopper/carried_output.cuh"
 #include "kernels/fmha/hopper/running_rows.cuh"
 #include "kernels/fmha/hopper/storage.cuh"
 
@@ -18,6 +19,7 @@ class Consumer {
   using Span = typename Item::Span;
   using Rows = RunningRows<T, kConfig>;
   using Scores = typename Rows::Scores;
+  using Carried = CarriedOutput<Rows::kChannels>;
   static constexpr int kRows = FmhaConfig::kWarpgroupRows;
 
  public:
@@ -61,9 +63,13 @@ class Consumer {
 
   template <Tile kTile>
   __device__ __forceinline__ void run_inner(const Item& item, int& tile, const Span& own) {
-    for (const int end = uniform(min(own.end_unmasked, own.last)); tile < end; ++tile)
-      next_step<kTile>(item, tile, own);
+    int end = uniform(min(own.end_unmasked, own.last));
+    if constexpr (kIsFp8<T>) end = min(end, next_carry(tile));
+    for (; tile < end; ++tile) next_step<kTile>(item, tile, own);
   }
+
+  /// In FP8: the first tile from this one on at which the output is carried.
+  __device__ static int next_carry(int tile) { return tile | (Carried::kEveryTiles - 1); }
 
   template <Tile kTile>
   __device__ __forceinline__ void next_step(const Item& item, int tile, const Span& own) {
@@ -135,8 +141,11 @@ class Consumer {
         rows_.weigh(scores, scale);
       }
     }
-    // An FP8 product keeps too few bits for a long sum of positive terms.
-    if constexpr (kIsFp8<T>) rows_.collect_sums();
+    if constexpr (kIsFp8<T>) {  // Its products keep too few bits for a long sum.
+      rows_.collect_sums();
+      if (kTile == Tile::any && tile == next_carry(tile))
+        carried_.take(rows_.output, rows_.softmax, staging().base);
+    }
     ++tiles_;
   }
 
@@ -235,12 +244,12 @@ class Consumer {
   __device__ __forceinline__ void store_output() {
     const Item& item = shared_.items[shared_.item_ring.stage(items_ - 1)];
     rows_.collect_sums();
+    if constexpr (kIsFp8<T>) carried_.give_back(rows_.output, rows_.softmax, staging().base);
     RowFactors factors = item.finish_softmax(p_, rows_.softmax, first_row());
     if constexpr (kIsFp8<T>) factors = {factors.x[0] * item.value_scale, factors.x[1] * item.value_scale};
     using Output = std::conditional_t<kIsFp8<T>, bf16, T>;
-    if constexpr (kConfig.stages_output()) {
-      item.template store_through<Output>(shared_.staging.panel(0).from_row(first_row()), p_, rows_.output,
-                                          factors, first_row());
+    if constexpr (kConfig.staging_lines() > 0) {
+      item.template store_through<Output>(staging(), p_, rows_.output, factors, first_row());
     } else {
       item.template store<Output>(p_, rows_.output, factors, first_row(),
                                   shared_.part() * Storage::kValueChannels);
@@ -248,10 +257,19 @@ class Consumer {
     shared_.release_item(items_ - 1);
   }
 
-  // The consumers take turns to issue their products, so one's softmax runs under another's.
-  __device__ void await_turn() const { NamedBarrier<2 * kWarpgroupThreads>{1 + number_}.sync(); }
+  /// This warp's own lines.
+  __device__ SharedTile<64> staging() const {
+    return shared_.staging.panel(0).from_row(first_row() * kConfig.staging_lines());
+  }
+
+  // The consumers take turns to issue their products, so one's softmax runs under another's. FP8's
+  // products are too short for that to pay.
+  __device__ void await_turn() const {
+    if constexpr (!kIsFp8<T>) NamedBarrier<2 * kWarpgroupThreads>{1 + number_}.sync();
+  }
   __device__ void pass_turn() const {
-    NamedBarrier<2 * kWarpgroupThreads>{number_ + 1 == Storage::kConsumers ? 1 : 2 + number_}.arrive();
+    if constexpr (!kIsFp8<T>)
+      NamedBarrier<2 * kWarpgroupThreads>{number_ + 1 == Storage::kConsumers ? 1 : 2 + number_}.arrive();
   }
 
   /// Tells each block that loaded a part of the stage.
@@ -278,6 +296,7 @@ class Consumer {
   bool owes_product_ = false;  ///< Whether the weights are yet to be multiplied with the last tile's V.
 
   Rows rows_;
+  Carried carried_;
   SkipTest skip_test_;
   SkipTally tally_;
 };

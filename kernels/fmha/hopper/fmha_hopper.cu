@@ -6,7 +6,8 @@
 // Warps     Warpgroup 0 produces (producer.cuh) and gives its registers to the two or three that consume
 //           (consumer.cuh), each with 64 rows.
 // Memory    Rings of items, Q, K and V (storage.cuh). P and the output stay in registers
-//           (running_rows.cuh). In FP8, V comes transposed from transpose_values.cu.
+//           (running_rows.cuh). In FP8, V comes transposed from transpose_values.cu, and a long row's
+//           output has its high bits in shared memory (carried_output.cuh).
 // Barriers  A ring's full barriers are the producer's, and its empty ones the consumers'. The named barriers
 //           from 1 on are the consumers' turns.
 

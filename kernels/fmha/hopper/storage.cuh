@@ -34,13 +34,14 @@ struct HopperStorage {
   /// of ones.
   using Values = std::conditional_t<kConfig.fp8, PanelTile<kValueChannels + kSumColumns, 64>,
                                     PanelTile<kConfig.tile_tokens, kValueChannels>>;
+  static constexpr int kStagingLines = kConfig.tile_rows * kConfig.staging_lines();
   using Exchange = ScoreExchange<kConfig.tile_tokens>;
 
   Queries queries[kConsumers][kConfig.query_stages];
   Keys keys[kConfig.stages];
   Values values[kConfig.stages];
   [[no_unique_address]] Optional<kSumColumns != 0 && !kConfig.fp8, Values> ones;
-  [[no_unique_address]] Optional<kConfig.stages_output(), PanelTile<kConfig.tile_rows, 64>> staging;
+  [[no_unique_address]] Optional<kStagingLines != 0, PanelTile<kStagingLines, 64>> staging;
   std::array<typename Exchange::Inbox, kHalves ? kConsumerWarps : 0> inboxes;
   Exchange exchanges[kConsumerWarps];
   Item items[kItemStages];
