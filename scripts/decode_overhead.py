@@ -10,9 +10,12 @@ processes take turns at generating, so that a drift in the machine's speed affec
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from pathlib import Path
+from typing import IO
 
 PROCESSES_A_SIDE = 3
 TURNS = 4
@@ -61,11 +64,11 @@ def finish_turn(process: "subprocess.Popen[str]") -> list[float]:
     return steps_ms
 
 
-def compare(headroom: str) -> None:
+def compare(headroom: str, log: IO[bytes]) -> None:
     loop = [sys.executable, __file__, "--generate"]
     commands = {"alone": loop, "headroom": [headroom, "record", "--step", "token", "--", *loop]}
     processes = [
-        (side, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        (side, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True))
         for _ in range(PROCESSES_A_SIDE)
         for side, command in commands.items()
     ]
@@ -90,10 +93,20 @@ def compare(headroom: str) -> None:
         print(f"The {name} step: {alone:.2f} ms alone, {recorded:.2f} ms recorded, {recorded / alone - 1:.1%} longer")
 
 
+def compare_quietly(headroom: str) -> None:
+    """Shows the processes' standard error, which has the recordings' summaries, only if the comparison fails."""
+    with tempfile.NamedTemporaryFile() as log:
+        try:
+            compare(headroom, log)
+        except BaseException:
+            sys.stderr.write(Path(log.name).read_text(errors="replace"))
+            raise
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     elif sys.argv[1] == "--generate":
         generate_on_request()
     else:
-        compare(sys.argv[1])
+        compare_quietly(sys.argv[1])
