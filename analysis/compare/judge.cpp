@@ -31,9 +31,6 @@ class Findings {
   std::vector<Finding> all_;
 };
 
-/// What the driver holds is measured, in granules of 2 MiB, and moves by a few of them from run to run.
-constexpr int64_t kDriverJitterBytes = 32 * kMiB;
-
 bool was_tried(const CaseSummary* summary) { return summary != nullptr && summary->was_tried(); }
 
 std::string outcome_of(const CaseSummary& summary) {
@@ -85,7 +82,7 @@ void judge_driver_memory(const HeldMemory& before, const HeldMemory& after, cons
   const HeldMemory& less = grew ? before : after;
   const HeldMemory& more = grew ? after : before;
   const int64_t least_change =
-      std::max({kDriverJitterBytes, options.memory_floor_bytes,
+      std::max({HeldMemory::kJitterBytes, options.memory_floor_bytes,
                 static_cast<int64_t>(options.memory_threshold * static_cast<double>(less.driver_bytes))});
   if (std::min(more.driver_bytes - less.driver_bytes, more.total_bytes - less.total_bytes) <= least_change)
     return;
@@ -101,11 +98,10 @@ void judge_driver_memory(const HeldMemory& before, const HeldMemory& after, cons
 void judge_visit_growth(const std::optional<VisitGrowth>& base, const VisitGrowth& next,
                         double memory_threshold, Findings& findings) {
   constexpr double kLeastThreshold = 0.05;
-  constexpr double kFloorBytes = 256;  // Half of PyTorch's smallest block.
   constexpr Metric kGrowth = metric("growth_bytes_per_visit");
   const double before = base ? base->bytes : 0;
   if (std::abs(next.bytes - before) <=
-      std::max(kFloorBytes, std::max(memory_threshold, kLeastThreshold) * before))
+      std::max(VisitGrowth::kFloorBytes, std::max(memory_threshold, kLeastThreshold) * before))
     return;
   const bool grew = next.bytes > before;
   findings.add(!base  ? Change::unsure

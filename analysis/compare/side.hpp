@@ -38,6 +38,9 @@ struct Extent {
 
 /// What a recorded process held at its peak, and the part of that which no allocation call asked for.
 struct HeldMemory {
+  /// It is measured, in granules of 2 MiB, and moves by a few of them from run to run.
+  static constexpr int64_t kJitterBytes = 32 * kMiB;
+
   int64_t total_bytes = 0;
   int64_t driver_bytes = 0;
   std::string cause;
@@ -45,6 +48,8 @@ struct HeldMemory {
 
 /// How fast memory grows in a recorded range, and where most of it is allocated.
 struct VisitGrowth {
+  static constexpr double kFloorBytes = 256;  ///< Half of PyTorch's smallest block.
+
   double bytes = 0;
   std::string site;
 };

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/result/metrics.hpp"
 #include "analysis/text/quantity.hpp"
 
 namespace headroom {
@@ -33,6 +32,9 @@ std::optional<double> mean_without_worst(const StepTimes& steps) {
   const double rest = (*steps.mean * steps.count - *steps.worst) / (steps.count - 1);
   return rest > 0 ? rest : steps.median;
 }
+
+/// What two hiccups add to the mean.
+double least_mean_change(const StepTimes& steps) { return 2 * kHiccupSeconds / std::max(steps.count, 1.0); }
 
 /// In a hundred steps or fewer, the 99th percentile is only the worst step.
 std::optional<double> tail_step(const StepTimes& steps) {
@@ -132,12 +134,19 @@ bool stalls_often(const StepTimes& steps) {
   return stalled > steps.median && stalled * steps.count > 2 * kHiccupSeconds;
 }
 
+std::vector<StepFigure> step_figures(const StepTimes& steps) {
+  std::vector<StepFigure> figures{{metric("tpot_ms"), steps.median}};
+  if (const auto mean = mean_without_worst(steps))
+    figures.push_back({metric("tpot_mean_ms"), *mean, least_mean_change(steps)});
+  if (const auto tail = tail_step(steps)) figures.push_back({metric("tpot_p99_ms"), *tail, kHiccupSeconds});
+  return figures;
+}
+
 std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,
                                  const TimeRules& rules) {
   StepJudge judge(base, next, rules);
   judge.judge_figure("median step", median_step, median_step);
-  judge.judge_figure("mean step", mean_without_worst, mean_step,
-                     2 * kHiccupSeconds / std::max(next.front().count, 1.0));
+  judge.judge_figure("mean step", mean_without_worst, mean_step, least_mean_change(next.front()));
   judge.judge_figure("99th percentile", tail_step, tail_step, kHiccupSeconds);
   judge.judge_worst();
   return judge.take();

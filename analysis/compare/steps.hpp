@@ -9,6 +9,7 @@
 
 #include "analysis/compare/change.hpp"
 #include "analysis/compare/ratios.hpp"
+#include "analysis/result/metrics.hpp"
 
 namespace headroom {
 
@@ -27,6 +28,16 @@ std::optional<StepTimes> step_times_of(const Row& row);
 
 /// Whether stalls, besides the worst one, take more time than the usual steps do.
 bool stalls_often(const StepTimes& steps);
+
+/// A figure of one recording that can be followed over many.
+struct StepFigure {
+  Metric metric;
+  double seconds = 0;
+  double least_change_seconds = 0;
+};
+
+/// The median, the mean without the worst step, and the tail, as far as the recording has them.
+std::vector<StepFigure> step_figures(const StepTimes& steps);
 
 /// Each side has one entry for each recording, and at least one.
 std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,

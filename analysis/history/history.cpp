@@ -26,23 +26,38 @@ class SeriesBuilder {
     for (const CaseSummary& summary : side.cases()) {
       if (!summary.was_tried()) continue;
       add(summary, kFailed, is_failure(summary.status) ? 1 : 0);
-      if (summary.status == Status::ok) add_figures(summary);
+      if (summary.status != Status::ok) continue;
+      add_times(summary);
+      add_memory(summary);
+      if (!summary.edges.empty()) add_edges(summary, summary.edges.front());
     }
   }
 
  private:
-  void add_figures(const CaseSummary& summary) {
+  void add_times(const CaseSummary& summary) {
     if (!summary.runs.empty())
       add(summary, metric("time"), mean_seconds(summary.runs), summary.launch_jitter_seconds());
-    const auto tpot = summary.counters.find(metric("tpot_ms").key);
-    if (!summary.steps.empty() && tpot != summary.counters.end() && tpot->second.most > 0)
-      add(summary, metric("tpot_ms"), tpot->second.most);
-    if (summary.workspace_bytes) {
-      add(summary, metric("workspace_peak_bytes"), static_cast<double>(*summary.workspace_bytes),
-          static_cast<double>(options_.memory_floor_bytes));
+    if (summary.steps.empty()) return;
+    for (const auto& [figure, seconds, least_change_seconds] : step_figures(summary.steps.front())) {
+      const double unit = figure.seconds_per_unit().value_or(1);
+      add(summary, figure, seconds / unit, least_change_seconds / unit);
     }
-    if (summary.edges.empty()) return;
-    const Edges& edges = summary.edges.front();
+  }
+
+  void add_memory(const CaseSummary& summary) {
+    const auto floor = static_cast<double>(options_.memory_floor_bytes);
+    if (summary.workspace_bytes)
+      add(summary, metric("workspace_peak_bytes"), static_cast<double>(*summary.workspace_bytes), floor);
+    if (summary.tensor_bytes) add(summary, metric("tensor_peak_bytes"), *summary.tensor_bytes, floor);
+    if (summary.held) {
+      add(summary, metric("held_peak_bytes"), static_cast<double>(summary.held->total_bytes),
+          std::max<double>(floor, HeldMemory::kJitterBytes));
+    }
+    if (summary.growth)
+      add(summary, metric("growth_bytes_per_visit"), summary.growth->bytes, VisitGrowth::kFloorBytes);
+  }
+
+  void add_edges(const CaseSummary& summary, const Edges& edges) {
     const std::string searched = fmt::format("{}..{} {}", edges.low, edges.high, edges.judged_speed);
     add(summary, kSafeUpTo, static_cast<double>(edges.safe_up_to), static_cast<double>(edges.slack),
         searched);
@@ -141,7 +156,7 @@ void note_blind_spots(History& history) {
 }  // namespace
 
 Side read_history_file(const std::filesystem::path& path) {
-  Side side({std::string(metric("tpot_ms").key)});
+  Side side;
   side.read(path);
   return side;
 }
@@ -155,6 +170,8 @@ History history_of(std::span<const Side> files, const CompareOptions& options) {
   add_file_caveats({history.files.back()}, history.notes, history.objections);
   if (std::ranges::none_of(history.series, [](const Series& series) { return series.values.size() > 1; }))
     history.objections.emplace_back("No case is in two of the files, on the same GPU.");
+  if (std::ranges::none_of(files.back().cases(), &CaseSummary::was_tried))
+    history.objections.emplace_back("The latest file has no case that was run.");
   find_steps(history, options);
   note_blind_spots(history);
   std::ranges::stable_sort(history.steps, {}, [](const HistoryStep& step) {

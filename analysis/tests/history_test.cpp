@@ -64,6 +64,43 @@ TEST(Histories, FollowWorkspacesEdgesAndFailuresAndKeepNamesAsText) {
   EXPECT_FALSE(holds(history_page(history), "<img"));
 }
 
+TEST(Histories, FollowWhatCompareJudgesInARecording) {
+  const auto worse_after = [](const std::function<void(Row&)>& change) {
+    std::vector<Result> results;
+    for (int i = 0; i < 12; ++i) {
+      Row row{.name = "range/name:token", .workspace_peak_bytes = kMiB};
+      row.held_peak_bytes = (2 + i % 2 * 8) * kMiB;
+      row.driver_peak_bytes = kMiB;
+      row.counters = {{"visits", 200},
+                      {"tpot_ms", 1},
+                      {"tpot_mean_ms", 1},
+                      {"tpot_p99_ms", 2},
+                      {"tpot_max_ms", 2},
+                      {"tensor_peak_bytes", kMiB},
+                      {"growth_bytes_per_visit", 0}};
+      if (i >= 6) change(row);
+      results.emplace_back(result_of({row})).context.mode = Mode::recorded;
+    }
+    const History history = history_of_results(results);
+    return history.has_regression() ? history.series[history.steps.front().series].metric.key : "";
+  };
+  EXPECT_EQ(worse_after([](Row&) {}), "");
+  EXPECT_EQ(worse_after([](Row& row) { row.held_peak_bytes = 4 * kGiB; }), "held_peak_bytes");
+  for (const auto& [key, value] : std::map<std::string, double>{{"tpot_mean_ms", 4},
+                                                                {"tpot_p99_ms", 60},
+                                                                {"tensor_peak_bytes", 1e9},
+                                                                {"growth_bytes_per_visit", 4096}})
+    EXPECT_EQ(worse_after([key = key, value = value](Row& row) { row.counters[key] = value; }), key);
+}
+
+TEST(Histories, ALatestFileThatSkippedEverythingIsNoPass) {
+  const Result ran = result_of({Row{.name = "a"}});
+  const Result skipped = result_of({Row{.name = "a", .status = Status::skipped, .message = "no GPU"}});
+  EXPECT_TRUE(history_of_results(std::vector{ran, skipped, ran}).objections.empty());
+  EXPECT_TRUE(
+      holds(joined(history_of_results(std::vector{ran, ran, skipped}).objections), "no case that was run"));
+}
+
 TEST(Histories, NameCasesThatVanishedOrNeverPassed) {
   const History history = history_of_results(
       std::vector{result_of({Row{.name = "stays"}, Row{.name = "goes"}}),
