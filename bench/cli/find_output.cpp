@@ -23,6 +23,12 @@ FindOutput::FindOutput(const FindSettings& settings, Context context)
 }
 
 Probe FindOutput::logged(const std::string& search, Probe probe) {
+  // Until this search ends, an earlier result is out of date, even if the process is killed.
+  if (!settings_.output.empty() && has_earlier_result()) {
+    Result unfinished = result_;
+    unfinished.context.complete = false;
+    save_result(unfinished, partial_path(claim_.path));
+  }
   return log_ ? log_->around(search, std::move(probe)) : probe;
 }
 
@@ -72,10 +78,14 @@ void FindOutput::add(Prediction prediction, const Trials& trials, bool interrupt
   predictions_.push_back(std::move(prediction));
 }
 
+bool FindOutput::has_earlier_result() const {
+  return !is_stream(claim_.path) && std::filesystem::exists(claim_.path);
+}
+
 // An interrupted search leaves an earlier result as it is, and marks it out of date with a partial one.
 void FindOutput::save() {
   const bool is_file = !is_stream(claim_.path);
-  const bool spares_earlier = interrupted_ && is_file && std::filesystem::exists(claim_.path);
+  const bool spares_earlier = interrupted_ && has_earlier_result();
   const std::filesystem::path path = spares_earlier ? partial_path(claim_.path) : claim_.path;
   result_.context.complete = settled_ && !interrupted_;
   save_result(result_, path);

@@ -31,6 +31,7 @@ class FindOutput {
   int finish();
 
  private:
+  [[nodiscard]] bool has_earlier_result() const;
   void save();
 
   const FindSettings& settings_;

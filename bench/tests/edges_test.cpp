@@ -98,6 +98,17 @@ TEST_F(EdgeSearch, ANewSpeedCliffIsARegressionAndASmallerSearchIsNoPass) {
   EXPECT_EQ(shell("headroom find --speed --axis n=1..2 -- true {n}"), 3);
 }
 
+TEST_F(EdgeSearch, AKilledSearchLeavesTheEarlierResultOutOfDate) {
+  scratch.write("try.sh", "[ -e pid ] && kill -KILL $(cat pid); mock launch a 0 1; [ $1 -le 10 ]");
+  const std::string find = "headroom find --axis n=1..16 -o new.json -- sh try.sh {n}";
+  shell(find + "; cp new.json base.json");
+  shell("sh -c 'echo $$ > pid; exec " + find + "'");
+  EXPECT_NE(shell("headroom compare base.json new.json"), 0);
+  EXPECT_TRUE(holds(out, "new.json is out of date")) << out;
+  shell("rm pid; " + find);
+  EXPECT_EQ(shell("headroom compare base.json new.json"), 0) << out;
+}
+
 TEST_F(EdgeSearch, AKilledSearchResumesWithoutRepeatingATrial) {
   scratch.write("try.sh",
                 "echo $1 >> tried; [ $1 = 12 ] && mkdir once && kill -KILL $(cat pid); mock launch a 0 1; [ "
