@@ -6,7 +6,8 @@ Importing this package loads neither PyTorch nor CUDA. Headroom's own kernels ar
 from headroom_gpu.api import compare, find, load, plan, run
 from headroom_gpu.call import Call, Unsupported
 from headroom_gpu.command import BadInput, HeadroomError, Unavailable
-from headroom_gpu.results import Cliff, ComparedCase, Comparison, Findings, Result, Row
+from headroom_gpu.findings import Cliff, EdgePoint, Findings, PredictedLimit
+from headroom_gpu.results import ComparedCase, Comparison, Result, Row
 
 __all__ = [
     "BadInput",
@@ -14,8 +15,10 @@ __all__ = [
     "Cliff",
     "ComparedCase",
     "Comparison",
+    "EdgePoint",
     "Findings",
     "HeadroomError",
+    "PredictedLimit",
     "Result",
     "Row",
     "Unavailable",

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from headroom_gpu.command import BadInput, output_of
 from headroom_gpu.export import export
-from headroom_gpu.results import Comparison, Findings, Result
+from headroom_gpu.findings import Findings
+from headroom_gpu.results import Comparison, Result
 
 StrPath = str | os.PathLike[str]
 Side = Result | StrPath | Sequence[Result | StrPath]
@@ -28,11 +29,11 @@ def _flags(options: Mapping[str, object], scratch: Path) -> list[str]:
         if not values:
             raise BadInput(f"{key} is empty")
         for value in values:
-            if value is True:
-                words.append(flag)
+            if isinstance(value, bool):
+                words.append(f"{flag}={str(value).lower()}")
             elif callable(value):
                 words.append(f"{flag}={export(value, scratch)}")
-            elif value is not None and value is not False:
+            elif value is not None:
                 words.append(f"{flag}={value}")
     return words
 
@@ -53,8 +54,8 @@ def plan(gpu: StrPath, **options: object) -> Result:
         return Result(output_of(["plan", "--format=json", *_flags({"gpu": gpu, **options}, scratch)]))
 
 
-def find(axis: str, command: Sequence[str] = (), **options: object) -> Findings:
-    """Finds the sizes at which cases, or a command, break.
+def find(axis: str | Sequence[str], command: Sequence[str] = (), **options: object) -> Findings:
+    """Finds the sizes at which cases, or a command, break, along one axis or across two.
 
     >>> find("context=1K..8M", gpu="h100", reduce="shared")
     """

@@ -1,4 +1,4 @@
-"""What the commands print, as typed objects. docs/results.md, docs/compare.md and docs/find.md define the keys."""
+"""What `run`, `plan` and `compare` print, as typed objects. docs/results.md and docs/compare.md define the keys."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Json = dict[str, Any]
 _NOT_COUNTERS = {"iterations", "real_time", "cpu_time", "repetition_index"}
 
 
-def _table(records: Iterable[Mapping[str, object]]) -> pandas.DataFrame:
+def table_of(records: Iterable[Mapping[str, object]]) -> pandas.DataFrame:
     import pandas
 
     return pandas.DataFrame(list(records))
@@ -88,7 +88,7 @@ class Result:
 
     def to_pandas(self) -> pandas.DataFrame:
         """A line for each case, and a column for each axis and each counter."""
-        return _table(
+        return table_of(
             {"name": r.name, "status": r.status, "time_us": r.time_us, **r.params, **r.counters, "message": r.message}
             for r in self
         )
@@ -117,12 +117,15 @@ class Comparison:
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}, {len(self.cases)} cases>"
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     @property
     def passed(self) -> bool:
         return self.verdict == "pass"
 
     def to_pandas(self) -> pandas.DataFrame:
-        return _table(asdict(case) for case in self.cases)
+        return table_of(asdict(case) for case in self.cases)
 
 
 @dataclass(frozen=True)
@@ -132,44 +135,3 @@ class Winner:
     name: str
     winner: str
     tied: list[str]
-
-
-@dataclass(frozen=True)
-class Cliff:
-    """Two neighbouring values between which something breaks."""
-
-    subject: str
-    below: int
-    above: int
-    to: str
-    broken_limit: str | None
-    reason: str
-
-
-class Findings:
-    """What `find` found."""
-
-    def __init__(self, text: str) -> None:
-        self.json: Json = json.loads(text)
-        self.cliffs = [
-            Cliff(c["subject"], c["below"], c["above"], c["to"], c.get("broken_limit"), c["reason"])
-            for c in self.json.get("cliffs", [])
-        ]
-        self.is_settled: bool = not any(search.get("unsettled") for search in self.json["searches"])
-
-    def __repr__(self) -> str:
-        return f"<Findings: {len(self.cliffs)} cliffs, safe up to {self.safe_up_to}>"
-
-    @property
-    def safe_up_to(self) -> int | None:
-        """The largest value up to which every search passed. None if any has no such value."""
-        limits = [search.get("safe_up_to") for search in self.json["searches"]]
-        return None if None in limits else min(limits, default=None)
-
-    def to_pandas(self) -> pandas.DataFrame:
-        """A line for each value that was tried."""
-        return _table(
-            {"subject": search["subject"], "gpu": search.get("gpu"), **trial}
-            for search in self.json["searches"]
-            for trial in search["tried"]
-        )

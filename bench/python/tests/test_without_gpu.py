@@ -32,7 +32,8 @@ def test_a_regression_is_a_result_and_survives_a_file(tmp_path):
     assert headroom_gpu.load(tmp_path / "broken.json")[0].status == "launch_failed"
     comparison = headroom_gpu.compare(fixed, tmp_path / "broken.json")
     assert (comparison.passed, comparison.cases[0].changes) == (False, ["broke"])
-    assert headroom_gpu.compare(fixed, [fixed]).passed
+    assert not comparison
+    assert headroom_gpu.compare(fixed, [fixed])
 
 
 def test_find_gives_the_edge():
@@ -41,12 +42,36 @@ def test_find_gives_the_edge():
     assert (found.cliffs[0].above, found.cliffs[0].broken_limit) == (770_049, "shared_memory")
 
 
+def test_find_traces_an_edge_across_two_axes():
+    found = headroom_gpu.find(["context=1..1M", "batch=1..2"], gpu="h100", defect="combine-no-opt-in", **COMBINE)
+    assert [(point.value, point.broken_limit) for point in found.frontier] == [
+        (1, "shared_memory"),
+        (2, "shared_memory"),
+    ]
+    assert found.safe_up_to == 770_048
+
+
+def test_find_predicts_and_calls_nothing_safe():
+    found = headroom_gpu.find("context=1..64K", gpu="h100", defect="combine-no-opt-in", predict=True, **COMBINE)
+    assert (found.predicted[0].limit, found.predicted[0].last_safe) == ("shared_memory", 770_048)
+    assert found.safe_up_to is None
+
+
+def test_false_turns_off_what_a_model_has_on():
+    result = headroom_gpu.plan("h100", op="decode", model="gpt-oss-20b", sinks=[False, True])
+    assert [row.name.endswith("sinks:off") for row in result] == [True, False]
+
+
 def test_results_become_data_frames():
     pytest.importorskip("pandas")
     result = headroom_gpu.plan("h100", batch=range(1, 4))
     assert list(result.to_pandas()["batch"]) == [1, 2, 3]
     assert list(headroom_gpu.compare(result, result).to_pandas()["changes"]) == [[], [], []]
     assert headroom_gpu.find("batch=1..2", gpu="h100").to_pandas()["value"].max() == 2
+    assert list(headroom_gpu.find(["context=1..9", "batch=1..2"], gpu="h100").to_pandas()["safe_up_to"]) == [9, 9]
+    assert "memory" in set(
+        headroom_gpu.find("context=1..64K", gpu="h100", predict=True, **COMBINE).to_pandas()["limit"]
+    )
 
 
 def test_bad_input_raises_the_commands_message():
