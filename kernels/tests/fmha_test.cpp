@@ -186,6 +186,13 @@ TEST_F(FmhaFp8, WindowsChunksAndScoreOptions) {
       {.heads = {2, 1}, .scores = {.scale = 0.1F, .softcap = 7, .sinks = true}, .chunked = 400}, {60, 900}));
 }
 
+TEST_F(FmhaFp8, OptionsOnRowsThatCarryTheirOutput) {
+  expect_both_sizes_prefill(
+      with_lengths({.heads = {4, 2}, .q_len = 400, .window = 4000, .scores = {.softcap = 7, .sinks = true}},
+                   {3073, 6300, 9000}));
+  expect_both_sizes_prefill(with_lengths({.heads = {3, 1}, .q_len = 400, .chunked = 3100}, {3300, 6300}));
+}
+
 TEST_F(FmhaFp8, ALongPromptWithAnOddGroup) {
   expect_both_sizes_prefill(whole_prompts({.heads = {3, 1}, .layout = Layout::packed}, {12'400, 129}));
 }
