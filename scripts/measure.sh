@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Measures the set of results that docs/speed.md and docs/upstream-cases.md quote, in a few minutes:
 #   scripts/measure.sh results/h200 [PLUG-IN]...
-# It needs a GPU, a build with the cuDNN backend, and the peers of scripts/fetch_peers.sh.
+# It needs a GPU, a build with the cuDNN backend, and the peers of scripts/fetch_peers.sh. For FP8, cuDNN must be
+# 9.19 or later.
 # The plug-ins join the other peers on the shapes of reference.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh

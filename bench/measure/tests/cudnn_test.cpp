@@ -77,12 +77,17 @@ TEST_F(Cudnn, IsRightWithEachOptionThatItDeclares) {
 
 TEST_F(Cudnn, IsRightInFp8WithItsOwnScalesAndOutput) {
   if (gpu().sm != kHopperSm) GTEST_SKIP() << "this is tested on Hopper";
-  // docs/measuring.md has the shapes at which it is not.
-  const Row row = run({.op = Op::fmha,
-                       .model = parse_geometry("32/8/128"),
-                       .problem = {.context = 16'384, .fp8_inputs = true}});
-  EXPECT_GT(row.counters.at("quantisation_error"), 0.01);
-  EXPECT_EQ(std::ranges::count(row.notes, "cudnn was given one scale for each tensor"), 1);
+  if (const std::string version = *cudnn_version();
+      version.starts_with("9.") && std::stoi(version.substr(2)) < 19)
+    GTEST_SKIP()
+        << "the FP8 output of cuDNN 9.14 changes from run to run, and 9.19 is the oldest known to be right";
+  for (const char* heads : {"32/8/128", "16/2/256"}) {
+    const Row row = run({.op = Op::fmha,
+                         .model = parse_geometry(heads),
+                         .problem = {.batch = 16, .context = 1024, .fp8_inputs = true}});
+    EXPECT_GT(row.counters.at("quantisation_error"), 0.01);
+    EXPECT_EQ(std::ranges::count(row.notes, "cudnn was given one scale for each tensor"), 1);
+  }
 }
 
 TEST_F(Cudnn, TriesMoreEnginesThanItsFirstHeuristicOffers) {
