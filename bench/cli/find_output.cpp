@@ -23,13 +23,26 @@ FindOutput::FindOutput(const FindSettings& settings, Context context)
 }
 
 Probe FindOutput::logged(const std::string& search, Probe probe) {
-  // Until this search ends, an earlier result is out of date, even if the process is killed.
-  if (!settings_.output.empty() && has_earlier_result()) {
-    Result unfinished = result_;
-    unfinished.context.complete = false;
-    save_result(unfinished, partial_path(claim_.path));
-  }
-  return log_ ? log_->around(search, std::move(probe)) : probe;
+  if (log_) probe = log_->around(search, std::move(probe));
+  return [this, probe = std::move(probe)](std::span<const int64_t> values) {
+    const bool has_marked = mark_earlier_result();
+    try {
+      return probe(values);
+    } catch (const InputError&) {  // The first trial could not start, so nothing is out of date.
+      if (has_marked) std::filesystem::remove(partial_path(claim_.path));
+      throw;
+    }
+  };
+}
+
+// Until the search ends, an earlier result is out of date, even if this process is killed.
+bool FindOutput::mark_earlier_result() const {
+  if (settings_.output.empty() || !has_earlier_result() || std::filesystem::exists(partial_path(claim_.path)))
+    return false;
+  Result unfinished = result_;
+  unfinished.context.complete = false;
+  save_result(unfinished, partial_path(claim_.path));
+  return true;
 }
 
 void FindOutput::set_gpu(const GpuLimits& gpu) {

@@ -32,6 +32,8 @@ class FindOutput {
 
  private:
   [[nodiscard]] bool has_earlier_result() const;
+  /// False if there is none, or if it was marked already.
+  [[nodiscard]] bool mark_earlier_result() const;
   void save();
 
   const FindSettings& settings_;

@@ -106,6 +106,7 @@ TEST_F(EdgeSearch, AKilledSearchLeavesTheEarlierResultOutOfDate) {
   EXPECT_NE(shell("headroom compare base.json new.json"), 0);
   EXPECT_TRUE(holds(out, "new.json is out of date")) << out;
   shell("rm pid; " + find);
+  EXPECT_EQ(shell("headroom find --axis n=1..16 -o new.json -- ./mistyped {n}"), 2);
   EXPECT_EQ(shell("headroom compare base.json new.json"), 0) << out;
 }
 
