@@ -9,7 +9,7 @@
 //           (running_rows.cuh). In FP8, V comes transposed from transpose_values.cu, and a long row's
 //           output has its high bits in shared memory (carried_output.cuh).
 // Barriers  A ring's full barriers are the producer's, and its empty ones the consumers'. The named barriers
-//           from 1 on are the consumers' turns.
+//           from 1 on are the consumers' turns, which FP8 does not take.
 
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/fmha/hopper/consumer.cuh"
