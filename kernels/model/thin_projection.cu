@@ -291,8 +291,7 @@ void project_thin(const Linear& linear, const GpuLimits& gpu, cudaStream_t strea
   const Projection& shape = linear.shape;
   const int64_t tiles = ceil_div<int64_t>(shape.outputs, outputs_of_tile(linear.is_gated));
   const int64_t block_bytes = shared_bytes(shape, linear.gain != nullptr);
-  const int64_t places =
-      gpu.sm_count * (2 * (block_bytes + kReservedSharedBytes) <= gpu.shared_per_sm_bytes ? 2 : 1);
+  const int64_t places = block_places(gpu, block_bytes, 2);
   // The fewest blocks that need no more rounds of tiles than one for every place would.
   const int64_t blocks = ceil_div(tiles, ceil_div(tiles, places));
   const ThinParams params{

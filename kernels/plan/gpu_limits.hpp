@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "kernels/plan/arithmetic.hpp"
@@ -27,5 +28,11 @@ struct GpuLimits {
 
   bool operator==(const GpuLimits&) const = default;
 };
+
+/// How many blocks the GPU runs at once, if each takes `shared_bytes` and an SM gets at most `most_per_sm`.
+inline int block_places(const GpuLimits& gpu, int64_t shared_bytes, int most_per_sm) {
+  const int64_t fitting = gpu.shared_per_sm_bytes / (shared_bytes + kReservedSharedBytes);
+  return gpu.sm_count * static_cast<int>(std::clamp<int64_t>(fitting, 1, most_per_sm));
+}
 
 }  // namespace headroom

@@ -20,11 +20,9 @@ constexpr uint64_t kMostMergeLanes = 16;
 int count_places(const DecodeGeometry& geometry, const DecodeConfig& kernel, const GpuLimits& gpu) {
   if (kernel.kind == DecodeKind::latent_hopper)
     return std::max(gpu.sm_count / LatentHopper::blocks_for(geometry.rows.rows_per_unit), 1);
-  const int64_t block_bytes = kernel.shared_bytes(geometry.format) + kReservedSharedBytes;
   // A brief kernel leaves its third place to the next call.
   const int most_blocks = kernel.kind == DecodeKind::brief ? 2 : kernel.blocks_per_sm();
-  return gpu.sm_count *
-         static_cast<int>(std::clamp<int64_t>(gpu.shared_per_sm_bytes / block_bytes, 1, most_blocks));
+  return block_places(gpu, kernel.shared_bytes(geometry.format), most_blocks);
 }
 
 /// Of any one unit.
