@@ -3,18 +3,28 @@
 #include "kernels/plan/arithmetic.hpp"
 
 namespace headroom {
+namespace {
+
+constexpr int64_t kBlockGranuleBytes = 512;
+constexpr int64_t kMostSmallBytes = kMiB;
+constexpr int64_t kMostUnsplitBytes = kMiB;  ///< A large block keeps a rest that is not worth splitting off.
+
+}  // namespace
+
+double CacheModel::most_padding_bytes(double block_bytes) {
+  return block_bytes > kMostSmallBytes ? kMostUnsplitBytes + kBlockGranuleBytes : kBlockGranuleBytes;
+}
 
 std::optional<int64_t> CacheModel::allocate(int64_t bytes) {
-  constexpr int64_t kBlockGranuleBytes = 512;
   bytes = round_up(bytes, kBlockGranuleBytes);
-  const bool is_small = bytes <= kMiB;
+  const bool is_small = bytes <= kMostSmallBytes;
   FreeBlocks& candidates = free_blocks(is_small);
   const auto best_fit = [&] { return candidates.lower_bound({bytes, INT64_MIN}); };
   if (best_fit() == candidates.end() && !add_segment(bytes, is_small)) return std::nullopt;
 
   const int64_t address = candidates.extract(best_fit()).value().second;
   Block& block = blocks_.at(address);
-  if (const int64_t spare_bytes = block.bytes - bytes; spare_bytes > (is_small ? 0 : kMiB)) {
+  if (const int64_t spare_bytes = block.bytes - bytes; spare_bytes > (is_small ? 0 : kMostUnsplitBytes)) {
     add_free_block(address + bytes, {spare_bytes, block.segment_bytes, is_small});
     block.bytes = bytes;
   }

@@ -19,6 +19,9 @@ class CacheModel {
   std::optional<int64_t> allocate(int64_t bytes);
   void free(int64_t address);
 
+  /// How much larger than its request a block of this size can be.
+  static double most_padding_bytes(double block_bytes);
+
   [[nodiscard]] int64_t reserved_bytes() const { return reserved_bytes_; }
 
  private:

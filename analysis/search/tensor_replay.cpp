@@ -23,10 +23,6 @@ struct ReplayPeaks {
 
 constexpr int kHighestPower = 3;
 
-/// Every request is rounded up to 512 bytes. A large block also includes up to 1 MiB that was not worth
-/// splitting off.
-double most_padding_bytes(double block_bytes) { return block_bytes > kMiB ? kMiB + 512 : 512; }
-
 /// The sizes of a run's blocks, in the order in which each stack made them.
 using SizesByOrigin = std::map<uint64_t, std::vector<int64_t>>;
 
@@ -49,7 +45,7 @@ std::optional<ScalingTensor> without_padding(TracedTensor traced, const std::vec
     double padding = 0;
     for (const auto& [scale, bytes] : blocks) {
       const double extra = bytes - request * std::pow(scale, power);
-      padding += extra <= most_padding_bytes(bytes) ? extra : HUGE_VAL;
+      padding += extra <= CacheModel::most_padding_bytes(bytes) ? extra : HUGE_VAL;
     }
     if (padding >= least_padding) continue;
     least_padding = padding;
