@@ -33,7 +33,9 @@ def test_a_regression_is_a_result_and_survives_a_file(tmp_path):
     comparison = headroom_gpu.compare(fixed, tmp_path / "broken.json")
     assert (comparison.passed, comparison.cases[0].changes) == (False, ["broke"])
     assert not comparison
-    assert headroom_gpu.compare(fixed, [fixed])
+    same = headroom_gpu.compare(fixed, [fixed])
+    assert same.passed
+    assert same
 
 
 def test_find_gives_the_edge():
