@@ -30,7 +30,7 @@ headroom_library(headroom_search
     search/cache_model.cpp search/cliff.cpp search/explain.cpp search/frontier.cpp search/growth.cpp
     search/predict.cpp search/quantities.cpp search/search.cpp search/search_range.cpp search/search_rows.cpp
     search/speed.cpp search/tensor_replay.cpp
-    present/explanation_text.cpp present/frontiers.cpp present/recording_text.cpp
+    present/explanation_text.cpp present/recording_text.cpp
     present/searches_json.cpp present/searches_text.cpp
   PUBLIC headroom_analysis)
 headroom_embed(headroom_search attention_files ${CMAKE_CURRENT_SOURCE_DIR}/record/attention_kernels.json)

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <span>
 #include <vector>
 
 namespace headroom {
@@ -11,6 +13,11 @@ auto collect(const auto& items, const auto& convert) {
   results.reserve(items.size());
   for (const auto& item : items) results.push_back(std::invoke(convert, item));
   return results;
+}
+
+/// A view of the first `most` items, or of them all if they are fewer.
+auto first_few(const auto& items, std::size_t most) {
+  return std::span(items).first(std::min(items.size(), most));
 }
 
 }  // namespace headroom

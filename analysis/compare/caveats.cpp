@@ -23,8 +23,8 @@ Settings settings_of(const Context& context) {
                     {"timing method", context.timing_method}};
   if (const auto& git = context.git) {
     settings.emplace_back("commit",
-                          fmt::format("{:.10}{}{}{}", git->commit, git->dirty ? " with local edits" : "",
-                                      git->edits.empty() ? "" : " ", git->edits));
+                          fmt::format("{:.10}{}{}", git->commit, git->dirty ? " with local edits" : "",
+                                      with_prefix(" ", git->edits)));
   }
   settings.insert(settings.end(), context.versions.begin(), context.versions.end());
   settings.insert(settings.end(), context.files.begin(), context.files.end());

@@ -34,8 +34,7 @@ class Findings {
 bool was_tried(const CaseSummary* summary) { return summary != nullptr && summary->was_tried(); }
 
 std::string outcome_of(const CaseSummary& summary) {
-  return fmt::format("{}{}{}", to_string(summary.status), summary.message.empty() ? "" : ": ",
-                     summary.message);
+  return to_string(summary.status) + with_prefix(": ", summary.message);
 }
 
 void judge_status(const CaseComparison& pair, const CompareOptions& options, Findings& findings) {
@@ -87,10 +86,10 @@ void judge_driver_memory(const HeldMemory& before, const HeldMemory& after, cons
   if (std::min(more.driver_bytes - less.driver_bytes, more.total_bytes - less.total_bytes) <= least_change)
     return;
   findings.add(grew ? Change::more_memory : Change::less_memory, grew,
-               fmt::format("held_peak_bytes {} -> {}, of which the driver holds {} -> {}{}{}",
+               fmt::format("held_peak_bytes {} -> {}, of which the driver holds {} -> {}{}",
                            readable_bytes(before.total_bytes), readable_bytes(after.total_bytes),
                            readable_bytes(before.driver_bytes), readable_bytes(after.driver_bytes),
-                           more.cause.empty() ? "" : ": ", more.cause));
+                           with_prefix(": ", more.cause)));
 }
 
 /// Growth adds up over the visits, so the floor under a change in a peak does not apply to it. A base that
@@ -104,13 +103,13 @@ void judge_visit_growth(const std::optional<VisitGrowth>& base, const VisitGrowt
       std::max(VisitGrowth::kFloorBytes, std::max(memory_threshold, kLeastThreshold) * before))
     return;
   const bool grew = next.bytes > before;
-  findings.add(!base  ? Change::unsure
-               : grew ? Change::more_memory
-                      : Change::less_memory,
-               base && grew,
-               fmt::format("{} {} -> {}{}", kGrowth.key, base ? kGrowth.readable(before) : "not measured",
-                           kGrowth.readable(next.bytes),
-                           grew && !next.site.empty() ? ", allocated at " + next.site : ""));
+  findings.add(
+      !base  ? Change::unsure
+      : grew ? Change::more_memory
+             : Change::less_memory,
+      base && grew,
+      fmt::format("{} {} -> {}{}", kGrowth.key, base ? kGrowth.readable(before) : "not measured",
+                  kGrowth.readable(next.bytes), grew ? with_prefix(", allocated at ", next.site) : ""));
 }
 
 void judge_memory(const CaseSummary& base, const CaseSummary& next, const CompareOptions& options,

@@ -4,14 +4,13 @@
 
 #include <fmt/core.h>
 
+#include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
 namespace {
 
 using Places = std::vector<Edges::Place>;
-
-std::string because_of(const std::string& reason) { return reason.empty() ? "" : ": " + reason; }
 
 /// The cliffs of one side that the other searched for too.
 Places shared_places(const Edges& of, const Edges& other, std::size_t kind) {
@@ -39,7 +38,7 @@ void judge_cliffs(const Edges& base, const Edges& next, std::size_t kind, std::v
     if (i >= before.size()) {
       findings.push_back({Change::new_cliff, true,
                           fmt::format("a {} cliff past {} {}{}", name, next.axis, with_commas(after[i].below),
-                                      because_of(after[i].reason))});
+                                      with_prefix(": ", after[i].reason))});
     } else if (i >= after.size()) {
       findings.push_back(
           {Change::edge_farther, false,
@@ -69,10 +68,11 @@ std::vector<Finding> judge_edges(const Edges& base, const Edges& next, bool allo
   const int64_t high = std::min(base.high, next.high);
   const int64_t gain = std::min(next.safe_up_to, high) - std::min(base.safe_up_to, high);
   if (std::abs(gain) > std::max(base.slack, next.slack)) {
-    findings.push_back({gain < 0 ? Change::edge_closer : Change::edge_farther, gain < 0,
-                        fmt::format("the largest safe {} {} from {} to {}{}", base.axis,
-                                    gain < 0 ? "fell" : "rose", with_commas(base.safe_up_to),
-                                    with_commas(next.safe_up_to), because_of(gain < 0 ? next.limit : ""))});
+    findings.push_back(
+        {gain < 0 ? Change::edge_closer : Change::edge_farther, gain < 0,
+         fmt::format("the largest safe {} {} from {} to {}{}", base.axis, gain < 0 ? "fell" : "rose",
+                     with_commas(base.safe_up_to), with_commas(next.safe_up_to),
+                     gain < 0 ? with_prefix(": ", next.limit) : "")});
   }
   for (std::size_t kind = 0; kind < Edges::kKinds.size(); ++kind) judge_cliffs(base, next, kind, findings);
   return findings;

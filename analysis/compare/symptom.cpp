@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/text/names.hpp"
+
 namespace headroom {
 namespace {
 
@@ -67,8 +69,8 @@ std::vector<std::string> Symptom::signs_in(const Comparison& comparison) const {
   for (const CaseComparison& pair : comparison.cases) {
     for (auto [sign, past] = signs_.equal_range(pair.name()); sign != past; ++sign) {
       if (const Finding* finding = regression_in(pair, sign->second.change))
-        lines.push_back(fmt::format("{}: {}{}{}", to_string(finding->change), pair.name(),
-                                    finding->detail.empty() ? "" : ": ", finding->detail));
+        lines.push_back(fmt::format("{}: {}{}", to_string(finding->change), pair.name(),
+                                    with_prefix(": ", finding->detail)));
     }
   }
   return lines;

@@ -77,5 +77,6 @@ Json::Json(const T& value) {
 
 inline Json or_null(const Json& value) { return value.text().empty() ? Json::raw("null") : value; }
 Json unless_empty(const auto& values) { return values.empty() ? Json() : Json(values); }
+inline Json text_or_null(const std::string& text) { return or_null(unless_empty(text)); }
 
 }  // namespace headroom

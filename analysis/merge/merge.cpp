@@ -34,12 +34,6 @@ Part read_part(const std::filesystem::path& path) {
   return part;
 }
 
-/// "a, b, c, d, e and 7 more".
-std::string first_few(std::span<const std::string> names, std::size_t total) {
-  const std::size_t shown = std::min(names.size(), kNamesShown);
-  return joined(names.first(shown)) + (total > shown ? fmt::format(" and {} more", total - shown) : "");
-}
-
 std::vector<Difference> differences_of(const Part& a, const Part& b) {
   std::vector<Difference> differences = differences_between({&a.file, 1}, {&b.file, 1});
   if (!a.shard() || !b.shard()) return differences;
@@ -92,7 +86,8 @@ std::vector<std::string> gaps_in(const std::vector<Part>& parts) {
     for (int64_t index = 1; index <= count && absent.size() < kNamesShown; ++index) {
       if (!seen.contains(index)) absent.push_back(fmt::format("{}/{}", index, count));
     }
-    if (!absent.empty()) gaps.push_back("no file holds shard " + first_few(absent, count - seen.size()));
+    if (!absent.empty())
+      gaps.push_back("no file holds shard " + joined_briefly(absent, kNamesShown, count - seen.size()));
   }
   return gaps;
 }
@@ -137,7 +132,7 @@ void join_rows(std::vector<Part>& parts, Merged& merged) {
   for (const auto& [pair, names] : repeated) {
     merged.repeats.push_back(fmt::format("{} repeats {} of {}: {}", pair.second->file.path,
                                          counted(names.size(), "case"), pair.first->file.path,
-                                         first_few(names, names.size())));
+                                         joined_briefly(names, kNamesShown, names.size())));
   }
 }
 

@@ -38,8 +38,7 @@ Table table_of(const AxisComparison& comparison, const Variant& variant, std::si
                {"Interval", kRight},
                {"Workspace", kRight},
                {"Case"}});
-  for (std::size_t i = 0; i < std::min(variant.cases.size(), most_rows); ++i) {
-    const CaseComparison& pair = variant.cases[i];
+  for (const CaseComparison& pair : first_few(variant.cases, most_rows)) {
     const Interval* interval = pair.interval();
     table.add({time_or_status(*pair.base), time_or_status(*pair.next),
                pair.time ? fmt::format("{:.3f}", pair.time->ratio) : "",
@@ -89,8 +88,7 @@ Table winners_table(const AxisComparison& comparison, std::size_t most_rows) {
                {"Best other"},
                {comparison.baseline + " / best other", Table::Align::right},
                {"Case"}});
-  for (const Standing& shape :
-       std::span(comparison.standings).first(std::min(comparison.standings.size(), most_rows))) {
+  for (const Standing& shape : first_few(comparison.standings, most_rows)) {
     table.add({shape.winner + (shape.tied.empty() ? "" : ", tied with " + joined(shape.tied)),
                readable_seconds(shape.seconds), several ? shape.best_other : "",
                several && shape.baseline_ratio ? fmt::format("{:.3f}", *shape.baseline_ratio) : "",

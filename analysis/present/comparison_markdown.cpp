@@ -28,9 +28,8 @@ std::string code(std::string_view text, const Room& room, bool in_table = false)
 
 std::string bullets(const std::vector<std::string>& lines, const char* emphasis, const Room& room) {
   std::string text;
-  for (std::size_t i = 0; i < std::min(lines.size(), room.lines); ++i) {
-    text += fmt::format("- {0}{1}{0}\n", emphasis, prose(lines[i], room));
-  }
+  for (const std::string& line : first_few(lines, room.lines))
+    text += fmt::format("- {0}{1}{0}\n", emphasis, prose(line, room));
   if (lines.size() > room.lines) text += fmt::format("- and {} more\n", lines.size() - room.lines);
   return text;
 }
@@ -38,8 +37,7 @@ std::string bullets(const std::vector<std::string>& lines, const char* emphasis,
 std::string differences_table(const std::vector<Difference>& differences, const Room& room) {
   if (differences.empty()) return "";
   std::string text = "\n| Differs | Base | New |\n|---|---|---|\n";
-  for (std::size_t i = 0; i < std::min(differences.size(), room.lines); ++i) {
-    const auto& [what, base, next] = differences[i];
+  for (const auto& [what, base, next] : first_few(differences, room.lines)) {
     text +=
         fmt::format("| {} | {} | {} |\n", prose(what, room), code(base, room, true), code(next, room, true));
   }

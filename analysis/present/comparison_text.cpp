@@ -41,7 +41,7 @@ void print_section(const Digest::Section& section, bool all, Painter paint, std:
                      paint(section.is_regression ? Colour::red : Colour::none, to_string(section.change)),
                      counted(section.cases, "case"));
   if (listed > 0 && listed < section.cases) out << ", " << listed << " shown";
-  out << (section.advice.empty() ? "" : "; ") << section.advice << '\n';
+  out << with_prefix("; ", section.advice) << '\n';
   for (const Digest::Entry& entry : section.entries) print_entry(entry, all, out);
 }
 

@@ -45,9 +45,8 @@ std::string large_causes(const IdleTime& idle) {
     if (const double share = idle.shares.at(work); share >= kLargeShare)
       causes.emplace(share, fmt::format("{} {}", whole_percent(share), kWords.at(work)));
   }
-  return causes.empty()
-             ? ""
-             : fmt::format(" ({})", joined(collect(causes, [](const auto& cause) { return cause.second; })));
+  if (causes.empty()) return "";
+  return fmt::format(" ({})", joined(collect(causes, [](const auto& cause) { return cause.second; })));
 }
 
 std::string ordinal(int64_t number) {
@@ -67,9 +66,7 @@ void print_loading(const Row& row, std::ostream& out) {
 
 }  // namespace
 
-std::string at_site(const CallStack& stack) {
-  return stack.empty() ? "" : " at " + printable(call_site(stack));
-}
+std::string at_site(const CallStack& stack) { return with_prefix(" at ", printable(call_site(stack))); }
 
 void print_idle_time(const std::vector<Row>& rows, std::ostream& out) {
   const auto idle_seconds = [](const Row& row) {
@@ -78,7 +75,7 @@ void print_idle_time(const std::vector<Row>& rows, std::ostream& out) {
     return is_notable ? share * row.explanation.idle->visit_seconds * *metric("visits").in(row) : 0;
   };
   const std::vector<const Row*> waiting = ranges_by(rows, idle_seconds);
-  for (const Row* row : std::span(waiting).first(std::min(waiting.size(), kRangesExplained))) {
+  for (const Row* row : first_few(waiting, kRangesExplained)) {
     const IdleTime& idle = *row->explanation.idle;
     const double share = *metric("gpu_idle_share").in(*row);
     out << fmt::format("{} is {}bound by the host: the GPU is idle for {} of a visit's {}{}\n",
@@ -93,8 +90,7 @@ void print_idle_time(const std::vector<Row>& rows, std::ostream& out) {
     return keeps_loading && idle.loading_visits >= kFewestReloads ? idle.loading_visits : 0;
   };
   const std::vector<const Row*> loading = ranges_by(rows, reloads);
-  for (const Row* row : std::span(loading).first(std::min(loading.size(), kRangesExplained)))
-    print_loading(*row, out);
+  for (const Row* row : first_few(loading, kRangesExplained)) print_loading(*row, out);
 }
 
 void print_attention(const Row& run, std::ostream& out) {
@@ -139,9 +135,9 @@ void print_growth(const std::vector<Row>& rows, std::ostream& out) {
            rows, [](const Row& range) { return metric("growth_bytes_per_visit").in(range).value_or(0); })) {
     const std::string site = at_site(row->explanation.growth_stack);
     if (sites.size() == kRangesExplained || !sites.insert(site).second) continue;
-    out << fmt::format("Memory grows by {} with each visit to {}{}{}\n",
+    out << fmt::format("Memory grows by {} with each visit to {}{}\n",
                        metric("growth_bytes_per_visit").readable(*row), range_of(*row),
-                       site.empty() ? "" : "; the largest part is allocated", site);
+                       with_prefix("; the largest part is allocated", site));
   }
 }
 

@@ -46,7 +46,7 @@ Json::Members history_members(const History& history) {
     const FileInfo& file = history.files[step.file];
     return Json{{"name", series.name},
                 {"metric", series.metric.key},
-                {"commit", or_null(unless_empty(commit_of(file)))},
+                {"commit", text_or_null(commit_of(file))},
                 {"file", file.path},
                 {"before", step.change.before},
                 {"after", step.change.after},
@@ -54,12 +54,12 @@ Json::Members history_members(const History& history) {
                 {"kind", step.change.is_creep ? "creep" : "step"},
                 {"worse", step.is_worse},
                 {"stands", step.stands},
-                {"gpu", or_null(unless_empty(series.gpu))}};
+                {"gpu", text_or_null(series.gpu)}};
   };
   const auto file_json = [](const FileInfo& file) {
     return Json{{"file", file.path},
-                {"commit", or_null(unless_empty(commit_of(file)))},
-                {"date", or_null(unless_empty(file.context.date))}};
+                {"commit", text_or_null(commit_of(file))},
+                {"date", text_or_null(file.context.date)}};
   };
   return {{"steps", collect(history.steps, step_json)},
           {"files", collect(history.files, file_json)},

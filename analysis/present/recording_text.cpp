@@ -29,30 +29,30 @@ void print_rest(std::size_t count, std::string_view noun, std::ostream& out) {
 
 void print_cases(const std::vector<Row>& rows, std::ostream& out) {
   const bool has_tensors = metric("tensor_peak_bytes").in(rows.front()).has_value();
-  std::vector<Table::Column> columns{{"Status"},           {"Visits", kRight},      {"Launches", kRight},
-                                     {"GPU time", kRight}, {"A visit", kRight},     {"TPOT", kRight},
-                                     {"GPU idle", kRight}, {"Memory peak", kRight}, {"Case"}};
-  if (has_tensors) columns.insert(columns.end() - 1, {"Tensor peak", kRight});
-  Table table(columns);
+  Table table({{"Status"},
+               {"Visits", kRight},
+               {"Launches", kRight},
+               {"GPU time", kRight},
+               {"A visit", kRight},
+               {"TPOT", kRight},
+               {"GPU idle", kRight},
+               {"Memory peak", kRight},
+               {"Tensor peak", kRight},
+               {"Case"}});
   const std::vector<std::string> names = short_names(collect(rows, &Row::name), kNameWidth);
   std::size_t passing = 0;
   for (const Row& row : rows) {
     const bool is_step = metric("tpot_ms").in(row).has_value();
     if (row.status == Status::ok && !is_step && ++passing > kMostLines) continue;
     const std::optional<double> idle_share = metric("gpu_idle_share").in(row);
-    std::vector<std::string> cells{
-        to_string(row.status),
-        metric("visits").readable(row),
-        metric("launches").readable(row),
-        metric("gpu_time_us").readable(row),
-        row.timing && metric("visits").in(row) ? readable_seconds(row.timing->seconds) : "",
-        metric("tpot_ms").readable(row),
-        idle_share ? fmt::format("{:.0f}%", 100 * *idle_share) : "",
-        readable_bytes(row.workspace_peak_bytes.value_or(0))};
-    if (has_tensors)
-      cells.push_back(readable_bytes(static_cast<int64_t>(metric("tensor_peak_bytes").in(row).value_or(0))));
-    cells.push_back(names.at(&row - rows.data()));
-    table.add(cells, row.message);
+    const auto tensor_bytes = static_cast<int64_t>(metric("tensor_peak_bytes").in(row).value_or(0));
+    table.add({to_string(row.status), metric("visits").readable(row), metric("launches").readable(row),
+               metric("gpu_time_us").readable(row),
+               row.timing && metric("visits").in(row) ? readable_seconds(row.timing->seconds) : "",
+               metric("tpot_ms").readable(row), idle_share ? fmt::format("{:.0f}%", 100 * *idle_share) : "",
+               readable_bytes(row.workspace_peak_bytes.value_or(0)),
+               has_tensors ? readable_bytes(tensor_bytes) : "", names.at(&row - rows.data())},
+              row.message);
   }
   table.print(out);
   print_rest(passing, "range", out);
@@ -91,15 +91,14 @@ void print_kernels(const std::vector<LaunchRecord>& launches, std::ostream& out)
                {"Registers", kRight},
                {"Shared / limit", kRight},
                {"Kernel"}});
-  const auto shown = std::span(totals).first(std::min(totals.size(), kMostLines));
+  const auto shown = first_few(totals, kMostLines);
   const auto names = short_names(
       collect(shown, [](const KernelTotal& total) { return total.tightest->kernel; }), kNameWidth);
   for (const KernelTotal& total : shown) {
     const LaunchRecord& launch = *total.tightest;
     table.add({with_commas(total.launches), with_commas(total.shapes), readable_seconds(total.seconds),
                launch.registers ? std::to_string(*launch.registers) : "",
-               fmt::format("{} / {:>7} B", with_commas(launch.shape.shared_bytes()),
-                           with_commas(launch.diagnosis.shared_limit_bytes)),
+               bytes_of_limit(launch.shape.shared_bytes(), launch.diagnosis.shared_limit_bytes),
                names.at(&total - shown.data())});
   }
   table.print(out << '\n');

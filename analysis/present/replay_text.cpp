@@ -39,15 +39,14 @@ void print_worst_steps(const Replay& replay, std::ostream& out) {
   for (const ReplayedStep& step : replay.steps) {
     const std::string reasons = reasons_to_show(step);
     if (reasons.empty()) continue;
-    table.add({with_commas(step.number), to_string(step.status),
-               step.seconds ? readable_seconds(*step.seconds) : "",
-               step.workspace_bytes ? readable_bytes(*step.workspace_bytes) : "",
-               step.shared_bytes ? fmt::format("{} / {:>7} B", with_commas(*step.shared_bytes),
-                                               with_commas(step.shared_limit_bytes.value_or(0)))
-                                 : "",
-               step.grid_blocks ? with_commas(*step.grid_blocks) : "",
-               shortened(step.requests, kRequestsWidth), reasons},
-              {}, is_failure(step.status) ? Colour::red : Colour::none);
+    table.add(
+        {with_commas(step.number), to_string(step.status),
+         step.seconds ? readable_seconds(*step.seconds) : "",
+         step.workspace_bytes ? readable_bytes(*step.workspace_bytes) : "",
+         step.shared_bytes ? bytes_of_limit(*step.shared_bytes, step.shared_limit_bytes.value_or(0)) : "",
+         step.grid_blocks ? with_commas(*step.grid_blocks) : "", shortened(step.requests, kRequestsWidth),
+         reasons},
+        {}, is_failure(step.status) ? Colour::red : Colour::none);
   }
   table.print(out);
 }

@@ -39,8 +39,7 @@ std::string rate_of(const Row& row) {
 std::string shared_memory_of(const Row& row) {
   const LaunchRecord* launch = fullest_shared_launch(row);
   if (launch == nullptr) return "";
-  return fmt::format("{} / {:>7} B", with_commas(launch->shape.shared_bytes()),
-                     with_commas(launch->diagnosis.shared_limit_bytes));
+  return bytes_of_limit(launch->shape.shared_bytes(), launch->diagnosis.shared_limit_bytes);
 }
 
 std::vector<std::string> notes_of(const Row& row) {
@@ -49,11 +48,6 @@ std::vector<std::string> notes_of(const Row& row) {
     notes.push_back("the GPU was throttled: " + joined(row.timing->throttle_reasons));
   }
   return notes;
-}
-
-std::string first_token_of(const Row& row) {
-  const std::string time = metric("ttft_ms").readable(row);
-  return time.empty() ? "" : "time to first token: " + time;
 }
 
 std::string statuses_of(const std::vector<Row>& rows) {
@@ -86,7 +80,8 @@ void print_result(const Result& result, std::ostream& out) {
                row.ceiling ? fmt::format("{:.0f}%", 100 * row.ceiling->share) : "",
                row.workspace_peak_bytes ? readable_bytes(*row.workspace_peak_bytes) : "",
                shared_memory_of(row), name},
-              row.status == Status::ok ? first_token_of(row) : row.message,
+              row.status == Status::ok ? with_prefix("time to first token: ", metric("ttft_ms").readable(row))
+                                       : row.message,
               is_failure(row.status) ? Colour::red : Colour::none);
   }
   out << heading_of(result.context) << "\n\n";

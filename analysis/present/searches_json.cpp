@@ -7,8 +7,6 @@
 namespace headroom {
 namespace {
 
-Json text_or_null(const std::string& text) { return or_null(unless_empty(text)); }
-
 Json cliff_json(const Cliff& cliff, const Search& found) {
   return {{"kind", cliff.kind},
           {"below", cliff.below},
@@ -26,7 +24,7 @@ Json cliff_json(const Cliff& cliff, const Search& found) {
 Json trial_json(const Tried& tried, const Search& found) {
   const auto& [value, trial] = tried;
   return {{"value", value},
-          {"status", trial.is_real() ? trial.row.status : Status::skipped},
+          {"status", trial.status()},
           {"workspace_peak_bytes", trial.row.workspace_peak_bytes},
           {"held_peak_bytes", trial.row.held_peak_bytes},
           {"time_us", found.seconds.contains(value) ? Json(found.seconds.at(value) * 1e6) : Json()}};
@@ -64,9 +62,7 @@ Json unpredicted_json(const Unpredicted& unknown) {
 Json confirmation_json(const Confirmation& confirmation) {
   const auto side_json = [](const std::pair<int64_t, Trial>& side) {
     const auto& [value, trial] = side;
-    return Json{{"value", value},
-                {"status", trial.is_real() ? trial.row.status : Status::skipped},
-                {"reason", text_or_null(trial.is_real() ? trial.row.message : trial.set_aside)}};
+    return Json{{"value", value}, {"status", trial.status()}, {"reason", text_or_null(trial.reason())}};
   };
   return {{"holds", confirmation.holds},
           {"below", side_json(confirmation.below)},
@@ -97,6 +93,35 @@ void write_searches(std::span<const Search> searches, std::ostream& out) {
                   {"trials", trials},
                   {"cliffs", cliffs},
                   {"searches", collect(searches, search_json)}};
+  out << json.text() << '\n';
+}
+
+void write_frontiers(std::span<const Frontier> frontiers, std::ostream& out) {
+  int64_t trials = 0;
+  std::vector<Json> points;
+  std::vector<Json> searches;
+  for (const Frontier& frontier : frontiers) {
+    const Json gpu = text_or_null(frontier.gpu);
+    trials += frontier.trials;
+    searches.push_back({{"subject", frontier.subject},
+                        {"gpu", gpu},
+                        {"interrupted", frontier.was_interrupted()},
+                        {"notes", frontier.notes}});
+    for (const FrontierPoint& point : frontier.points) {
+      points.push_back({{"value", point.value},
+                        {"safe_up_to", or_null(point.safe_up_to)},
+                        {"broken_limit", text_or_null(point.broken_limit)},
+                        {"status", point.status},
+                        {"reason", point.reason},
+                        {"subject", frontier.subject},
+                        {"gpu", gpu}});
+    }
+  }
+  const Json json{{"axis", frontiers.front().range.axis()},
+                  {"second_axis", frontiers.front().second_axis},
+                  {"trials", trials},
+                  {"frontier", points},
+                  {"searches", searches}};
   out << json.text() << '\n';
 }
 

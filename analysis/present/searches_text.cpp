@@ -13,9 +13,11 @@ namespace headroom {
 namespace {
 
 constexpr std::size_t kForecastsShown = 3;
+constexpr std::string_view kInterrupted =
+    "The search was interrupted, so this is only what it had found by then.\n";
 
 void print_heading(const std::string& subject, const std::string& gpu, std::ostream& out) {
-  out << printable(gpu.empty() ? subject : fmt::format("{} on {}", subject, gpu)) << "\n\n";
+  out << printable(subject + with_prefix(" on ", gpu)) << "\n\n";
 }
 
 void print_notes(const std::vector<std::string>& notes, std::ostream& out) {
@@ -68,7 +70,7 @@ void print_search(const Search& found, std::ostream& out) {
                        change, printable(cliff.reason));
   }
   if (found.cliffs.empty()) out << printable(verdict_without_cliff(found)) << '\n';
-  if (found.interrupted) out << "The search was interrupted, so this is only what it had found by then.\n";
+  if (found.interrupted) out << kInterrupted;
   print_notes(found.notes, out << '\n');
   out << coverage_of(found) << '\n';
 }
@@ -76,8 +78,7 @@ void print_search(const Search& found, std::ostream& out) {
 std::string what_ends_safety(const Search& found) {
   const auto safe = found.safe_up_to();
   if (found.interrupted) return "not known: it was interrupted";
-  if (const Trial& first = found.trials.begin()->second; !safe)
-    return first.is_real() ? first.row.message : first.set_aside;
+  if (!safe) return found.trials.begin()->second.reason();
   if (!found.cliffs.empty() && found.cliffs.front().below == safe) return found.cliffs.front().reason;
   if (found.unsettled && found.unsettled->first == safe) return "not known: " + unsettled_change(found);
   const auto next = found.trials.upper_bound(*safe);
@@ -102,6 +103,30 @@ void print_gpu_table(std::span<const Search> searches, std::ostream& out) {
   out << "Not every value was tried. Search one GPU, with --gpu NAME, to see how many were.\n";
 }
 
+std::string limit_at(const FrontierPoint& point) {
+  if (point.status == Status::ok) return "the end of the range";
+  return point.broken_limit.empty() ? to_string(point.status) : point.broken_limit;
+}
+
+/// Successive values with the same edge share a line. The cause is given where a new limit takes over.
+Table edge_table(const Frontier& frontier) {
+  Table table({{frontier.second_axis, Table::Align::right},
+               {"Largest safe " + frontier.range.axis(), Table::Align::right},
+               {"Limit"}});
+  const std::vector<FrontierPoint>& points = frontier.points;
+  for (auto first = points.begin(); first != points.end();) {
+    const auto past = std::find_if(first, points.end(), [&](const FrontierPoint& point) {
+      return point.safe_up_to != first->safe_up_to || limit_at(point) != limit_at(*first);
+    });
+    const bool new_limit = first == points.begin() || limit_at(first[-1]) != limit_at(*first);
+    table.add({with_commas(first->value) + (past - first > 1 ? " to " + with_commas(past[-1].value) : ""),
+               first->safe_up_to ? with_commas(*first->safe_up_to) : "none", limit_at(*first)},
+              new_limit ? first->reason : "");
+    first = past;
+  }
+  return table;
+}
+
 /// Only those that could come before the first forecast. The JSON has them all.
 void print_unpredicted(const Prediction& prediction, std::ostream& out) {
   std::size_t count = 0;
@@ -122,10 +147,8 @@ void print_unpredicted(const Prediction& prediction, std::ostream& out) {
 void print_confirmation(const Confirmation& confirmation, const std::string& axis, std::ostream& out) {
   out << (confirmation.holds ? "\nConfirmed:\n" : "\nNot confirmed:\n");
   for (const auto& [value, trial] : {confirmation.below, confirmation.above}) {
-    const std::string& why = trial.is_real() ? trial.row.message : trial.set_aside;
-    out << printable(fmt::format("    {} = {} is {}{}{}", axis, with_commas(value),
-                                 to_string(trial.is_real() ? trial.row.status : Status::skipped),
-                                 why.empty() ? "" : ": ", why))
+    out << printable(fmt::format("    {} = {} is {}{}", axis, with_commas(value), to_string(trial.status()),
+                                 with_prefix(": ", trial.reason())))
         << '\n';
   }
 }
@@ -134,8 +157,7 @@ void print_prediction(const Prediction& prediction, std::ostream& out) {
   print_heading(prediction.subject, prediction.gpu, out);
   if (!prediction.declined.empty()) out << "No prediction: " << printable(prediction.declined) << ".\n";
   const char* opening = "Prediction: the first limit is";
-  for (const Forecast& forecast :
-       std::span(prediction.forecasts).first(std::min(prediction.forecasts.size(), kForecastsShown))) {
+  for (const Forecast& forecast : first_few(prediction.forecasts, kForecastsShown)) {
     const std::string interval =
         forecast.low == forecast.high
             ? ""
@@ -167,6 +189,20 @@ void print_searches(std::span<const Search> searches, std::ostream& out) {
       print_search(alike.front(), out << gap);
     }
     searches = searches.subspan(alike.size());
+  }
+}
+
+void print_frontiers(std::span<const Frontier> frontiers, std::ostream& out) {
+  const char* gap = "";
+  for (const Frontier& frontier : frontiers) {
+    print_heading(frontier.subject, frontier.gpu, out << std::exchange(gap, "\n"));
+    if (!frontier.points.empty()) edge_table(frontier).print(out);
+    if (frontier.was_interrupted()) out << kInterrupted;
+    print_notes(frontier.notes, out << '\n');
+    out << fmt::format(
+        "Tried {} points of a grid of {} by {}. A fault that ends again at a larger {} may not be seen.\n",
+        with_commas(frontier.trials), with_commas(frontier.range.size()),
+        with_commas(std::ssize(frontier.second_values)), printable(frontier.range.axis()));
   }
 }
 

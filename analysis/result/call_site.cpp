@@ -43,8 +43,7 @@ std::string describe_frame(const Frame& frame) {
   const std::string place = frame.file.empty()
                                 ? fmt::format("{}+{:#x}", file_name_of(frame.object), frame.offset)
                                 : fmt::format("{}:{}", file_name_of(frame.file), frame.line);
-  return frame.function.empty() ? place
-                                : fmt::format("{} in {}", place, shortened(frame.function, kFunctionWidth));
+  return place + with_prefix(" in ", shortened(frame.function, kFunctionWidth));
 }
 
 }  // namespace

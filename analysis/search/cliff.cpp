@@ -30,16 +30,12 @@ std::optional<Jump> jump_between(const Row& from, const Row& to) {
 }
 
 std::string describe_jump(const Jump& jump, const Row& larger) {
-  std::string text =
+  const std::string text =
       fmt::format("memory {} from {} to {}", jump.to_bytes > jump.from_bytes ? "jumps" : "drops",
                   readable_bytes(jump.from_bytes), readable_bytes(jump.to_bytes));
-  if (jump.counts_driver && larger.driver_peak_bytes) {
-    text += fmt::format(", of which the driver holds {}{}{}", readable_bytes(*larger.driver_peak_bytes),
-                        larger.driver_cause.empty() ? "" : ": ", larger.driver_cause);
-  } else if (const std::string fallback = fallback_of(larger); !fallback.empty()) {
-    text += ": " + fallback;
-  }
-  return text;
+  if (!jump.counts_driver || !larger.driver_peak_bytes) return text + with_prefix(": ", fallback_of(larger));
+  return fmt::format("{}, of which the driver holds {}{}", text, readable_bytes(*larger.driver_peak_bytes),
+                     with_prefix(": ", larger.driver_cause));
 }
 
 /// Whether memory that grows with the square of the axis would explain a jump.

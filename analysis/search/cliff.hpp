@@ -25,6 +25,9 @@ struct Trial {
 
   [[nodiscard]] bool is_real() const { return set_aside.empty(); }
   [[nodiscard]] bool passed() const { return is_real() && row.status == Status::ok; }
+  /// The outcome as it is reported: a trial that is set aside counts as skipped.
+  [[nodiscard]] Status status() const { return is_real() ? row.status : Status::skipped; }
+  [[nodiscard]] const std::string& reason() const { return is_real() ? row.message : set_aside; }
 };
 
 using Trials = std::map<int64_t, Trial>;

@@ -35,9 +35,7 @@ std::string kernel_list(const std::vector<LaunchRecord>& launches,
   for (const LaunchRecord& launch : launches) {
     if (std::ranges::count(except, launch.kernel, &LaunchRecord::kernel) == 0) names.push_back(launch.kernel);
   }
-  names = short_names(names, kKernelNameWidth);
-  if (names.size() <= kMostNames) return joined(names);
-  return fmt::format("{} and {} more", joined(std::span(names).first(kMostNames)), names.size() - kMostNames);
+  return joined_briefly(short_names(names, kKernelNameWidth), kMostNames, names.size());
 }
 
 /// How many rounds the grid takes.
@@ -131,7 +129,7 @@ void explain_approach(Search& found) {
   const Tried* last = nullptr;
   for (const Tried& tried : found.trials) {
     if (tried.second.passed()) last = &tried;
-    if (last != nullptr && tried.second.is_real() && is_failure(tried.second.row.status)) break;
+    if (last != nullptr && is_failure(tried.second.status())) break;
   }
   if (last == nullptr) return;
   const Row& row = last->second.row;

@@ -85,8 +85,8 @@ class EdgeFinder {
     }
     if (edge == trials_.end() && point.safe_up_to) return point;
     const Trial& trial = (edge != trials_.end() ? edge : trials_.begin())->second;
-    point.status = trial.is_real() ? trial.row.status : Status::skipped;
-    point.reason = trial.is_real() ? trial.row.message : trial.set_aside;
+    point.status = trial.status();
+    point.reason = trial.reason();
     if (trial.outgrows || point.status == Status::out_of_memory) point.broken_limit = "memory";
     for (const LaunchRecord& launch : trial.row.launches.value_or(std::vector<LaunchRecord>{})) {
       if (launch.diagnosis.broken_limit && point.broken_limit.empty())

@@ -207,9 +207,7 @@ Prediction predict(const std::string& axis, const Trials& trials, const GpuLimit
     if (passed.contains(value)) {
       prediction.values.push_back(value);
     } else {
-      const std::string& why = trial.passed()            ? "its launches were not recorded"
-                               : trial.set_aside.empty() ? trial.row.message
-                                                         : trial.set_aside;
+      const std::string why = trial.passed() ? "its launches were not recorded" : trial.reason();
       prediction.notes.push_back(fmt::format("{} = {} is left out: {}", axis, with_commas(value), why));
     }
   }

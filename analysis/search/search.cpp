@@ -46,10 +46,10 @@ void note_flaky(Search& found) {
       outcomes.push_back(outcome_in_brief(attempt));
       if (cause.empty()) cause = attempt.message;
     }
-    found.notes.push_back(fmt::format("{} {} is flaky: its trials disagree ({}), and it counts as {}{}{}",
+    found.notes.push_back(fmt::format("{} {} is flaky: its trials disagree ({}), and it counts as {}{}",
                                       found.range.axis(), with_commas(value), joined(outcomes, "; "),
-                                      to_string(found.trials.at(value).row.status), cause.empty() ? "" : "; ",
-                                      cause));
+                                      to_string(found.trials.at(value).row.status),
+                                      with_prefix("; ", cause)));
   }
 }
 
@@ -276,11 +276,10 @@ std::optional<int64_t> Search::safe_up_to() const {
 }
 
 bool Search::saw_failure() const {
-  const auto failed = [](const Row& row) { return is_failure(row.status); };
-  const auto trial_failed = [&](const Tried& tried) {
-    return tried.second.is_real() && failed(tried.second.row);
+  const auto trial_failed = [](const Tried& tried) { return is_failure(tried.second.status()); };
+  const auto attempt_failed = [](const auto& entry) {
+    return std::ranges::any_of(entry.second, is_failure, &Row::status);
   };
-  const auto attempt_failed = [&](const auto& entry) { return std::ranges::any_of(entry.second, failed); };
   return std::ranges::any_of(trials, trial_failed) || std::ranges::any_of(flaky, attempt_failed);
 }
 

@@ -23,8 +23,6 @@ bool is_for_the_worse(const Cliff& cliff, const Trials& trials) {
          above.held_peak_bytes > below.held_peak_bytes;
 }
 
-std::string why_not_safe(const Trial& trial) { return trial.is_real() ? trial.row.message : trial.set_aside; }
-
 }  // namespace
 
 Row row_of_search(const Search& found, const std::string& name, Mode mode) {
@@ -44,7 +42,7 @@ Row row_of_search(const Search& found, const std::string& name, Mode mode) {
               .safe_up_to = *safe,
               .judged_speed = found.judged_speed};
   if (const auto next = found.trials.upper_bound(*safe); next != found.trials.end()) {
-    edges.limit = why_not_safe(next->second);
+    edges.limit = next->second.reason();
     edges.slack =
         slack_of(*safe, next->second.outgrows || next->second.row.status == Status::out_of_memory, mode);
   }

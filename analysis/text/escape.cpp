@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 #include <rapidjson/memorystream.h>
 
+#include "analysis/text/names.hpp"
+
 namespace headroom {
 namespace {
 
@@ -77,11 +79,7 @@ std::string shell_word(std::string_view text) {
   return fmt::format("$'{}'", printable(with_backslashes(text, "\\'")));
 }
 
-std::string shell_line(std::span<const std::string> words) {
-  std::string line;
-  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
-  return line;
-}
+std::string shell_line(std::span<const std::string> words) { return joined(collect(words, shell_word), " "); }
 
 std::string markdown_text(std::string_view text) {
   std::string result;

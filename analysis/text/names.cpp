@@ -63,6 +63,15 @@ std::string joined(std::span<const std::string> pieces, std::string_view separat
   return fmt::format("{}", fmt::join(pieces, separator));
 }
 
+std::string joined_briefly(std::span<const std::string> pieces, std::size_t most, std::size_t total) {
+  const auto shown = first_few(pieces, most);
+  return joined(shown) + (total > shown.size() ? fmt::format(" and {} more", total - shown.size()) : "");
+}
+
+std::string with_prefix(std::string_view prefix, std::string_view text) {
+  return text.empty() ? "" : fmt::format("{}{}", prefix, text);
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", with_commas(static_cast<std::int64_t>(count)), noun, count == 1 ? "" : "s");
 }

@@ -23,6 +23,12 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 std::string joined(std::span<const std::string> pieces, std::string_view separator = ", ");
 
+/// "a, b, c and 7 more": at most `most` of the pieces, which are the first of `total`.
+std::string joined_briefly(std::span<const std::string> pieces, std::size_t most, std::size_t total);
+
+/// `text` after `prefix`, or nothing if `text` is empty: a part of a message that may be absent.
+std::string with_prefix(std::string_view prefix, std::string_view text);
+
 /// "1 case", "1,024 cases".
 std::string counted(std::size_t count, std::string_view noun);
 

@@ -113,6 +113,10 @@ std::string readable_rate(double per_second, std::string_view unit) {
   return fmt::format("{} {}{}", three_digits(per_second), kPrefixes.at(prefix), unit);
 }
 
+std::string bytes_of_limit(std::int64_t bytes, std::int64_t limit_bytes) {
+  return fmt::format("{} / {:>7} B", with_commas(bytes), with_commas(limit_bytes));
+}
+
 std::string readable_ratio(double ratio) {
   if (ratio > 1.9995 || ratio < 0.1) return three_digits(ratio) + "x";
   const double percent = std::round(1000 * (ratio - 1)) / 10;

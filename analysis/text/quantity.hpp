@@ -34,6 +34,9 @@ std::string readable_seconds(double seconds);
 /// (3.1e12, "B/s") -> "3.1 TB/s".
 std::string readable_rate(double per_second, std::string_view unit);
 
+/// A table's cell for a launch's shared memory: "49,152 / 232,448 B". The limits of a column line up.
+std::string bytes_of_limit(std::int64_t bytes, std::int64_t limit_bytes);
+
 /// A ratio as a change: 1.052 -> "+5.2%", and 134 -> "134x".
 std::string readable_ratio(double ratio);
 
