@@ -4,8 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/compare/time_caveats.hpp"
-#include "analysis/result/edges.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 
@@ -71,43 +69,35 @@ bool ran_kernel(const Side& side, const std::string& pattern) {
   });
 }
 
-void note_unmeasured_driver_memory(Comparison& comparison) {
-  const std::size_t cases = std::ranges::count_if(comparison.cases, [](const CaseComparison& pair) {
-    return pair.both_ok() && pair.base->held.has_value() != pair.next->held.has_value();
-  });
-  if (cases == 0) return;
-  comparison.notes.push_back(
-      fmt::format("Only one side measured the memory that the driver holds in {}, so that was not compared.",
-                  counted(cases, "case")));
-}
-
 /// A search that fails at its lowest value has no edge. Over two axes, that is to be expected of some rows.
 void object_to_searches_without_edges(Comparison& comparison) {
   std::size_t alone = 0;
   std::size_t on_frontier = 0;
   bool any_edge = false;
   for (const auto& [base, next, time, findings] : comparison.cases) {
-    if (base == nullptr || next == nullptr || !base->name.starts_with(kSearchRowPrefix)) continue;
+    if (base == nullptr || next == nullptr || base->search == SearchKind::none) continue;
     any_edge |= !base->edges.empty();
     if (is_failure(base->status) && is_failure(next->status))
-      ++(matches("*/at:*", base->name) ? on_frontier : alone);
+      ++(base->search == SearchKind::frontier ? on_frontier : alone);
   }
   if (alone == 0 && (on_frontier == 0 || any_edge)) return;
   comparison.objections.emplace_back(
       "A search fails at its lowest value on both sides, so it has no edge to compare. Start its range at a "
-      "value "
-      "that passes.");
+      "value that passes.");
 }
 
 void require_counter(const Comparison& comparison, const std::string& name) {
   const auto has_it = [&](const CaseSummary& summary) { return summary.counters.contains(name); };
-  if (std::ranges::any_of(comparison.base->cases(), has_it) ||
-      std::ranges::any_of(comparison.next->cases(), has_it))
-    return;
-  throw InputError(fmt::format("no row has a counter called {}", in_quotes(name)));
+  if (std::ranges::none_of(comparison.base->cases(), has_it) &&
+      std::ranges::none_of(comparison.next->cases(), has_it))
+    throw InputError(fmt::format("no row has a counter called {}", in_quotes(name)));
 }
 
 }  // namespace
+
+void add_for_cases(std::vector<std::string>& lines, std::size_t cases, fmt::format_string<std::string> text) {
+  if (cases > 0) lines.push_back(fmt::format(text, counted(cases, "case")));
+}
 
 std::vector<Difference> differences_between(std::span<const FileInfo> base, std::span<const FileInfo> next) {
   std::vector<std::string> order;
@@ -165,8 +155,11 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
   std::size_t same = 0;
   std::size_t different = 0;
   std::size_t half_recorded = 0;
+  std::size_t half_held = 0;
   for (const CaseComparison& pair : comparison.cases) {
-    if (!pair.both_ok() || (!pair.base->kernels && !pair.next->kernels)) continue;
+    if (!pair.both_ok()) continue;
+    if (pair.base->held.has_value() != pair.next->held.has_value()) ++half_held;
+    if (!pair.base->kernels && !pair.next->kernels) continue;
     ++(!pair.base->kernels || !pair.next->kernels ? half_recorded
        : pair.base->kernels == pair.next->kernels ? same
                                                   : different);
@@ -178,13 +171,10 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
                                                                          : "",
                                            counted(same + different + half_recorded, "case")));
   }
-  if (half_recorded > 0) {
-    comparison.notes.push_back(
-        fmt::format("Only one side has a profile of {}, so their memory and kernels were not "
-                    "compared.",
-                    counted(half_recorded, "case")));
-  }
-  note_unmeasured_driver_memory(comparison);
+  add_for_cases(comparison.notes, half_recorded,
+                "Only one side has a profile of {}, so their memory and kernels were not compared.");
+  add_for_cases(comparison.notes, half_held,
+                "Only one side measured the memory that the driver holds in {}, so that was not compared.");
   for (const std::string& pattern : options.expected_kernels) {
     const bool in_base = ran_kernel(*comparison.base, pattern);
     const bool in_next = ran_kernel(*comparison.next, pattern);
@@ -229,11 +219,10 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
   // A figure that has gone, or is no longer a number, must not pass for one that has not changed. A plan has
   // fewer figures than a run by nature.
   const auto object_to_loss = [&](const std::string& figure, const auto& has) {
-    const auto mode = [](const Side* side, const CaseSummary* c) {
-      return side->files()[c->file].context.mode;
-    };
     const std::size_t lost = std::ranges::count_if(comparison.cases, [&](const CaseComparison& pair) {
-      return pair.both_ok() && mode(comparison.base, pair.base) == mode(comparison.next, pair.next) &&
+      return pair.both_ok() &&
+             comparison.base->file_of(*pair.base).context.mode ==
+                 comparison.next->file_of(*pair.next).context.mode &&
              has(*pair.base) && !has(*pair.next);
     });
     if (lost > 0)

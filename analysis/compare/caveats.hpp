@@ -4,6 +4,8 @@
 
 #include <span>
 
+#include <fmt/core.h>
+
 #include "analysis/compare/compare.hpp"
 
 namespace headroom {
@@ -28,8 +30,18 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options);
 /// between them leaves a slowdown in doubt.
 void add_pooling_caveats(Comparison& comparison, const CompareOptions& options);
 
+/// Says how times were judged, and which cases could not show a change. Objects if most cases are slower
+/// although the noise leaves each of them in doubt.
+void add_time_caveats(Comparison& comparison, const CompareOptions& options);
+
 /// Objects to lost metrics, and notes budgets that applied to no case. Throws InputError for a counter that
 /// no row has.
 void add_gate_caveats(Comparison& comparison, const CompareOptions& options);
+
+/// Whether some case is slower by more than `threshold`, but not clear of the noise.
+bool has_doubtful_slowdown(const Comparison& comparison, double threshold);
+
+/// Adds `text`, with "3 cases" in place of its `{}`, unless there are no such cases.
+void add_for_cases(std::vector<std::string>& lines, std::size_t cases, fmt::format_string<std::string> text);
 
 }  // namespace headroom

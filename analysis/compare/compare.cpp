@@ -6,7 +6,6 @@
 
 #include "analysis/compare/caveats.hpp"
 #include "analysis/compare/judge.hpp"
-#include "analysis/compare/time_caveats.hpp"
 
 namespace headroom {
 namespace {

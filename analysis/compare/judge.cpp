@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/compare/judge_edges.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 #include "kernels/plan/text.hpp"
@@ -14,22 +13,17 @@
 namespace headroom {
 namespace {
 
-class Findings {
- public:
-  /// A second finding of one kind joins the first.
-  void add(Change change, bool is_regression, const std::string& detail) {
-    const auto place = std::ranges::find_if(all_, [&](const Finding& f) { return f.change >= change; });
-    if (place != all_.end() && place->change == change) {
-      place->detail += "; " + detail;
-    } else {
-      all_.insert(place, {change, is_regression, detail});
-    }
-  }
-  std::vector<Finding> take() { return std::move(all_); }
+using Findings = std::vector<Finding>;
 
- private:
-  std::vector<Finding> all_;
-};
+/// Worst first. A second finding of one kind joins the first.
+Findings one_of_each_kind(const Findings& findings) {
+  std::map<Change, Finding> by_kind;
+  for (const Finding& finding : findings) {
+    const auto [entry, is_new] = by_kind.try_emplace(finding.change, finding);
+    if (!is_new) entry->second.detail += "; " + finding.detail;
+  }
+  return collect(by_kind, [](const auto& entry) { return entry.second; });
+}
 
 bool was_tried(const CaseSummary* summary) { return summary != nullptr && summary->was_tried(); }
 
@@ -42,15 +36,16 @@ void judge_status(const CaseComparison& pair, const CompareOptions& options, Fin
   if (was_tried(base) && was_tried(next)) {
     if (is_failure(next->status)) {
       const bool broke = !is_failure(base->status);
-      findings.add(broke ? Change::broke : Change::still_failing, broke, outcome_of(*next));
+      findings.push_back({broke ? Change::broke : Change::still_failing, broke, outcome_of(*next)});
     } else if (is_failure(base->status)) {
-      findings.add(Change::fixed, false, "was " + outcome_of(*base));
+      findings.push_back({Change::fixed, false, "was " + outcome_of(*base)});
     }
   } else if (was_tried(base)) {
-    findings.add(Change::missing, !options.allow_missing, next != nullptr ? "now " + outcome_of(*next) : "");
+    findings.push_back(
+        {Change::missing, !options.allow_missing, next != nullptr ? "now " + outcome_of(*next) : ""});
   } else if (next != nullptr && (base == nullptr || was_tried(next))) {
-    findings.add(Change::added, is_failure(next->status),
-                 next->status == Status::ok ? "" : outcome_of(*next));
+    findings.push_back(
+        {Change::added, is_failure(next->status), next->status == Status::ok ? "" : outcome_of(*next)});
   }
 }
 
@@ -59,8 +54,9 @@ void judge_attendance(const CaseComparison& pair, const CompareOptions& options,
   if (!was_tried(pair.next)) return;
   const Attendance& now = pair.next->attendance;
   if (now.share() >= (was_tried(pair.base) ? pair.base->attendance.share() : 1)) return;
-  findings.add(Change::missing, !options.allow_missing,
-               fmt::format("absent or skipped in {} of the {} new runs", now.runs - now.tried, now.runs));
+  findings.push_back(
+      {Change::missing, !options.allow_missing,
+       fmt::format("absent or skipped in {} of the {} new runs", now.runs - now.tried, now.runs)});
 }
 
 void judge_growth(const Metric& grown, double before, double after, double threshold, double floor,
@@ -71,7 +67,7 @@ void judge_growth(const Metric& grown, double before, double after, double thres
   constexpr double kLargestTellingRatio = 1e4;
   if (before > 0 && after > 0 && std::max(before, after) < kLargestTellingRatio * smaller)
     detail += fmt::format(" ({})", readable_ratio(after / before));
-  findings.add(after > before ? Change::more_memory : Change::less_memory, after > before, detail);
+  findings.push_back({after > before ? Change::more_memory : Change::less_memory, after > before, detail});
 }
 
 /// Memory that only moved between the driver's part and the allocations is no change here.
@@ -85,11 +81,11 @@ void judge_driver_memory(const HeldMemory& before, const HeldMemory& after, cons
                 static_cast<int64_t>(options.memory_threshold * static_cast<double>(less.driver_bytes))});
   if (std::min(more.driver_bytes - less.driver_bytes, more.total_bytes - less.total_bytes) <= least_change)
     return;
-  findings.add(grew ? Change::more_memory : Change::less_memory, grew,
-               fmt::format("held_peak_bytes {} -> {}, of which the driver holds {} -> {}{}",
-                           readable_bytes(before.total_bytes), readable_bytes(after.total_bytes),
-                           readable_bytes(before.driver_bytes), readable_bytes(after.driver_bytes),
-                           with_prefix(": ", more.cause)));
+  findings.push_back({grew ? Change::more_memory : Change::less_memory, grew,
+                      fmt::format("held_peak_bytes {} -> {}, of which the driver holds {} -> {}{}",
+                                  readable_bytes(before.total_bytes), readable_bytes(after.total_bytes),
+                                  readable_bytes(before.driver_bytes), readable_bytes(after.driver_bytes),
+                                  with_prefix(": ", more.cause))});
 }
 
 /// Growth adds up over the visits, so the floor under a change in a peak does not apply to it. A base that
@@ -103,26 +99,23 @@ void judge_visit_growth(const std::optional<VisitGrowth>& base, const VisitGrowt
       std::max(VisitGrowth::kFloorBytes, std::max(memory_threshold, kLeastThreshold) * before))
     return;
   const bool grew = next.bytes > before;
-  findings.add(
-      !base  ? Change::unsure
-      : grew ? Change::more_memory
-             : Change::less_memory,
-      base && grew,
-      fmt::format("{} {} -> {}{}", kGrowth.key, base ? kGrowth.readable(before) : "not measured",
-                  kGrowth.readable(next.bytes), grew ? with_prefix(", allocated at ", next.site) : ""));
+  findings.push_back(
+      {!base  ? Change::unsure
+       : grew ? Change::more_memory
+              : Change::less_memory,
+       base && grew,
+       fmt::format("{} {} -> {}{}", kGrowth.key, base ? kGrowth.readable(before) : "not measured",
+                   kGrowth.readable(next.bytes), grew ? with_prefix(", allocated at ", next.site) : "")});
 }
 
 void judge_memory(const CaseSummary& base, const CaseSummary& next, const CompareOptions& options,
                   Findings& findings) {
-  if (base.workspace_bytes && next.workspace_bytes) {
-    judge_growth(metric("workspace_peak_bytes"), static_cast<double>(*base.workspace_bytes),
-                 static_cast<double>(*next.workspace_bytes), options.memory_threshold,
-                 static_cast<double>(options.memory_floor_bytes), findings);
-  }
-  if (base.tensor_bytes && next.tensor_bytes) {
-    judge_growth(metric("tensor_peak_bytes"), *base.tensor_bytes, *next.tensor_bytes,
-                 options.memory_threshold, static_cast<double>(options.memory_floor_bytes), findings);
-  }
+  const auto judge_peak = [&](const Metric& peak, std::optional<double> before, std::optional<double> after) {
+    const auto floor = static_cast<double>(options.memory_floor_bytes);
+    if (before && after) judge_growth(peak, *before, *after, options.memory_threshold, floor, findings);
+  };
+  judge_peak(metric("workspace_peak_bytes"), base.workspace_bytes, next.workspace_bytes);
+  judge_peak(metric("tensor_peak_bytes"), base.tensor_bytes, next.tensor_bytes);
   if (next.growth) judge_visit_growth(base.growth, *next.growth, options.memory_threshold, findings);
   if (base.held && next.held) judge_driver_memory(*base.held, *next.held, options, findings);
   for (const std::string& name : options.counters) {
@@ -137,11 +130,11 @@ void judge_memory(const CaseSummary& base, const CaseSummary& next, const Compar
   const int64_t after = next.shared->free_bytes();
   if (before > 0 &&
       static_cast<double>(before - after) > options.memory_threshold * static_cast<double>(before)) {
-    findings.add(
-        Change::margin_shrank, false,
-        fmt::format("{} has {} B of shared memory to spare under its limit of {} B; the tightest had {} B",
-                    next.shared->kernel, with_commas(after), with_commas(next.shared->limit_bytes),
-                    with_commas(before)));
+    findings.push_back(
+        {Change::margin_shrank, false,
+         fmt::format("{} has {} B of shared memory to spare under its limit of {} B; the tightest had {} B",
+                     next.shared->kernel, with_commas(after), with_commas(next.shared->limit_bytes),
+                     with_commas(before))});
   }
 }
 
@@ -154,8 +147,8 @@ void judge_kernels(const CaseSummary& base, const CaseSummary& next, Findings& f
   };
   const std::vector<std::string> gone = only_in(*base.kernels, *next.kernels);
   const std::vector<std::string> come = only_in(*next.kernels, *base.kernels);
-  if (!gone.empty()) findings.add(Change::kernels_changed, false, "base only: " + joined(gone));
-  if (!come.empty()) findings.add(Change::kernels_changed, false, "new only: " + joined(come));
+  if (!gone.empty()) findings.push_back({Change::kernels_changed, false, "base only: " + joined(gone)});
+  if (!come.empty()) findings.push_back({Change::kernels_changed, false, "new only: " + joined(come)});
 }
 
 bool is_within_launch_jitter(const CaseSummary& base, const CaseSummary& next) {
@@ -173,9 +166,9 @@ void judge_time(const CaseComparison& pair, double threshold, Findings& findings
     detail += fmt::format(" ({} to {})", readable_ratio(interval->low), readable_ratio(interval->high));
   if (pair.base->throttled || pair.next->throttled) detail += "; the GPU was throttled";
   if (pair.time->may_be_noise() || is_within_launch_jitter(*pair.base, *pair.next)) {
-    findings.add(Change::unsure, false, detail);
+    findings.push_back({Change::unsure, false, detail});
   } else {
-    findings.add(ratio > 1 ? Change::slower : Change::faster, ratio > 1, detail);
+    findings.push_back({ratio > 1 ? Change::slower : Change::faster, ratio > 1, detail});
   }
 }
 
@@ -192,21 +185,21 @@ void judge_lone_time(const Metric& time, std::string_view label, const CaseCompa
   const double after = seconds(*pair.next);
   if (before <= 0 || after <= 0) return;
   if (std::abs(std::log(after / before)) <= std::log1p(std::max(time_threshold, kLeastThreshold))) return;
-  findings.add(after > before ? Change::slower : Change::faster, after > before,
-               fmt::format("{} {} -> {}, {}", label, readable_seconds(before), readable_seconds(after),
-                           readable_ratio(after / before)));
+  findings.push_back({after > before ? Change::slower : Change::faster, after > before,
+                      fmt::format("{} {} -> {}, {}", label, readable_seconds(before), readable_seconds(after),
+                                  readable_ratio(after / before))});
 }
 
 /// Of several searches the worst counts: the one with the nearest edge, and then with the most cliffs.
 void judge_searches(const CaseSummary& base, const CaseSummary& next, bool allow_missing,
                     Findings& findings) {
   if (base.edges.empty()) return;
-  if (next.edges.empty()) return findings.add(Change::missing, !allow_missing, "its edges are gone");
-  const auto standing = [](const Edges& edges) { return std::pair(edges.safe_up_to, -edges.cliff_count()); };
-  for (const auto& [change, is_regression, detail] :
-       judge_edges(std::ranges::min(base.edges, {}, standing), std::ranges::min(next.edges, {}, standing),
-                   allow_missing))
-    findings.add(change, is_regression, detail);
+  if (next.edges.empty()) return findings.push_back({Change::missing, !allow_missing, "its edges are gone"});
+  const auto standing = [](const Edges& edges) {
+    return std::pair(edges.safe_up_to, -std::ssize(edges.cliffs));
+  };
+  judge_edges(std::ranges::min(base.edges, {}, standing), std::ranges::min(next.edges, {}, standing),
+              allow_missing, findings);
 }
 
 }  // namespace
@@ -223,18 +216,15 @@ std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& opt
     if (pair.time) judge_time(pair, options.time.threshold, findings);
     judge_lone_time(metric("ttft_ms"), "time to first token", pair, options.time.threshold, findings);
     judge_lone_time(metric("token_p99_us"), "99th percentile", pair, options.time.threshold, findings);
-    if (!pair.base->steps.empty() && !pair.next->steps.empty()) {
-      for (const auto& [change, is_regression, detail] :
-           judge_steps(pair.base->steps, pair.next->steps, options.time))
-        findings.add(change, is_regression, detail);
-    }
+    judge_steps(pair.base->steps, pair.next->steps, options.time, findings);
   }
   if (pair.next != nullptr) {
     for (const Budget& budget : options.budgets) {
-      if (const auto breach = budget.breach_by(*pair.next)) findings.add(Change::over_budget, true, *breach);
+      if (const auto breach = budget.breach_by(*pair.next))
+        findings.push_back({Change::over_budget, true, *breach});
     }
   }
-  return findings.take();
+  return one_of_each_kind(findings);
 }
 
 }  // namespace headroom

@@ -1,9 +1,10 @@
-#include "analysis/compare/judge_edges.hpp"
+// The part of `judge` that compares two searches.
 
 #include <algorithm>
 
 #include <fmt/core.h>
 
+#include "analysis/compare/judge.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -13,17 +14,17 @@ namespace {
 using Places = std::vector<Edges::Place>;
 
 /// The cliffs of one side that the other searched for too.
-Places shared_places(const Edges& of, const Edges& other, std::size_t kind) {
-  Places places = of.cliffs.at(kind);
-  if (Edges::kKinds.at(kind) == "speed" && !other.judged_speed) return {};
+Places shared_places(const Edges& of, const Edges& other, CliffKind kind) {
+  Places places = of.cliffs;
+  if (kind == CliffKind::speed && !other.judged_speed) return {};
   std::erase_if(places, [&](const Edges::Place& place) {
-    return place.below < other.low || place.below >= other.high;
+    return place.kind != kind || place.below < other.low || place.below >= other.high;
   });
   return places;
 }
 
 /// Cliffs that are in the same place on both sides cancel out, and the rest are paired in order.
-void judge_cliffs(const Edges& base, const Edges& next, std::size_t kind, std::vector<Finding>& findings) {
+void judge_cliffs(const Edges& base, const Edges& next, CliffKind kind, std::vector<Finding>& findings) {
   const int64_t slack = std::max(base.slack, next.slack);
   Places before = shared_places(base, next, kind);
   Places after;
@@ -33,7 +34,7 @@ void judge_cliffs(const Edges& base, const Edges& next, std::size_t kind, std::v
     });
     same != before.end() ? void(before.erase(same)) : after.push_back(place);
   }
-  const std::string_view name = Edges::kKinds.at(kind);
+  const std::string_view name = to_string(kind);
   for (std::size_t i = 0; i < std::max(before.size(), after.size()); ++i) {
     if (i >= before.size()) {
       findings.push_back({Change::new_cliff, true,
@@ -43,7 +44,8 @@ void judge_cliffs(const Edges& base, const Edges& next, std::size_t kind, std::v
       findings.push_back(
           {Change::edge_farther, false,
            fmt::format("the {} cliff past {} {} has gone", name, base.axis, with_commas(before[i].below))});
-    } else if (name == "speed" || before[i].below != base.safe_up_to || after[i].below != next.safe_up_to) {
+    } else if (kind == CliffKind::speed || before[i].below != base.safe_up_to ||
+               after[i].below != next.safe_up_to) {
       const bool closer = after[i].below < before[i].below;
       findings.push_back({closer ? Change::edge_closer : Change::edge_farther, closer,
                           fmt::format("the {} cliff moved from {} {} to {}", name, base.axis,
@@ -54,8 +56,7 @@ void judge_cliffs(const Edges& base, const Edges& next, std::size_t kind, std::v
 
 }  // namespace
 
-std::vector<Finding> judge_edges(const Edges& base, const Edges& next, bool allow_missing) {
-  std::vector<Finding> findings;
+void judge_edges(const Edges& base, const Edges& next, bool allow_missing, std::vector<Finding>& findings) {
   if (next.low > base.low || next.high < base.high) {
     findings.push_back(
         {Change::missing, !allow_missing,
@@ -74,8 +75,7 @@ std::vector<Finding> judge_edges(const Edges& base, const Edges& next, bool allo
                      with_commas(base.safe_up_to), with_commas(next.safe_up_to),
                      gain < 0 ? with_prefix(": ", next.limit) : "")});
   }
-  for (std::size_t kind = 0; kind < Edges::kKinds.size(); ++kind) judge_cliffs(base, next, kind, findings);
-  return findings;
+  for (const CliffKind kind : kCliffKinds) judge_cliffs(base, next, kind, findings);
 }
 
 }  // namespace headroom

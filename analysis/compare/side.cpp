@@ -45,6 +45,7 @@ void Side::add_row(const Row& row) {
     summary.file = files_.size();
     summary.status = row.status;
     summary.message = row.message;
+    summary.search = search_kind_of(row);
   }
   for (const auto& [axis, key] : kFileParams) {
     if (const ParamValue* path = find_param(row.params, key)) summary.paths[axis] = to_string(*path);

@@ -85,6 +85,7 @@ struct CaseSummary {
   std::optional<std::vector<std::string>> kernels;      ///< Sorted. Empty if no launches were recorded.
   std::map<std::string, Extent, std::less<>> counters;  ///< Only those that were asked for.
   std::vector<Edges> edges;                             ///< One for each file in which it is a search.
+  SearchKind search = SearchKind::none;
   bool throttled = false;
 
   [[nodiscard]] bool was_tried() const { return status != Status::skipped; }
@@ -106,6 +107,7 @@ class Side {
   [[nodiscard]] const std::vector<FileInfo>& files() const { return files_; }
   [[nodiscard]] const std::vector<CaseSummary>& cases() const { return cases_; }
   [[nodiscard]] const CaseSummary* find(const std::string& name) const;
+  [[nodiscard]] const FileInfo& file_of(const CaseSummary& summary) const { return files_.at(summary.file); }
 
  private:
   /// What the file that is being read has for one case so far.

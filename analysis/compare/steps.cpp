@@ -55,60 +55,32 @@ std::vector<RunTime> runs_of(std::span<const StepTimes> recordings, Figure figur
   return runs;
 }
 
-class StepJudge {
- public:
-  StepJudge(std::span<const StepTimes> base, std::span<const StepTimes> next, const TimeRules& rules)
-      : base_(base), next_(next), rules_(rules) {}
+/// The usual test of a time.
+std::optional<Change> change_in_figure(const std::vector<RunTime>& before, const std::vector<RunTime>& after,
+                                       const TimeRules& rules, double least_seconds) {
+  if (before.empty() || after.empty()) return std::nullopt;
+  const PairedRuns runs{before, after};
+  const TimeRatio time = estimate_ratios({&runs, 1}, rules).cases.front();
+  if (!time.exceeds(rules.threshold) || std::abs(mean_seconds(after) - mean_seconds(before)) < least_seconds)
+    return std::nullopt;
+  return time.may_be_noise() ? Change::unsure : time.ratio > 1 ? Change::slower : Change::faster;
+}
 
-  /// Applies the usual test to the figure `judged`, and describes a change with the figure `shown`.
-  void judge_figure(std::string_view name, Figure judged, Figure shown, double least_seconds = 0) {
-    const std::vector<RunTime> before = runs_of(base_, judged);
-    const std::vector<RunTime> after = runs_of(next_, judged);
-    if (before.empty() || after.empty()) return;
-    const PairedRuns runs{before, after};
-    const TimeRatio time = estimate_ratios({&runs, 1}, rules_).cases.front();
-    if (!time.exceeds(rules_.threshold) ||
-        std::abs(mean_seconds(after) - mean_seconds(before)) < least_seconds)
-      return;
-    add(time.may_be_noise() ? Change::unsure : time.ratio > 1 ? Change::slower : Change::faster, name, shown);
-  }
+/// The worst step is one sample of a long tail. It counts when it is far worse, or worse in every recording.
+std::optional<Change> change_in_worst(const std::vector<RunTime>& before, const std::vector<RunTime>& after) {
+  if (before.empty() || after.empty()) return std::nullopt;
+  const double known = std::exp(std::ranges::max(before, {}, &RunTime::log_seconds).log_seconds);
+  const double recurring = std::exp(std::ranges::min(after, {}, &RunTime::log_seconds).log_seconds);
+  if (recurring < 2 * known + kHiccupSeconds) return std::nullopt;
+  const bool is_clear = recurring > 10 * known && (after.size() > 1 || recurring > known + kLongStallSeconds);
+  return is_clear ? Change::slower : Change::unsure;
+}
 
-  /// The worst step is one sample of a long tail. It counts when it is far worse, or worse in every
-  /// recording.
-  void judge_worst() {
-    const std::vector<RunTime> before = runs_of(base_, worst_step);
-    const std::vector<RunTime> after = runs_of(next_, worst_step);
-    if (before.empty() || after.empty()) return;
-    const double known = std::exp(std::ranges::max(before, {}, &RunTime::log_seconds).log_seconds);
-    const double recurring = std::exp(std::ranges::min(after, {}, &RunTime::log_seconds).log_seconds);
-    if (recurring < 2 * known + kHiccupSeconds) return;
-    const bool is_clear =
-        recurring > 10 * known && (after.size() > 1 || recurring > known + kLongStallSeconds);
-    add(is_clear ? Change::slower : Change::unsure, "worst step", worst_step);
-  }
-
-  /// Once one figure is clearly slower, those in doubt only add to its description.
-  std::vector<Finding> take() {
-    const bool is_slower = std::ranges::any_of(findings_, &Finding::is_regression);
-    for (Finding& finding : findings_) {
-      if (is_slower && finding.change == Change::unsure) finding = {Change::slower, true, finding.detail};
-    }
-    return std::move(findings_);
-  }
-
- private:
-  void add(Change change, std::string_view name, Figure shown) {
-    const double before = mean_seconds(runs_of(base_, shown));
-    const double after = mean_seconds(runs_of(next_, shown));
-    findings_.push_back({change, change == Change::slower,
-                         fmt::format("{} {} -> {}, {}", name, readable_seconds(before),
-                                     readable_seconds(after), readable_ratio(after / before))});
-  }
-
-  std::span<const StepTimes> base_;
-  std::span<const StepTimes> next_;
-  TimeRules rules_;
-  std::vector<Finding> findings_;
+/// The verdict on one figure, and the figure that describes it.
+struct JudgedFigure {
+  std::optional<Change> change;
+  std::string_view name;
+  Figure shown;
 };
 
 }  // namespace
@@ -142,14 +114,29 @@ std::vector<StepFigure> step_figures(const StepTimes& steps) {
   return figures;
 }
 
-std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,
-                                 const TimeRules& rules) {
-  StepJudge judge(base, next, rules);
-  judge.judge_figure("median step", median_step, median_step);
-  judge.judge_figure("mean step", mean_without_worst, mean_step, least_mean_change(next.front()));
-  judge.judge_figure("99th percentile", tail_step, tail_step, kHiccupSeconds);
-  judge.judge_worst();
-  return judge.take();
+void judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next, const TimeRules& rules,
+                 std::vector<Finding>& findings) {
+  if (base.empty() || next.empty()) return;
+  const auto change_in = [&](Figure figure, double least_seconds) {
+    return change_in_figure(runs_of(base, figure), runs_of(next, figure), rules, least_seconds);
+  };
+  const std::array<JudgedFigure, 4> figures{
+      {{change_in(median_step, 0), "median step", median_step},
+       {change_in(mean_without_worst, least_mean_change(next.front())), "mean step", mean_step},
+       {change_in(tail_step, kHiccupSeconds), "99th percentile", tail_step},
+       {change_in_worst(runs_of(base, worst_step), runs_of(next, worst_step)), "worst step", worst_step}}};
+  // Once one figure is clearly slower, those in doubt only add to its description.
+  const bool any_slower =
+      std::ranges::count(figures, std::optional(Change::slower), &JudgedFigure::change) > 0;
+  for (const auto& [found, name, shown] : figures) {
+    if (!found) continue;
+    const Change change = any_slower && found == Change::unsure ? Change::slower : *found;
+    const double before = mean_seconds(runs_of(base, shown));
+    const double after = mean_seconds(runs_of(next, shown));
+    findings.push_back({change, change == Change::slower,
+                        fmt::format("{} {} -> {}, {}", name, readable_seconds(before),
+                                    readable_seconds(after), readable_ratio(after / before))});
+  }
 }
 
 }  // namespace headroom

@@ -39,8 +39,8 @@ struct StepFigure {
 /// The median, the mean without the worst step, and the tail, as far as the recording has them.
 std::vector<StepFigure> step_figures(const StepTimes& steps);
 
-/// Each side has one entry for each recording, and at least one.
-std::vector<Finding> judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next,
-                                 const TimeRules& rules);
+/// Adds what changed. Each side has one entry for each recording.
+void judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next, const TimeRules& rules,
+                 std::vector<Finding>& findings);
 
 }  // namespace headroom

@@ -1,9 +1,10 @@
-#include "analysis/compare/time_caveats.hpp"
+// The caveats about times.
 
 #include <algorithm>
 
 #include <fmt/core.h>
 
+#include "analysis/compare/caveats.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/quantity.hpp"
 
@@ -42,30 +43,20 @@ void add_old_recording_caveats(Comparison& comparison) {
     if (std::ranges::any_of(pair.base->steps, lacks_mean) &&
         !std::ranges::all_of(pair.next->steps, lacks_mean))
       ++(std::ranges::any_of(pair.next->steps, stalls_often) ? stalling : without_tail);
-    const Context& before = comparison.base->files()[pair.base->file].context;
-    const Context& after = comparison.next->files()[pair.next->file].context;
+    const Context& before = comparison.base->file_of(*pair.base).context;
+    const Context& after = comparison.next->file_of(*pair.next).context;
     if (before.mode == Mode::recorded && after.mode == Mode::recorded &&
         before.timing_method != after.timing_method && pair.time &&
         pair.time->ratio < kLeastRatioAcrossMethods)
       ++faster;
   }
-  if (without_tail > 0) {
-    comparison.notes.push_back(
-        fmt::format("The base has only the median step of {}, so the mean and the tail were not compared.",
-                    counted(without_tail, "case")));
-  }
-  if (stalling > 0) {
-    comparison.objections.push_back(
-        fmt::format("The steps of {} stall, and the base has only their median. Record the base again.",
-                    counted(stalling, "case")));
-  }
-  if (faster > 0) {
-    comparison.objections.push_back(
-        fmt::format("The two sides were timed by different methods, which may be why {} took less GPU time, "
-                    "and may hide a "
-                    "slowdown. Record the base again.",
-                    counted(faster, "case")));
-  }
+  add_for_cases(comparison.notes, without_tail,
+                "The base has only the median step of {}, so the mean and the tail were not compared.");
+  add_for_cases(comparison.objections, stalling,
+                "The steps of {} stall, and the base has only their median. Record the base again.");
+  add_for_cases(comparison.objections, faster,
+                "The two sides were timed by different methods, which may be why {} took less GPU time, "
+                "and may hide a slowdown. Record the base again.");
 }
 
 }  // namespace
@@ -113,8 +104,7 @@ void add_time_caveats(Comparison& comparison, const CompareOptions& options) {
     notes.push_back(fmt::format("Noise could hide a change of {:g}% in {}; more runs a side would show one.",
                                 percent, counted(too_noisy, "unchanged case")));
   }
-  if (half_timed > 0)
-    notes.push_back(fmt::format("Only one side has a time for {}.", counted(half_timed, "case")));
+  add_for_cases(notes, half_timed, "Only one side has a time for {}.");
   object_to_slower_median(comparison, options.time.threshold);
   add_old_recording_caveats(comparison);
 }

@@ -61,7 +61,7 @@ class SeriesBuilder {
     const std::string searched = fmt::format("{}..{} {}", edges.low, edges.high, edges.judged_speed);
     add(summary, kSafeUpTo, static_cast<double>(edges.safe_up_to), static_cast<double>(edges.slack),
         searched);
-    add(summary, kCliffs, static_cast<double>(edges.cliff_count()), 0, searched);
+    add(summary, kCliffs, static_cast<double>(edges.cliffs.size()), 0, searched);
   }
 
   /// Figures of different GPUs, modes or `conditions` form different series.

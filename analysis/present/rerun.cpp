@@ -23,7 +23,7 @@ std::string gpu_argument(const GpuLimits& gpu) {
 
 /// A name holds every axis that is not at its default, so it is all that a rerun needs.
 Commands headroom_commands(const CaseSummary& summary, const Context& context) {
-  if (context.mode == Mode::recorded || summary.name.starts_with(kSearchRowPrefix)) return {};
+  if (context.mode == Mode::recorded || summary.search != SearchKind::none) return {};
   const std::vector<std::string> parts = split(summary.name, '/');
   std::string flags;
   for (std::size_t i = 1; i < parts.size(); ++i) {
@@ -36,15 +36,14 @@ Commands headroom_commands(const CaseSummary& summary, const Context& context) {
     flags += fmt::format(" {} {}", shell_word("--" + key), shell_word(value));
   }
   if (!context.defects.empty()) flags += " --defect " + shell_word(joined(context.defects, ","));
-  const std::string verb = context.mode == Mode::planned && context.gpu
-                               ? "plan --gpu " + shell_word(gpu_argument(*context.gpu))
-                               : "run";
+  const bool is_plan = context.mode == Mode::planned && context.gpu;
+  const std::string verb = is_plan ? "plan --gpu " + shell_word(gpu_argument(*context.gpu)) : "run";
   const std::string run = fmt::format("headroom {} --op {}{}", verb, shell_word(parts.front()), flags);
   // Only `headroom run` replays a trace.
   if (summary.paths.contains(kWorkloadFile.axis))
-    return {run, verb == "run" ? fmt::format("{} {}", kNsight, run) : ""};
+    return {run, is_plan ? "" : fmt::format("{} {}", kNsight, run)};
   // Another backend may need the Python worker, which `headroom run` starts and Nsight follows.
-  if (summary.name.find("/backend:") != std::string::npos && verb == "run")
+  if (summary.name.find("/backend:") != std::string::npos && !is_plan)
     return {run, fmt::format("{} {}", kNsight, run)};
   return {run, fmt::format("{} {}{}", kNsight, shell_word("headroom-" + parts.front()), flags)};
 }
@@ -89,7 +88,7 @@ Commands commands_for(const CaseSummary& summary, const FileInfo& file) {
 Commands commands_for(const CaseComparison& pair, const Comparison& comparison) {
   const CaseSummary& summary = pair.next != nullptr ? *pair.next : *pair.base;
   const Side& side = pair.next != nullptr ? *comparison.next : *comparison.base;
-  return commands_for(summary, side.files().at(summary.file));
+  return commands_for(summary, side.file_of(summary));
 }
 
 }  // namespace headroom

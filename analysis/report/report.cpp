@@ -62,7 +62,8 @@ Json input_json(const Input& input, const std::string& label) {
   const auto case_json = [&](const CaseSummary& summary) {
     Row row = input.rows.at(summary.name);
     if (row.timing && !summary.runs.empty()) row.timing->seconds = mean_seconds(summary.runs);
-    return Json{{"row", row}, {"commands", commands_json(commands_for(summary, files.at(summary.file)))}};
+    return Json{{"row", row},
+                {"commands", commands_json(commands_for(summary, input.side.file_of(summary)))}};
   };
   std::vector<std::string> caveats;
   add_file_caveats(files, caveats, caveats);

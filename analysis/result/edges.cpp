@@ -12,8 +12,8 @@ constexpr std::array kEdgeCounters{
     std::pair{"safe_up_to", &Edges::safe_up_to}, std::pair{"edge_slack", &Edges::slack}};
 
 /// "speed_cliff_1".
-std::string cliff_key(std::size_t kind, std::size_t index) {
-  return fmt::format("{}_cliff_{}", Edges::kKinds.at(kind), index + 1);
+std::string cliff_key(CliffKind kind, int number) {
+  return fmt::format("{}_cliff_{}", to_string(kind), number);
 }
 
 std::optional<int64_t> whole_counter(const Row& row, std::string_view key) {
@@ -32,22 +32,34 @@ std::string note_on(const Row& row, const std::string& key) {
 
 }  // namespace
 
+std::string_view to_string(CliffKind kind) {
+  return std::array{"status", "memory", "speed"}.at(static_cast<std::size_t>(kind));
+}
+
+SearchKind search_kind_of(const Row& row) {
+  if (!row.name.starts_with(kSearchRowPrefix) || find_param(row.params, "axis") == nullptr)
+    return SearchKind::none;
+  return find_param(row.params, "second_axis") != nullptr ? SearchKind::frontier : SearchKind::alone;
+}
+
 void add_edges(const Edges& edges, Row& row) {
   for (const auto& [key, member] : kEdgeCounters) row.counters[key] = static_cast<double>(edges.*member);
   row.counters["judged_speed"] = edges.judged_speed ? 1 : 0;
   if (!edges.limit.empty()) row.notes.push_back("safe_up_to: " + edges.limit);
-  for (std::size_t kind = 0; kind < edges.cliffs.size(); ++kind) {
-    for (std::size_t i = 0; i < edges.cliffs[kind].size(); ++i) {
-      row.counters[cliff_key(kind, i)] = static_cast<double>(edges.cliffs[kind][i].below);
-      row.notes.push_back(cliff_key(kind, i) + ": " + edges.cliffs[kind][i].reason);
+  for (const CliffKind kind : kCliffKinds) {
+    int number = 0;
+    for (const Edges::Place& place : edges.cliffs) {
+      if (place.kind != kind) continue;
+      const std::string key = cliff_key(kind, ++number);
+      row.counters[key] = static_cast<double>(place.below);
+      row.notes.push_back(key + ": " + place.reason);
     }
   }
 }
 
 std::optional<Edges> edges_of(const Row& row) {
-  const ParamValue* axis = row.name.starts_with(kSearchRowPrefix) ? find_param(row.params, "axis") : nullptr;
-  if (axis == nullptr) return std::nullopt;
-  Edges edges{.axis = to_string(*axis),
+  if (search_kind_of(row) == SearchKind::none) return std::nullopt;
+  Edges edges{.axis = to_string(*find_param(row.params, "axis")),
               .limit = note_on(row, "safe_up_to"),
               .judged_speed = whole_counter(row, "judged_speed") == 1};
   for (const auto& [key, member] : kEdgeCounters) {
@@ -55,10 +67,9 @@ std::optional<Edges> edges_of(const Row& row) {
     if (!value) return std::nullopt;
     edges.*member = *value;
   }
-  for (std::size_t kind = 0; kind < edges.cliffs.size(); ++kind) {
-    std::vector<Edges::Place>& places = edges.cliffs[kind];
-    while (const auto below = whole_counter(row, cliff_key(kind, places.size())))
-      places.push_back({*below, note_on(row, cliff_key(kind, places.size()))});
+  for (const CliffKind kind : kCliffKinds) {
+    for (int number = 1; const auto below = whole_counter(row, cliff_key(kind, number)); ++number)
+      edges.cliffs.push_back({kind, *below, note_on(row, cliff_key(kind, number))});
   }
   return edges;
 }

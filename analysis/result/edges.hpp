@@ -6,13 +6,17 @@
 
 namespace headroom {
 
+enum class CliffKind { status, memory, speed };
+inline constexpr std::array kCliffKinds{CliffKind::status, CliffKind::memory, CliffKind::speed};
+std::string_view to_string(CliffKind kind);
+
 struct Edges {
   /// A cliff for the worse.
   struct Place {
+    CliffKind kind = CliffKind::status;
     int64_t below = 0;  ///< The last value before it.
     std::string reason;
   };
-  static constexpr std::array<std::string_view, 3> kKinds{"status", "memory", "speed"};
 
   std::string axis;
   int64_t low = 0;  ///< The ends of the range that was searched.
@@ -21,17 +25,15 @@ struct Edges {
   int64_t slack = 0;  ///< How far `safe_up_to` may move between runs, as it does with the GPU's free memory.
   std::string limit;  ///< What happens past it.
   bool judged_speed = false;
-  std::array<std::vector<Place>, kKinds.size()> cliffs;  ///< Of each kind, in rising order.
-
-  [[nodiscard]] int64_t cliff_count() const {
-    int64_t count = 0;
-    for (const std::vector<Place>& places : cliffs) count += std::ssize(places);
-    return count;
-  }
+  std::vector<Place> cliffs;  ///< Those of one kind are in rising order.
 };
 
 /// Starts the name of each row that a search makes.
 inline constexpr std::string_view kSearchRowPrefix = "find/";
+
+/// Whether a row is a search's, and if so whether it is one point of a search over two axes.
+enum class SearchKind { none, alone, frontier };
+SearchKind search_kind_of(const Row& row);
 
 void add_edges(const Edges& edges, Row& row);
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "analysis/result/result.hpp"
+#include "analysis/result/edges.hpp"
 
 namespace headroom {
 
@@ -32,12 +32,6 @@ struct Trial {
 
 using Trials = std::map<int64_t, Trial>;
 using Tried = Trials::value_type;
-
-enum class CliffKind { status, memory, speed };
-inline constexpr std::array<std::string_view, 3> kCliffKindNames{"status", "memory", "speed"};
-inline std::string_view to_string(CliffKind kind) {
-  return kCliffKindNames.at(static_cast<std::size_t>(kind));
-}
 
 /// Two neighbouring values that differ in status, in memory by over `kJumpRatio` and `kJumpBytes`, or in
 /// speed.

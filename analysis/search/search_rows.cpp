@@ -4,8 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/result/edges.hpp"
-
 namespace headroom {
 namespace {
 
@@ -49,7 +47,7 @@ Row row_of_search(const Search& found, const std::string& name, Mode mode) {
   for (const Cliff& cliff : found.cliffs) {
     if (cliff.below == *safe && cliff.kind != CliffKind::speed) edges.limit = cliff.reason;
     if (is_for_the_worse(cliff, found.trials))
-      edges.cliffs.at(static_cast<std::size_t>(cliff.kind)).push_back({cliff.below, cliff.reason});
+      edges.cliffs.push_back({cliff.kind, cliff.below, cliff.reason});
   }
   add_edges(edges, row);
   return row;
@@ -74,7 +72,8 @@ std::vector<Row> rows_of_frontier(const Frontier& frontier, const std::string& n
                 .safe_up_to = *point.safe_up_to,
                 .slack = slack_of(*point.safe_up_to, point.broken_limit == "memory", mode),
                 .limit = point.reason};
-    if (is_failure(point.status)) edges.cliffs.front().push_back({*point.safe_up_to, point.reason});
+    if (is_failure(point.status))
+      edges.cliffs.push_back({CliffKind::status, *point.safe_up_to, point.reason});
     add_edges(edges, row);
   }
   return rows;
