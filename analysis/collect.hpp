@@ -15,6 +15,11 @@ auto collect(const auto& items, const auto& convert) {
   return results;
 }
 
+/// The values of a map, in the order of its keys.
+auto values_of(const auto& map) {
+  return collect(map, [](const auto& entry) { return entry.second; });
+}
+
 /// A view of the first `most` items, or of them all if they are fewer.
 auto first_few(const auto& items, std::size_t most) {
   return std::span(items).first(std::min(items.size(), most));

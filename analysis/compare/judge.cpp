@@ -22,7 +22,7 @@ Findings one_of_each_kind(const Findings& findings) {
     const auto [entry, is_new] = by_kind.try_emplace(finding.change, finding);
     if (!is_new) entry->second.detail += "; " + finding.detail;
   }
-  return collect(by_kind, [](const auto& entry) { return entry.second; });
+  return values_of(by_kind);
 }
 
 bool was_tried(const CaseSummary* summary) { return summary != nullptr && summary->was_tried(); }

@@ -59,7 +59,7 @@ std::vector<std::string> mixes_in(const std::vector<Part>& parts) {
       }
     }
   }
-  return collect(by_setting, [](const auto& entry) { return entry.second; });
+  return values_of(by_setting);
 }
 
 std::vector<std::string> gaps_in(const std::vector<Part>& parts) {

@@ -45,8 +45,7 @@ std::string large_causes(const IdleTime& idle) {
     if (const double share = idle.shares.at(work); share >= kLargeShare)
       causes.emplace(share, fmt::format("{} {}", whole_percent(share), kWords.at(work)));
   }
-  if (causes.empty()) return "";
-  return fmt::format(" ({})", joined(collect(causes, [](const auto& cause) { return cause.second; })));
+  return causes.empty() ? "" : fmt::format(" ({})", joined(values_of(causes)));
 }
 
 std::string ordinal(int64_t number) {

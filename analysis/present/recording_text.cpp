@@ -77,7 +77,7 @@ std::vector<KernelTotal> costliest_first(const std::vector<LaunchRecord>& launch
     if (launch.diagnosis.margins.shared_bytes < total.tightest->diagnosis.margins.shared_bytes)
       total.tightest = &launch;
   }
-  auto totals = collect(by_name, [](const auto& entry) { return entry.second; });
+  auto totals = values_of(by_name);
   std::ranges::stable_sort(totals, std::greater{}, &KernelTotal::seconds);
   return totals;
 }

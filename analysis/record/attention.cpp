@@ -50,8 +50,8 @@ std::vector<AttentionUse> fused_attention_in(const std::vector<LaunchRecord>& la
   return uses;
 }
 
-std::optional<UnfusedAttention::Call> UnfusedAttention::follow(const LaunchCall& launch, int32_t thread,
-                                                               StackId latest_tensor) {
+std::optional<StackId> UnfusedAttention::follow(const LaunchCall& launch, int32_t thread,
+                                                StackId latest_tensor) {
   auto known = kernels_.find(launch.symbol);
   if (known == kernels_.end()) known = kernels_.emplace(launch.symbol, Kernel{role_of(launch.symbol)}).first;
   Kernel& kernel = known->second;
@@ -60,14 +60,14 @@ std::optional<UnfusedAttention::Call> UnfusedAttention::follow(const LaunchCall&
   Progress& progress = threads_[thread];
   const Progress before = std::exchange(progress, {.has_product = kernel.role == Role::product});
   if (kernel.role == Role::softmax && before.has_product)
-    progress = {.softmax = &kernel, .call = {latest_tensor}};
+    progress = {.softmax = &kernel, .stack = latest_tensor};
   if (kernel.role != Role::product || before.softmax == nullptr) return std::nullopt;
-  if (launch.must_run) return before.call;
-  before.softmax->captured = before.call;
+  if (launch.must_run) return before.stack;
+  before.softmax->captured = before.stack;
   return std::nullopt;
 }
 
-std::optional<UnfusedAttention::Call> UnfusedAttention::replayed_by(const KernelRun& run) const {
+std::optional<StackId> UnfusedAttention::replayed_by(const KernelRun& run) const {
   const auto known = run.in_graph ? kernels_.find(run.symbol) : kernels_.end();
   return known != kernels_.end() ? known->second.captured : std::nullopt;
 }

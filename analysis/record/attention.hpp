@@ -18,27 +18,23 @@ std::vector<AttentionUse> fused_attention_in(const std::vector<LaunchRecord>& la
 /// followed by other kernels, and so does not count.
 class UnfusedAttention {
  public:
-  struct Call {
-    StackId stack = 0;
-  };
-
-  /// Takes each launch in order, with the stack of the thread's latest tensor. It returns a call at its last
-  /// launch.
-  std::optional<Call> follow(const LaunchCall& launch, int32_t thread, StackId latest_tensor);
-  /// The call that a kernel stands for, if it is the softmax of one that was captured into a graph.
-  [[nodiscard]] std::optional<Call> replayed_by(const KernelRun& run) const;
+  /// Takes each launch in order, with the stack of the thread's latest tensor. At the last launch of a
+  /// call, it returns the stack that came with the softmax.
+  std::optional<StackId> follow(const LaunchCall& launch, int32_t thread, StackId latest_tensor);
+  /// That stack again, if a kernel is the softmax of a call that was captured into a graph.
+  [[nodiscard]] std::optional<StackId> replayed_by(const KernelRun& run) const;
 
   enum class Role { softmax, between, product, other };
 
  private:
   struct Kernel {
     Role role;
-    std::optional<Call> captured;
+    std::optional<StackId> captured;
   };
   struct Progress {
     bool has_product = false;
     Kernel* softmax = nullptr;
-    Call call;
+    StackId stack = 0;
   };
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;

@@ -37,11 +37,12 @@ void explain_run(const Tallies& tallies, Row& row) {
                              .bytes = run.log.largest_at_peak[i],
                              .stack = tallies.stacks[run.log.stacks_at_peak.at(i)]});
   }
-  row.explanation.peak_owners = owners_of(tallies.largest.holdings_at_peak, tallies.stacks);
+  const MemoryUse& memory = tallies.largest.memory;
+  row.explanation.peak_owners = owners_of(memory.holdings_at_peak(), tallies.stacks);
   row.explanation.timeline = tallies.largest.timeline;
   row.explanation.tensor_trace = tallies.largest.tensor_trace;
-  row.explanation.site_peaks = site_peaks_of(tallies.largest.stack_peaks, tallies.stacks);
-  if (const auto& peaks = tallies.largest.tensor_peaks) {
+  row.explanation.site_peaks = site_peaks_of(memory.stack_peaks(), tallies.stacks);
+  if (const auto& peaks = memory.tensor_peaks()) {
     metric("tensor_peak_bytes").set(row, static_cast<double>(peaks->tensor_bytes));
     metric("reserved_peak_bytes").set(row, static_cast<double>(peaks->reserved_bytes));
     metric("occupied_peak_bytes").set(row, static_cast<double>(peaks->occupied_bytes));

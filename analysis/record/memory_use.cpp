@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/collect.hpp"
 #include "analysis/result/call_site.hpp"
 
 namespace headroom {
@@ -74,9 +75,7 @@ std::vector<MemoryOwner> owners_of(const Holdings& holdings, const StackTable& s
     owner.bytes += holding.bytes;
     owner.count += holding.count;
   }
-  std::vector<MemoryOwner> owners;
-  owners.reserve(by_site.size());
-  for (auto& [site, owner] : by_site) owners.push_back(std::move(owner));
+  std::vector<MemoryOwner> owners = values_of(by_site);
   std::ranges::stable_sort(owners, std::greater(), &MemoryOwner::bytes);
   owners.resize(std::min(owners.size(), MemoryLedger::kLargestKept));
   return owners;

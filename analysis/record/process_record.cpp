@@ -15,8 +15,8 @@ void ProcessRecord::apply(const Stamp& stamp, const Event& event) {
   fold_.apply(event, [this, launched_in] {
     return scopes_of(launched_in != nullptr ? *launched_in : ranges_->scope_of(stamp_.thread));
   });
-  if (const auto call = run != nullptr ? unfused_.replayed_by(*run) : std::nullopt)
-    count_unfused(*call, *launched_in);
+  if (const auto stack = run != nullptr ? unfused_.replayed_by(*run) : std::nullopt)
+    count_unfused(*stack, *launched_in);
   if (std::holds_alternative<MemoryEvent>(event)) sample_memory();
   if (!tallies_.gpu) tallies_.gpu = fold_.gpu();
 }
@@ -29,15 +29,10 @@ void ProcessRecord::apply(const Stamp& stamp, const Detail& detail) {
 
 void ProcessRecord::finish() {
   tallies_.jax_pool_bytes = std::max(tallies_.jax_pool_bytes, jax_pool_bytes_);
-  const int64_t peak_bytes = memory_.in_use().peak_bytes();
-  if (peak_bytes <= tallies_.largest.peak_bytes) return;
+  if (memory_.in_use().peak_bytes() <= tallies_.largest.memory.in_use().peak_bytes()) return;
   sample_memory();
-  tallies_.largest = {peak_bytes,
-                      memory_.holdings_at_peak(),
-                      memory_.tensor_peaks(),
-                      sampler_.timeline(memory_.tensor_peaks().has_value()),
-                      memory_.stack_peaks(),
-                      tracer_.trace(tallies_.stacks)};
+  const MemoryTimeline timeline = sampler_.timeline(memory_.tensor_peaks().has_value());
+  tallies_.largest = {std::move(memory_), timeline, tracer_.trace(tallies_.stacks)};
 }
 
 void ProcessRecord::for_each_tally(const RangeScope& visits, const auto& update) {
@@ -45,9 +40,9 @@ void ProcessRecord::for_each_tally(const RangeScope& visits, const auto& update)
   for (const auto& visit : visits) update(*visit->tally);
 }
 
-void ProcessRecord::count_unfused(const UnfusedAttention::Call& call, const RangeScope& visits) {
+void ProcessRecord::count_unfused(StackId stack, const RangeScope& visits) {
   for_each_tally(visits, [&](Tally& tally) {
-    if (tally.unfused_calls++ == 0) tally.unfused_stack = call.stack;
+    if (tally.unfused_calls++ == 0) tally.unfused_stack = stack;
   });
 }
 

@@ -14,7 +14,7 @@ class ProcessRecord {
 
   void apply(const Stamp& stamp, const Event& event);
   void apply(const Stamp& stamp, const Detail& detail);
-  /// Adds to the tallies what is known only once the events have ended.
+  /// Hands the tallies what is known only once the events have ended. No event may follow.
   void finish();
 
   [[nodiscard]] int32_t id() const { return id_; }
@@ -52,7 +52,7 @@ class ProcessRecord {
 
   std::span<const EventFold::Scope> scopes_of(const RangeScope& visits);
   void for_each_tally(const RangeScope& visits, const auto& update);
-  void count_unfused(const UnfusedAttention::Call& call, const RangeScope& visits);
+  void count_unfused(StackId stack, const RangeScope& visits);
   void sample_memory() { sampler_.add(stamp_.time_ns, {live_bytes(), memory_.tensor_bytes()}); }
 
   Tallies& tallies_;

@@ -6,7 +6,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "analysis/record/growth_tracker.hpp"
 #include "analysis/record/idle_tally.hpp"
@@ -24,11 +23,8 @@ struct FailureSite {
 
 /// The memory of the process that used the most.
 struct LargestProcess {
-  int64_t peak_bytes = 0;
-  Holdings holdings_at_peak;
-  std::optional<MemoryUse::TensorPeaks> tensor_peaks;
+  MemoryUse memory;
   std::optional<MemoryTimeline> timeline;
-  MemoryUse::StackPeaks stack_peaks;
   TensorTrace tensor_trace;
 };
 

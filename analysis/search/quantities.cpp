@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/result/metrics.hpp"
 #include "analysis/search/occupancy.hpp"
 #include "kernels/plan/text.hpp"
@@ -70,11 +71,9 @@ std::vector<Quantity> launch_quantities(const Trials& passed, const GpuLimits& g
       }
     }
   }
-  std::vector<Quantity> kept;
-  for (auto& [key, quantity] : all) {
-    if (quantity.largest.contains(passed.rbegin()->first)) kept.push_back(std::move(quantity));
-  }
-  return kept;
+  std::erase_if(all,
+                [&](const auto& entry) { return !entry.second.largest.contains(passed.rbegin()->first); });
+  return values_of(all);
 }
 
 Quantity memory_quantity(const Trials& passed, const GpuLimits& gpu) {
