@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/search/fallback.hpp"
+#include "analysis/result/call_site.hpp"
 #include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -84,6 +84,13 @@ Cliff cliff_between(const Tried& below, const Tried& above) {
 std::string outcome_in_brief(const Row& row) {
   const std::optional<int64_t> bytes = row.held_peak_bytes ? row.held_peak_bytes : row.workspace_peak_bytes;
   return fmt::format("{}{}", to_string(row.status), bytes ? ", " + readable_bytes(*bytes) : "");
+}
+
+std::string fallback_of(const Row& row) {
+  for (const AttentionUse& use : row.explanation.attention) {
+    if (use.path == kUnfusedPath) return "attention is unfused" + with_prefix(", at ", call_site(use.stack));
+  }
+  return row.fallbacks > 0 && !row.notes.empty() ? row.notes.front() : "";
 }
 
 }  // namespace headroom

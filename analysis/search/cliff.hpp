@@ -56,4 +56,7 @@ Cliff cliff_between(const Tried& below, const Tried& above);
 /// A trial's status, and its memory if that is known: "ok, 33.6 MB".
 std::string outcome_in_brief(const Row& row);
 
+/// The fallback that a trial took, in words. Empty if it took none.
+std::string fallback_of(const Row& row);
+
 }  // namespace headroom

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/search/fallback.hpp"
 #include "analysis/search/occupancy.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"

@@ -42,10 +42,9 @@ std::optional<double> Growth::reaches(double limit) const {
 
 std::optional<Growth> fit_growth(const std::vector<Point>& points, double tolerance) {
   if (points.size() < kFewestPoints) return std::nullopt;
-  const auto [least, most] = std::minmax_element(points.begin(), points.end(),
-                                                 [](const Point& a, const Point& b) { return a.y < b.y; });
-  const double spread = most->y - least->y;
-  if (spread == 0) return Growth{.terms = {most->y}};
+  const auto [least, most] = std::ranges::minmax(points, {}, &Point::y);
+  const double spread = most.y - least.y;
+  if (spread == 0) return Growth{.terms = {most.y}};
   // Two points more than unknowns, so that a fit is evidence.
   for (int degree = 1; degree <= 2 && degree + 3 <= std::ssize(points); ++degree) {
     const Growth growth = least_squares(points, degree);

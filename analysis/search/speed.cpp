@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <span>
 
 #include "analysis/statistics/median.hpp"
@@ -103,12 +102,12 @@ Surprise surprise_of(std::span<const Gap> gaps, std::ptrdiff_t place) {
   return {excess > 0 ? excess : std::min(shortfall, 0.0), rise < 0 ? -rise : rise - steepest * width};
 }
 
-void judge_neighbours(const Gap& gap, double step, SpeedJudge::Reading& reading, std::set<int64_t>& wanted) {
+void judge_neighbours(const Gap& gap, double step, SpeedJudge::Reading& reading) {
   if (step < kSuspectStep) return;
   const bool decided = gap.attempts() >= kFewestAttempts && std::abs(step - kLeastStep) > gap.noise();
   if (!decided && gap.attempts() < kMostAttempts) {
     for (const Timed& end : {gap.below, gap.above}) {
-      if (end.attempts == gap.attempts()) wanted.insert(end.value);
+      if (end.attempts == gap.attempts()) reading.wanted.insert(end.value);
     }
     reading.open.push_back({gap.below.value, gap.above.value});
   } else if (step > kLeastStep) {
@@ -137,8 +136,8 @@ void repeat_around_doubts(std::span<const Gap> gaps, std::span<const Surprise> s
 }
 
 /// `gaps` follow each other with no failure between them.
-void read_stretch(std::span<const Gap> gaps, const SearchRange& range, SpeedJudge::Reading& reading,
-                  std::set<int64_t>& wanted) {
+void read_stretch(std::span<const Gap> gaps, const SearchRange& range, SpeedJudge::Reading& reading) {
+  std::set<int64_t>& wanted = reading.wanted;
   std::vector<Surprise> surprises;
   for (std::ptrdiff_t i = 0; i < std::ssize(gaps); ++i) surprises.push_back(surprise_of(gaps, i));
   // A lone slow attempt would send the search up one side of it and down the other.
@@ -149,7 +148,7 @@ void read_stretch(std::span<const Gap> gaps, const SearchRange& range, SpeedJudg
   for (std::size_t i = 0; i < gaps.size(); ++i) {
     const Gap& gap = gaps[i];
     if (gap.is_closed) {
-      judge_neighbours(gap, surprises[i].certain, reading, wanted);
+      judge_neighbours(gap, surprises[i].certain, reading);
     } else if (std::abs(surprises[i].likely) > kSuspectStep) {
       reading.open.push_back({gap.below.value, gap.above.value});
       if (i > 0 && ends_in_spike(i - 1)) {
@@ -205,18 +204,16 @@ SpeedJudge::Reading SpeedJudge::read(const SearchRange& range, const Trials& tri
     previous = timed;
   }
   Reading reading;
-  std::set<int64_t> wanted;
   for (const std::vector<Gap>& gaps : stretches) {
-    read_stretch(gaps, range, reading, wanted);
+    read_stretch(gaps, range, reading);
     const std::optional<Gap> fall = deepest_fall(gaps, reading.cliffs);
-    if (!fall || !wanted.empty()) continue;
+    if (!fall || !reading.wanted.empty()) continue;
     if (fall->attempts() < kFewestAttempts) {
-      wanted.insert(fall->below.attempts <= fall->above.attempts ? fall->below.value : fall->above.value);
+      reading.wanted.insert((fall->below.attempts <= fall->above.attempts ? fall->below : fall->above).value);
     } else if (-fall->rise() > fall->noise() && !reading.inversion) {
       reading.inversion = {fall->below.value, fall->above.value};
     }
   }
-  reading.wanted.assign(wanted.begin(), wanted.end());
   return reading;
 }
 

@@ -8,6 +8,7 @@
 // again until the step is clear of the noise. A gap that is only a little off is timed again before it is
 // dismissed.
 
+#include <set>
 #include <vector>
 
 #include "analysis/search/cliff.hpp"
@@ -29,7 +30,7 @@ class SpeedJudge {
     std::vector<Step> cliffs;
     std::vector<Step> open;         ///< Gaps that may hold a cliff.
     std::optional<Step> inversion;  ///< The value that most undercuts a smaller one, with no cliff between.
-    std::vector<int64_t> wanted;    ///< The values to time next, for the first time or again.
+    std::set<int64_t> wanted;       ///< The values to time next, for the first time or again.
   };
 
   /// Takes note of one attempt, first or repeated.
