@@ -1,7 +1,6 @@
 #include "analysis/history/history.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/core.h>
 

@@ -3,7 +3,6 @@
 #include <map>
 #include <string>
 #include <unordered_set>
-#include <vector>
 
 #include "analysis/json/document.hpp"
 #include "analysis/read/read.hpp"

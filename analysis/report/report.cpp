@@ -11,7 +11,6 @@
 #include "analysis/report/page.hpp"
 #include "analysis/result/write.hpp"
 #include "analysis/text/escape.hpp"
-#include "analysis/text/names.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {

@@ -3,7 +3,6 @@
 // Results as strict JSON in Google Benchmark's format, one row a line. docs/results.md lists the keys.
 
 #include <iosfwd>
-#include <string>
 
 #include "analysis/json/json.hpp"
 #include "analysis/result/result.hpp"
