@@ -220,10 +220,9 @@ void add_gate_caveats(Comparison& comparison, const CompareOptions& options) {
   // fewer figures than a run by nature.
   const auto object_to_loss = [&](const std::string& figure, const auto& has) {
     const std::size_t lost = std::ranges::count_if(comparison.cases, [&](const CaseComparison& pair) {
-      return pair.both_ok() &&
-             comparison.base->file_of(*pair.base).context.mode ==
-                 comparison.next->file_of(*pair.next).context.mode &&
-             has(*pair.base) && !has(*pair.next);
+      if (!pair.both_ok() || !has(*pair.base) || has(*pair.next)) return false;
+      return comparison.base->file_of(*pair.base).context.mode ==
+             comparison.next->file_of(*pair.next).context.mode;
     });
     if (lost > 0)
       comparison.objections.push_back(

@@ -3,6 +3,7 @@
 // The kinds of change that a comparison finds in a case.
 
 #include <array>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -34,6 +35,9 @@ inline constexpr std::array<std::string_view, 16> kChangeNames{
     "fixed",           "edge_farther", "less_memory", "faster"};
 
 inline std::string_view to_string(Change change) { return kChangeNames.at(static_cast<std::size_t>(change)); }
+
+/// What the judges find in one case: each change with its detail. Those of one kind stay in the order found.
+using Changes = std::multimap<Change, std::string>;
 
 struct Finding {
   Change change = Change::broke;

@@ -8,6 +8,6 @@ namespace headroom {
 std::vector<Finding> judge(const CaseComparison& pair, const CompareOptions& options);
 
 /// Adds what changed between two searches of one thing, in the part of the range that both cover.
-void judge_edges(const Edges& base, const Edges& next, bool allow_missing, std::vector<Finding>& findings);
+void judge_edges(const Edges& base, const Edges& next, Changes& changes);
 
 }  // namespace headroom

@@ -24,7 +24,7 @@ Places shared_places(const Edges& of, const Edges& other, CliffKind kind) {
 }
 
 /// Cliffs that are in the same place on both sides cancel out, and the rest are paired in order.
-void judge_cliffs(const Edges& base, const Edges& next, CliffKind kind, std::vector<Finding>& findings) {
+void judge_cliffs(const Edges& base, const Edges& next, CliffKind kind, Changes& changes) {
   const int64_t slack = std::max(base.slack, next.slack);
   Places before = shared_places(base, next, kind);
   Places after;
@@ -37,45 +37,41 @@ void judge_cliffs(const Edges& base, const Edges& next, CliffKind kind, std::vec
   const std::string_view name = to_string(kind);
   for (std::size_t i = 0; i < std::max(before.size(), after.size()); ++i) {
     if (i >= before.size()) {
-      findings.push_back({Change::new_cliff, true,
-                          fmt::format("a {} cliff past {} {}{}", name, next.axis, with_commas(after[i].below),
-                                      with_prefix(": ", after[i].reason))});
+      changes.emplace(Change::new_cliff,
+                      fmt::format("a {} cliff past {} {}{}", name, next.axis, with_commas(after[i].below),
+                                  with_prefix(": ", after[i].reason)));
     } else if (i >= after.size()) {
-      findings.push_back(
-          {Change::edge_farther, false,
-           fmt::format("the {} cliff past {} {} has gone", name, base.axis, with_commas(before[i].below))});
+      changes.emplace(Change::edge_farther, fmt::format("the {} cliff past {} {} has gone", name, base.axis,
+                                                        with_commas(before[i].below)));
     } else if (kind == CliffKind::speed || before[i].below != base.safe_up_to ||
                after[i].below != next.safe_up_to) {
-      const bool closer = after[i].below < before[i].below;
-      findings.push_back({closer ? Change::edge_closer : Change::edge_farther, closer,
-                          fmt::format("the {} cliff moved from {} {} to {}", name, base.axis,
-                                      with_commas(before[i].below), with_commas(after[i].below))});
+      changes.emplace(after[i].below < before[i].below ? Change::edge_closer : Change::edge_farther,
+                      fmt::format("the {} cliff moved from {} {} to {}", name, base.axis,
+                                  with_commas(before[i].below), with_commas(after[i].below)));
     }
   }
 }
 
 }  // namespace
 
-void judge_edges(const Edges& base, const Edges& next, bool allow_missing, std::vector<Finding>& findings) {
+void judge_edges(const Edges& base, const Edges& next, Changes& changes) {
   if (next.low > base.low || next.high < base.high) {
-    findings.push_back(
-        {Change::missing, !allow_missing,
-         fmt::format("only {} to {} was searched, and the base has {} to {}", with_commas(next.low),
-                     with_commas(next.high), with_commas(base.low), with_commas(base.high))});
+    changes.emplace(Change::missing, fmt::format("only {} to {} was searched, and the base has {} to {}",
+                                                 with_commas(next.low), with_commas(next.high),
+                                                 with_commas(base.low), with_commas(base.high)));
   }
   if (base.judged_speed && !next.judged_speed)
-    findings.push_back({Change::missing, !allow_missing, "times were judged in the base alone"});
+    changes.emplace(Change::missing, "times were judged in the base alone");
 
   const int64_t high = std::min(base.high, next.high);
   const int64_t gain = std::min(next.safe_up_to, high) - std::min(base.safe_up_to, high);
   if (std::abs(gain) > std::max(base.slack, next.slack)) {
-    findings.push_back(
-        {gain < 0 ? Change::edge_closer : Change::edge_farther, gain < 0,
-         fmt::format("the largest safe {} {} from {} to {}{}", base.axis, gain < 0 ? "fell" : "rose",
-                     with_commas(base.safe_up_to), with_commas(next.safe_up_to),
-                     gain < 0 ? with_prefix(": ", next.limit) : "")});
+    changes.emplace(gain < 0 ? Change::edge_closer : Change::edge_farther,
+                    fmt::format("the largest safe {} {} from {} to {}{}", base.axis,
+                                gain < 0 ? "fell" : "rose", with_commas(base.safe_up_to),
+                                with_commas(next.safe_up_to), gain < 0 ? with_prefix(": ", next.limit) : ""));
   }
-  for (const CliffKind kind : kCliffKinds) judge_cliffs(base, next, kind, findings);
+  for (const CliffKind kind : kCliffKinds) judge_cliffs(base, next, kind, changes);
 }
 
 }  // namespace headroom

@@ -115,7 +115,7 @@ std::vector<StepFigure> step_figures(const StepTimes& steps) {
 }
 
 void judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next, const TimeRules& rules,
-                 std::vector<Finding>& findings) {
+                 Changes& changes) {
   if (base.empty() || next.empty()) return;
   const auto change_in = [&](Figure figure, double least_seconds) {
     return change_in_figure(runs_of(base, figure), runs_of(next, figure), rules, least_seconds);
@@ -133,9 +133,8 @@ void judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> nex
     const Change change = any_slower && found == Change::unsure ? Change::slower : *found;
     const double before = mean_seconds(runs_of(base, shown));
     const double after = mean_seconds(runs_of(next, shown));
-    findings.push_back({change, change == Change::slower,
-                        fmt::format("{} {} -> {}, {}", name, readable_seconds(before),
-                                    readable_seconds(after), readable_ratio(after / before))});
+    changes.emplace(change, fmt::format("{} {} -> {}, {}", name, readable_seconds(before),
+                                        readable_seconds(after), readable_ratio(after / before)));
   }
 }
 

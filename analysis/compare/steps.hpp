@@ -41,6 +41,6 @@ std::vector<StepFigure> step_figures(const StepTimes& steps);
 
 /// Adds what changed. Each side has one entry for each recording.
 void judge_steps(std::span<const StepTimes> base, std::span<const StepTimes> next, const TimeRules& rules,
-                 std::vector<Finding>& findings);
+                 Changes& changes);
 
 }  // namespace headroom
