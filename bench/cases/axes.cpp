@@ -90,18 +90,21 @@ struct Notation {
   std::string placeholder;
   std::function<T(std::string_view)> parse;
   std::function<ParamValue(const T&)> show;
+  bool is_size = false;
+
+  /// An axis of such values, which is yet to be told where a case keeps them.
+  [[nodiscard]] Axis describe(std::string_view key, std::string_view help, Reach reach) const {
+    return {.key = key, .placeholder = placeholder, .help = help, .reach = reach, .is_size = is_size};
+  }
 };
 
 Notation<int64_t> size() {
-  return {"N", parse_size, [](int64_t value) { return value; }};
+  return {
+      .placeholder = "N", .parse = parse_size, .show = [](int64_t value) { return value; }, .is_size = true};
 }
 
 /// Not a size to search along, since each rank needs less as there are more.
-Notation<int64_t> ranks() {
-  Notation<int64_t> notation = size();
-  notation.placeholder = "RANKS";
-  return notation;
-}
+Notation<int64_t> ranks() { return {"RANKS", parse_size, size().show}; }
 
 /// A number from 0 up, shown without a fraction where it has none.
 Notation<float> amount() {
@@ -197,7 +200,7 @@ auto& member_of(auto& c, Member Problem::*member) {
 template <typename T>
 Axis axis(std::string_view key, auto member, const Notation<T>& notation, std::string_view help,
           Reach reach = {}, T (*fallback)(const Case&) = nullptr) {
-  Axis result{.key = key, .placeholder = notation.placeholder, .help = help, .reach = reach};
+  Axis result = notation.describe(key, help, reach);
   result.parse = [=](std::string_view text) {
     const T value = notation.parse(text);
     return Setting{notation.show(value), [=](Case& c) { member_of(c, member) = value; }};
@@ -224,23 +227,20 @@ Axis layer_axis(std::string_view key, auto option, const Notation<T>& notation, 
     for (const LayerGroup& group : c.model.attention_layers) {
       if (!runs_layers(c, group)) continue;
       Problem call = !reach.includes(c) ? Problem{} : overridden ? with_overrides(group, c) : group.call;
-      const ParamValue value = notation.show(option(call));
+      const ParamValue value = notation.show(std::invoke(option, call));
       common = common.value_or(value) == value ? value : "model";
     }
     return *common;
   };
-  return {.key = key,
-          .placeholder = notation.placeholder,
-          .help = help,
-          .reach = reach,
-          .parse =
-              [=](std::string_view text) {
-                const T value = notation.parse(text);
-                const auto change = [=](Problem& call) { option(call) = value; };
-                return Setting{notation.show(value), [=](Case& c) { c.overrides.emplace_back(change); }};
-              },
-          .value = [=](const Case& c) { return shown(c, true); },
-          .default_value = [=](const Case& c) { return shown(c, false); }};
+  Axis result = notation.describe(key, help, reach);
+  result.parse = [=](std::string_view text) {
+    const T value = notation.parse(text);
+    const auto change = [=](Problem& call) { std::invoke(option, call) = value; };
+    return Setting{notation.show(value), [=](Case& c) { c.overrides.emplace_back(change); }};
+  };
+  result.value = [=](const Case& c) { return shown(c, true); };
+  result.default_value = [=](const Case& c) { return shown(c, false); };
+  return result;
 }
 
 Axis always_named(Axis axis) {
@@ -343,9 +343,8 @@ std::vector<Axis> make_axes() {
       axis("layer", &Case::layer, one_of<LayerKind>({kLayerKindNames.begin(), kLayerKindNames.end() - 1}),
            "which of the model's layers (the kind that sees the most)", kHasLayer, default_layer),
       axis("tp", &Case::tp, ranks(), "measure one of this many tensor-parallel ranks (1)"),
-      layer_axis(
-          "values", [](Problem& p) -> Values& { return p.values; }, one_of<Values>({"own", "latent"}),
-          "latent values are the first channels of the keys (the model's)"),
+      layer_axis("values", &Problem::values, one_of<Values>({"own", "latent"}),
+                 "latent values are the first channels of the keys (the model's)"),
       always_named(axis("context", &Problem::context, size(), "tokens per sequence (4096)", kNotMixed,
                         default_context)),
       always_named(axis("batch", &Problem::batch, size(), "requests (1)", kNotMixed, default_batch)),
@@ -371,18 +370,14 @@ std::vector<Axis> make_axes() {
            "in cross-attention a request's beams share one cache", kUniformCall),
       axis("mask", &Problem::mask, one_of<Mask>({"causal", "full"}), "which keys a query sees", kSelfCall,
            default_mask),
-      layer_axis(
-          "window", [](Problem& p) -> int64_t& { return p.window; }, size(),
-          "a sliding window in tokens (the layer's; 0 is none)", kCausalCall),
-      layer_axis(
-          "chunked", [](Problem& p) -> int64_t& { return p.chunked; }, size(),
-          "attend only within chunks of this many tokens (the layer's; 0 is none)", kCausal),
-      layer_axis(
-          "top_k", [](Problem& p) -> int64_t& { return p.top_k; }, size(),
-          "attend to a list of this many entries (the layer's; 0 is every key)", kCausal),
-      layer_axis(
-          "top_block", [](Problem& p) -> int64_t& { return p.top_block; }, size(),
-          "the tokens in one entry of that list (the layer's, or 1)", kKeyLists),
+      layer_axis("window", &Problem::window, size(), "a sliding window in tokens (the layer's; 0 is none)",
+                 kCausalCall),
+      layer_axis("chunked", &Problem::chunked, size(),
+                 "attend only within chunks of this many tokens (the layer's; 0 is none)", kCausal),
+      layer_axis("top_k", &Problem::top_k, size(),
+                 "attend to a list of this many entries (the layer's; 0 is every key)", kCausal),
+      layer_axis("top_block", &Problem::top_block, size(),
+                 "the tokens in one entry of that list (the layer's, or 1)", kKeyLists),
       layer_axis(
           "scale", [](Problem& p) -> float& { return p.scores.scale; }, amount(),
           "what multiplies the scores (the model's; 0 is 1 / sqrt(key size))", kNotCombine),
@@ -428,7 +423,7 @@ std::vector<Axis> make_axes() {
 
 std::vector<Setting> Axis::parse_all(std::string_view text) const {
   std::vector<Setting> several = parse_several ? parse_several(text) : std::vector<Setting>();
-  if (is_size()) {
+  if (is_size) {
     for (const int64_t each : parse_size_range(text)) several.push_back(parse(std::to_string(each)));
   }
   return several.empty() ? std::vector{parse(text)} : several;

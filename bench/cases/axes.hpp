@@ -37,6 +37,7 @@ struct Axis {
   std::string placeholder;  ///< For the help: "N", or the choices.
   std::string_view help;
   Reach reach;
+  bool is_size = false;  ///< Whether its values are counts, which may be given as a range.
   bool always_named = false;
   std::optional<AxisFiles> files;
 
@@ -48,8 +49,6 @@ struct Axis {
 
   /// The one value or the several that some text stands for. Throws InputError.
   [[nodiscard]] std::vector<Setting> parse_all(std::string_view text) const;
-  /// Whether its values are counts, which may be given as a range.
-  [[nodiscard]] bool is_size() const { return placeholder == "N"; }
   /// "--q-len".
   [[nodiscard]] std::string flag() const;
   [[nodiscard]] bool is_named(const Case& c) const { return always_named || value(c) != default_value(c); }

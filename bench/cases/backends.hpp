@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-inline constexpr const char* kBuiltInBackend = "headroom";
+inline constexpr const char* kCudnnBackend = "cudnn";
 
 struct BackendInfo {
   std::string_view name;
@@ -17,7 +17,7 @@ struct BackendInfo {
 
 inline constexpr std::array kBackends{
     BackendInfo{kBuiltInBackend, "the kernels of this repository", false},
-    BackendInfo{"cudnn", "cuDNN's fused attention, through its C++ frontend", false},
+    BackendInfo{kCudnnBackend, "cuDNN's fused attention, through its C++ frontend", false},
     BackendInfo{"sdpa", "PyTorch's scaled_dot_product_attention, on whichever kernel it chooses"},
     BackendInfo{"sdpa-flash", "SDPA on its FlashAttention-2 kernel"},
     BackendInfo{"sdpa-cudnn", "SDPA on cuDNN"},

@@ -42,6 +42,7 @@ enum class Pacing {
 
 inline constexpr int64_t kMostChunkTokens = 8192;
 inline constexpr int64_t kDefaultContext = 4096;
+inline constexpr const char* kBuiltInBackend = "headroom";
 
 /// An attention call, and how to measure it.
 struct Case {
@@ -64,7 +65,7 @@ struct Case {
   int64_t chunk = kMostChunkTokens;
   Launch launch = Launch::graph;
   int64_t needle = 0;  ///< For `decode`: which token, counted from 1, holds a planted key. 0 plants none.
-  std::string backend = "headroom";
+  std::string backend = kBuiltInBackend;
   std::string
       backend_file;  ///< A plug-in's or a Python file's, as it was given. Empty for a built-in backend.
   bool if_installed = false;  ///< The backend came from `all`, so the case is left out where that is missing.

@@ -10,7 +10,6 @@
 #include "bench/cases/digests.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/find_output.hpp"
-#include "bench/planning/planned_row.hpp"
 #include "bench/planning/workload.hpp"
 #include "bench/process/stop_signals.hpp"
 #include "bench/runner/probes.hpp"
@@ -238,8 +237,7 @@ class Finder {
 std::size_t searchable_axis(const std::string& name, const SelectionOptions& options) {
   const std::size_t index = axis_index(name);
   const Axis& axis = axes()[index];
-  if (!axis.is_size())
-    throw InputError(fmt::format("--axis: {} is not a size, so it has no range", axis.key));
+  if (!axis.is_size) throw InputError(fmt::format("--axis: {} is not a size, so it has no range", axis.key));
   if (options.gives(index))
     throw InputError(fmt::format("give {} or --axis {}, not both", axis.flag(), axis.key));
   return index;

@@ -8,7 +8,6 @@
 #include "bench/measure/backends/cudnn.hpp"
 #include "bench/measure/backends/plugin.hpp"
 #include "bench/measure/ceilings.hpp"
-#include "bench/planning/planned_row.hpp"
 #include "kernels/runtime/device.hpp"
 #include "profiles/cupti/hooks.hpp"
 #include "profiles/nvtx_range.hpp"

@@ -1,5 +1,6 @@
 #include "bench/measure/fixture.hpp"
 
+#include "analysis/result/metrics.hpp"
 #include "bench/measure/ceilings.hpp"
 
 namespace headroom {
@@ -104,8 +105,8 @@ void Fixture::accept(const Verdict& verdict, Row& row) {
 void Fixture::add_rates(Row& row) const {
   const auto [bytes, flops] = work();
   const double seconds = row.timing->seconds;
-  row.counters["bytes_per_second"] = bytes / seconds;
-  row.counters["flops_per_second"] = flops / seconds;
+  metric("bytes_per_second").set(row, bytes / seconds);
+  metric("flops_per_second").set(row, flops / seconds);
   if (card_->ceilings) row.ceiling = share_of(*card_->ceilings, bytes, flops, seconds);
 }
 

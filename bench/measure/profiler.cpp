@@ -6,7 +6,6 @@
 
 #include "analysis/result/metrics.hpp"
 #include "analysis/result/profile_row.hpp"
-#include "bench/planning/planned_row.hpp"
 #include "profiles/nvtx_range.hpp"
 
 namespace headroom {

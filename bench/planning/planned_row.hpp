@@ -1,7 +1,6 @@
 #pragma once
 
 #include "analysis/result/result.hpp"
-#include "bench/cases/backends.hpp"
 #include "bench/cases/case.hpp"
 #include "bench/planning/defects.hpp"
 

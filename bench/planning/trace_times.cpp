@@ -4,7 +4,6 @@
 
 #include "analysis/result/metrics.hpp"
 #include "analysis/statistics/weighted_quantile.hpp"
-#include "bench/planning/planned_row.hpp"
 #include "bench/planning/step_tally.hpp"
 #include "bench/planning/trace_plan.hpp"
 

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "bench/cases/backends.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
 

@@ -51,10 +51,10 @@ std::optional<std::string> GitBisection::check_out_next() {
   return commit;
 }
 
-void GitBisection::mark(const std::string& commit, std::string_view verdict) {
+void GitBisection::mark(const std::string& commit, Mark verdict) {
   judged_.insert(commit);
   // Git exits with an error when only skipped commits are left, and has noted the verdict all the same.
-  git_in(worktree_, {"bisect", std::string(verdict), commit});
+  git_in(worktree_, {"bisect", to_string(verdict), commit});
 }
 
 }  // namespace headroom

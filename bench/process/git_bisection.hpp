@@ -1,10 +1,15 @@
 #pragma once
 
+#include <array>
 #include <set>
 
 #include "bench/process/repository.hpp"
 
 namespace headroom {
+
+enum class Mark { good, bad, skip };
+inline constexpr std::array kMarkNames{"good", "bad", "skip"};
+inline const char* to_string(Mark mark) { return kMarkNames.at(static_cast<std::size_t>(mark)); }
 
 /// A session of `git bisect`, in a worktree of its own that is removed with it.
 class GitBisection {
@@ -22,8 +27,7 @@ class GitBisection {
   /// Checks out the commit to test next. Nothing once there is one suspect, or only skipped ones are left.
   std::optional<std::string> check_out_next();
 
-  /// `verdict` is "good", "bad" or "skip".
-  void mark(const std::string& commit, std::string_view verdict);
+  void mark(const std::string& commit, Mark verdict);
 
  private:
   std::string must(const std::vector<std::string>& arguments) const;  // NOLINT(modernize-use-nodiscard)

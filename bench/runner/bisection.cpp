@@ -9,7 +9,6 @@
 #include "analysis/compare/symptom.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
-#include "bench/process/git_bisection.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {
@@ -67,9 +66,9 @@ class Bisector {
       std::cerr << fmt::format("Testing {:.12}: {} left, which takes about {}\n", *commit,
                                counted(left, "commit"), counted(std::bit_width(left - 1), "step"));
       const Bisection::Step& step = found_.steps.emplace_back(test(candidate, *commit));
-      std::cerr << "    " << step.verdict
+      std::cerr << "    " << to_string(step.verdict)
                 << (step.details.empty() ? "" : ": " + printable(step.details.front())) << '\n';
-      if (step.verdict == "bad") found_.findings = step.details;
+      if (step.verdict == Mark::bad) found_.findings = step.details;
       git.mark(*commit, step.verdict);
     }
     found_.suspects = git.suspects();
@@ -114,23 +113,23 @@ class Bisector {
       std::error_code absent_log;
       const std::filesystem::path log = settings_.results / fmt::format("build-{:.12}.log", commit);
       std::filesystem::rename(settings_.results / "build.log", log, absent_log);
-      return {commit, "skip", 0, {"it does not build; see " + log.string()}};
+      return {commit, Mark::skip, 0, {"it does not build; see " + log.string()}};
     }
     for (Duel duel(settings_, good_, candidate, commit);;) {
       const RunEnding ending = duel.add_rounds();
       if (ending.kind != RunEnding::Kind::measured) {
         const bool is_bad = ending.kind == RunEnding::Kind::failed && ending.code_and_signal == failure_;
-        return {commit, is_bad ? "bad" : "skip", duel.rounds(), {"the command " + ending.message}};
+        return {commit, is_bad ? Mark::bad : Mark::skip, duel.rounds(), {"the command " + ending.message}};
       }
-      if (!symptom_) return {commit, "good", duel.rounds()};
+      if (!symptom_) return {commit, Mark::good, duel.rounds()};
       const Comparison comparison = duel.comparison();
       const Symptom::Showing showing = symptom_->in(comparison);
-      if (showing == present) return {commit, "bad", duel.rounds(), symptom_->signs_in(comparison)};
+      if (showing == present) return {commit, Mark::bad, duel.rounds(), symptom_->signs_in(comparison)};
       if (showing == hidden)
-        return {commit, "skip", duel.rounds(), {"a case that regressed is missing or fails here"}};
+        return {commit, Mark::skip, duel.rounds(), {"a case that regressed is missing or fails here"}};
       if (showing == absent || (showing == likely_absent && !duel.may_go_on()))
-        return {commit, "good", duel.rounds()};
-      if (!duel.may_go_on()) return {commit, "skip", duel.rounds(), {"its time is like neither end's"}};
+        return {commit, Mark::good, duel.rounds()};
+      if (!duel.may_go_on()) return {commit, Mark::skip, duel.rounds(), {"its time is like neither end's"}};
     }
   }
 

@@ -4,6 +4,7 @@
 // that changes its speed during the search misleads no step.
 
 #include "analysis/compare/compare.hpp"
+#include "bench/process/git_bisection.hpp"
 #include "bench/runner/experiment.hpp"
 
 namespace headroom {
@@ -22,7 +23,7 @@ struct BisectSettings {
 struct Bisection {
   struct Step {
     std::string commit;
-    std::string_view verdict;  ///< "good", "bad" or "skip".
+    Mark verdict = Mark::skip;
     int64_t rounds = 0;
     std::vector<std::string> details;  ///< Its regressions, or why it was skipped.
   };

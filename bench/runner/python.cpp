@@ -60,7 +60,8 @@ std::map<std::string, Availability, std::less<>> backend_availability() {
   for (const BackendInfo& info : kBackends)
     known[std::string(info.name)] = {.how_to_install = kInstallPackage};
   known[kBuiltInBackend] = {version};
-  known["cudnn"] = {HEADROOM_CUDNN_VERSION, "build with -DHEADROOM_CUDNN_FRONTEND=FOLDER, or use sdpa-cudnn"};
+  known[kCudnnBackend] = {HEADROOM_CUDNN_VERSION,
+                          "build with -DHEADROOM_CUDNN_FRONTEND=FOLDER, or use sdpa-cudnn"};
   for (const std::string& line : ask_python("peers", {}).value_or(std::vector<std::string>())) {
     if (const std::vector<std::string> fields = split(line, '\t'); fields.size() == 3)
       known[fields[0]] = {fields[1], fields[2]};

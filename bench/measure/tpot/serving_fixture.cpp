@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/statistics/median.hpp"
 #include "kernels/plan/fmha_plan.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
@@ -244,8 +245,8 @@ int64_t ServingFixture::capture() {
 
 void ServingFixture::add_rates(Row& row) const {
   TpotFixture::add_rates(row);
-  row.counters["attention_share"] = attention_seconds_ / row.timing->seconds;
-  if (first_token_seconds_) row.counters["ttft_ms"] = 1e3 * *first_token_seconds_;
+  metric("attention_share").set(row, attention_seconds_ / row.timing->seconds);
+  if (first_token_seconds_) metric("ttft_ms").set(row, 1e3 * *first_token_seconds_);
 }
 
 }  // namespace headroom

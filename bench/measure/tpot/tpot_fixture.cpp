@@ -1,5 +1,6 @@
 #include "bench/measure/tpot/tpot_fixture.hpp"
 
+#include "analysis/result/metrics.hpp"
 #include "analysis/statistics/percentile.hpp"
 #include "kernels/kv/append.hpp"
 #include "kernels/reference/index_check.hpp"
@@ -147,8 +148,8 @@ void TpotFixture::add_rates(Row& row) const {
   Fixture::add_rates(row);
   const Problem& problem = rigs().front().layers.problem;
   const auto tokens = static_cast<double>(problem.q_len);
-  row.counters["tpot_ms"] = 1e3 * row.timing->seconds / tokens;
-  row.counters["tpot_p99_ms"] = 1e3 * percentile_99(row.timing->samples) / tokens;
+  metric("tpot_ms").set(row, 1e3 * row.timing->seconds / tokens);
+  metric("tpot_p99_ms").set(row, 1e3 * percentile_99(row.timing->samples) / tokens);
   if (const auto& ceilings = card().ceilings)
     row.counters["floor_ms"] = 1e3 * work().bytes / ceilings->read_bytes_per_second / tokens;
   row.counters["tokens_per_second"] = static_cast<double>(problem.batch) * tokens / row.timing->seconds;
