@@ -441,11 +441,7 @@ std::span<const Axis> axes() {
 }
 
 Names axis_keys() {
-  static const std::vector<std::string_view> keys = [] {
-    std::vector<std::string_view> all;
-    for (const Axis& axis : axes()) all.push_back(axis.key);
-    return all;
-  }();
+  static const std::vector<std::string_view> keys = collect(axes(), &Axis::key);
   return keys;
 }
 

@@ -1,6 +1,6 @@
 #include "bench/cases/request_notation.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
@@ -36,6 +36,11 @@ std::string tokens_text(int64_t tokens) {
   return tokens > 0 && tokens % kKiB == 0 ? fmt::format("{}k", tokens / kKiB) : std::to_string(tokens);
 }
 
+std::string group_text(const RequestRun& run) {
+  return fmt::format("{}q{}{}", run.count > 1 ? std::to_string(run.count) : "", tokens_text(run.new_tokens),
+                     run.tokens > run.new_tokens ? "s" + tokens_text(run.tokens) : "");
+}
+
 }  // namespace
 
 std::vector<RequestRun> parse_requests(std::string_view text) {
@@ -56,13 +61,7 @@ std::vector<RequestRun> parse_requests(std::string_view text) {
 std::string requests_text(const std::vector<RequestRun>& requests) {
   std::vector<RequestRun> runs;
   for (const RequestRun& run : requests) append_run(runs, run);
-  std::vector<std::string> groups;
-  groups.reserve(runs.size());
-  for (const auto& [count, new_tokens, tokens] : runs) {
-    groups.push_back(fmt::format("{}q{}{}", count > 1 ? std::to_string(count) : "", tokens_text(new_tokens),
-                                 tokens > new_tokens ? "s" + tokens_text(tokens) : ""));
-  }
-  return fmt::format("{}", fmt::join(groups, "_"));
+  return joined(collect(runs, group_text), "_");
 }
 
 }  // namespace headroom

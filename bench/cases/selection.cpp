@@ -33,10 +33,7 @@ std::vector<std::string> files_behind(const std::vector<std::string>& suites, st
 
 std::vector<std::string> setting_flags(const Selection& selection) {
   std::vector<std::string> words;
-  for (const DefectInfo& info : kDefects) {
-    if (selection.defects.contains(info.defect))
-      words.insert(words.end(), {"--defect", std::string(info.name)});
-  }
+  for (const Defect defect : selection.defects) words.insert(words.end(), {"--defect", to_string(defect)});
   if (selection.device != 0) words.insert(words.end(), {"--device", std::to_string(selection.device)});
   if (selection.no_cupti) words.emplace_back("--no-cupti");
   return words;

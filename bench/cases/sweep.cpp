@@ -37,10 +37,9 @@ std::vector<Wheel> wheels_of(const Sweep& sweep, const Sweep& overrides) {
     const bool replaced = axis == model || axis == heads ? model_replaced : overrides.contains(axis);
     if (!replaced) wheels.push_back({axis, &settings});
   }
-  const auto rank = [backend = axis_index("backend")](const Wheel& wheel) {
-    return std::pair(wheel.axis == backend, wheel.axis);
-  };
-  std::sort(wheels.begin(), wheels.end(), [&](const Wheel& a, const Wheel& b) { return rank(a) < rank(b); });
+  const std::size_t backend = axis_index("backend");
+  std::ranges::sort(wheels, {},
+                    [=](const Wheel& wheel) { return std::pair(wheel.axis == backend, wheel.axis); });
   return wheels;
 }
 
@@ -77,10 +76,8 @@ Case case_at(const std::vector<Wheel>& wheels, const Case& defaults, AxisSet& ho
   for (const Wheel& wheel : wheels) {
     const Axis& axis = axes()[wheel.axis];
     const auto is_default = [&](const Setting& setting) { return setting.value == axis.default_value(c); };
-    if (axis.reach.includes(as_asked) ||
-        std::all_of(wheel.settings->begin(), wheel.settings->end(), is_default)) {
+    if (axis.reach.includes(as_asked) || std::ranges::all_of(*wheel.settings, is_default))
       honoured.insert(wheel.axis);
-    }
   }
   return c;
 }
@@ -144,8 +141,7 @@ void require_one_geometry(const Sweep& sweep) {
 }
 
 std::vector<Case> expand(std::span<const Sweep> sweeps, const Sweep& overrides) {
-  std::vector<std::vector<Wheel>> odometers;
-  for (const Sweep& sweep : sweeps) odometers.push_back(wheels_of(sweep, overrides));
+  auto odometers = collect(sweeps, [&](const Sweep& sweep) { return wheels_of(sweep, overrides); });
   require_within_limit(odometers);
 
   const Case defaults{.model = load_model(kDefaultModel)};

@@ -47,8 +47,8 @@ int plan_command(Arguments arguments) {
   result.context.shard = shard;
   result.context.files = file_digests(selection.cases);
   result.context.complete = true;
-  result.rows.reserve(selection.cases.size());
-  for (const Case& c : selection.cases) result.rows.push_back(planned_row(c, *gpu, selection.defects));
+  result.rows =
+      collect(selection.cases, [&](const Case& c) { return planned_row(c, *gpu, selection.defects); });
   if (!output.path.empty()) save_result(result, output.path);
   return output.print(result);
 }

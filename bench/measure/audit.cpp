@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/text/quantity.hpp"
 #include "profiles/cupti/hooks.hpp"
 #include "profiles/kernel_name.hpp"
@@ -46,8 +47,7 @@ class Witness final : private CudaObserver {
     check(cudaDeviceSynchronize(), "running the kernels");
     CuptiHooks::flush();
     const std::lock_guard lock(mutex_);
-    std::sort(kernels_.begin(), kernels_.end(),
-              [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+    std::ranges::sort(kernels_, {}, &Kernel::start_ns);
     return std::exchange(kernels_, {});
   }
 
@@ -123,15 +123,12 @@ void audit_captured_calls(Card& card, const Fixture& fixture, Witness& witness) 
 }
 
 std::vector<uint64_t> input_digests(const Fixture& fixture, cudaStream_t stream) {
-  std::vector<uint64_t> digests;
-  for (const LayerRig& rig : fixture.rigs()) digests.push_back(rig.tensors.front().input_digest(stream));
-  return digests;
+  return collect(fixture.rigs(),
+                 [&](const LayerRig& rig) { return rig.tensors.front().input_digest(stream); });
 }
 
 void reseed_all(const Fixture& fixture, uint64_t& seed, cudaStream_t stream) {
-  for (const LayerRig& rig : fixture.rigs()) {
-    for (const SeededTensors& tensors : rig.tensors) tensors.reseed(++seed, stream);
-  }
+  fixture.for_each_tensors([&](auto&, auto& tensors) { tensors.reseed(++seed, stream); });
   fixture.load_tensors();
 }
 

@@ -38,8 +38,7 @@ Outputs take_output_flags(std::vector<char*>& arguments) {
 int run_benchmarks(std::optional<Op> op, std::vector<char*> arguments, const PythonLoader& load_python) {
   const Outputs outputs = take_output_flags(arguments);
   auto count = static_cast<int>(arguments.size());
-  const bool wants_help =
-      std::find(arguments.begin(), arguments.end(), std::string_view("--help")) != arguments.end();
+  const bool wants_help = std::ranges::count(arguments, std::string_view("--help")) > 0;
   if (!wants_help) benchmark::Initialize(&count, arguments.data());
   std::optional<Selection> selection = parse_benchmark_arguments(op, count, arguments.data());
   if (!selection) return 0;

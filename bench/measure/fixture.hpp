@@ -78,6 +78,7 @@ class Fixture {
 
   /// Enqueues the backend's calls alone, one for each set of tensors, as the tensors stand now.
   virtual void enqueue_calls() const;
+  void for_each_tensors(const std::function<void(const LayerRig&, const SeededTensors&)>& visit) const;
   /// Call::load and Call::unload, for every set of tensors.
   void load_tensors() const;
   void unload_tensors() const;
@@ -106,7 +107,6 @@ class Fixture {
   void verify_guards() const;
   /// Waits for all work on the card, so that none which escaped a capture can write the outputs afterwards.
   void poison_outputs() const;
-  void for_each_tensors(const std::function<void(const LayerRig&, const SeededTensors&)>& visit) const;
   /// Keeps the row's accuracy at the worst seen. Throws CaseEnded for a failed verdict.
   static void accept(const Verdict& verdict, Row& row);
 

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/statistics/median.hpp"
 #include "bench/planning/sampling.hpp"
 #include "profiles/nvtx_range.hpp"
@@ -88,11 +89,8 @@ Timing time_case(Card& card, Fixture& fixture, const Case& c, const SampleLoop& 
   Sampler sampler(card, fixture, c);
   card.stream.synchronize();
   std::vector<ClockGuard::Sample> pilot(kPilotSamples);
-  const double cost =
-      wall_seconds([&] { std::generate(pilot.begin(), pilot.end(), [&] { return sampler.take(); }); });
-  std::vector<double> pilot_seconds(pilot.size());
-  std::transform(pilot.begin(), pilot.end(), pilot_seconds.begin(),
-                 std::mem_fn(&ClockGuard::Sample::seconds));
+  const double cost = wall_seconds([&] { std::ranges::generate(pilot, [&] { return sampler.take(); }); });
+  const std::vector<double> pilot_seconds = collect(pilot, &ClockGuard::Sample::seconds);
   const int64_t count =
       std::max(samples_wanted(pilot_seconds, cost / kPilotSamples), fixture.fewest_samples());
 

@@ -26,6 +26,7 @@ struct DefectInfo {
   std::string_view summary;
 };
 
+/// In the order of the enumerators.
 inline constexpr std::array kDefects{
     DefectInfo{Defect::combine_no_opt_in, "combine-no-opt-in",
                "the shared-memory combine never opts in to more than 48 KiB"},
@@ -40,5 +41,8 @@ inline constexpr std::array kDefects{
     DefectInfo{Defect::indexer_unchunked, "indexer-unchunked",
                "the indexer keeps the scores of all its queries at once"},
 };
+inline const char* to_string(Defect defect) {
+  return kDefects.at(static_cast<std::size_t>(defect)).name.data();
+}
 
 }  // namespace headroom

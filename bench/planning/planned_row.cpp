@@ -1,6 +1,7 @@
 #include "bench/planning/planned_row.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include <fmt/core.h>
@@ -149,8 +150,7 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
   }
   auto& all_calls = std::get<std::vector<Calls>>(planned);
   add_workspace(row, workload, own->workspace, all_calls, gpu);
-  std::stable_partition(all_calls.begin(), all_calls.end(),
-                        [](const Calls& calls) { return calls.is_prefill; });
+  std::stable_partition(all_calls.begin(), all_calls.end(), std::mem_fn(&Calls::is_prefill));
 
   row.notes.insert(row.notes.end(), workload.notes.begin(), workload.notes.end());
   if ((c.problem.kv.quantised() || c.problem.fp8_inputs) && !fits_with_its_source(workload, gpu))
@@ -170,14 +170,13 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
 }
 
 /// A launch of `these` that `those` lack, in words.
-template <typename Ignore>
 std::optional<std::string> unmatched(const std::vector<LaunchRecord>& these,
-                                     const std::vector<LaunchRecord>& those, Ignore ignore) {
+                                     const std::vector<LaunchRecord>& those) {
   for (const LaunchRecord& launch : these) {
     const auto same = [&](const LaunchRecord& other) {
       return other.kernel == launch.kernel && other.shape == launch.shape && other.count == launch.count;
     };
-    if (ignore(launch) || std::any_of(those.begin(), those.end(), same)) continue;
+    if (std::ranges::any_of(those, same)) continue;
     const LaunchShape& shape = launch.shape;
     return fmt::format("{} x {} with grid {}x{}x{}, {} threads and {} + {} B of shared memory", launch.count,
                        launch.kernel, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.volume(),
@@ -215,11 +214,11 @@ std::optional<std::string> plan_mismatch(const Case& c, const GpuLimits& gpu, co
                        with_commas(*measured.workspace_peak_bytes));
   }
   if (!measured.launches) return std::nullopt;
-  const auto unseen =
-      unmatched(*planned.launches, *measured.launches, [](const LaunchRecord&) { return false; });
-  const auto unplanned = unmatched(*measured.launches, *planned.launches, [&](const LaunchRecord& launch) {
-    return partial && missing_kernel({.kernel = launch.kernel});
-  });
+  std::vector<LaunchRecord> seen = *measured.launches;
+  if (partial)
+    std::erase_if(seen, [](const auto& launch) { return missing_kernel({.kernel = launch.kernel}); });
+  const auto unseen = unmatched(*planned.launches, *measured.launches);
+  const auto unplanned = unmatched(seen, *planned.launches);
   if (!unseen && !unplanned) return std::nullopt;
   return fmt::format("the plan has {}, and CUPTI saw {}", unseen.value_or("no such launch"),
                      unplanned.value_or("no such launch"));

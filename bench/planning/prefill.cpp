@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/collect.hpp"
+
 namespace headroom {
 
 std::vector<Chunk> cut_into_chunks(const Problem& prompts, int64_t chunk_tokens) {
@@ -25,9 +27,7 @@ Problem prefill_problem(const Workload& workload, const Layers& layers) {
   const Problem& prompts = workload.prompts;
   const Problem& decode = layers.problem;
   const int64_t chunk_tokens = workload.network->chunk_rows;
-  int64_t requests = 1;
-  for (const Chunk& chunk : cut_into_chunks(prompts, chunk_tokens))
-    requests = std::max(requests, chunk.requests);
+  const int64_t requests = std::ranges::max(collect(chunks_of(workload), &Chunk::requests));
   // A prompt is run once for all its beams, over the 16-bit cache.
   Problem prefill = decode;
   prefill.batch = requests;
@@ -48,9 +48,7 @@ Problem prefill_problem(const Workload& workload, const Layers& layers) {
 }
 
 int64_t slice_tokens(const Workload& workload, const Defects& defects) {
-  int64_t most_cached = 0;
-  for (const Chunk& chunk : cut_into_chunks(workload.prompts, workload.network->chunk_rows))
-    most_cached = std::max(most_cached, chunk.cached_tokens);
+  const int64_t most_cached = std::ranges::max(collect(chunks_of(workload), &Chunk::cached_tokens));
   return defects.contains(Defect::latent_prefix_unchunked)
              ? most_cached
              : std::min(most_cached, workload.network->chunk_rows);
@@ -58,7 +56,7 @@ int64_t slice_tokens(const Workload& workload, const Defects& defects) {
 
 std::vector<PrefillCall> prefill_calls(const Workload& workload, const Layers& layers,
                                        const Defects& defects) {
-  const std::vector<Chunk> chunks = cut_into_chunks(workload.prompts, workload.network->chunk_rows);
+  const std::vector<Chunk> chunks = chunks_of(workload);
   std::vector<PrefillCall> calls{
       {layers.prefix + "prefill/", prefill_problem(workload, layers), std::ssize(chunks)}};
   if (!layers.decompresses()) return calls;

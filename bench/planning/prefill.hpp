@@ -19,6 +19,10 @@ struct Chunk {
 };
 
 std::vector<Chunk> cut_into_chunks(const Problem& prompts, int64_t chunk_tokens);
+/// Of a workload that prefills. There is at least one.
+inline std::vector<Chunk> chunks_of(const Workload& workload) {
+  return cut_into_chunks(workload.prompts, workload.network->chunk_rows);
+}
 
 /// One FMHA problem that serves every chunk of a group of layers. The lengths on the device say which tokens
 /// a call has. Its batch is as many requests as a chunk can touch.

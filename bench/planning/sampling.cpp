@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/collect.hpp"
 #include "analysis/statistics/median.hpp"
 
 namespace headroom {
@@ -24,9 +25,7 @@ constexpr double kMedianHalfWidth = 1.96 * 1.2533;
 
 std::int64_t samples_wanted(const std::vector<double>& pilot, double seconds_per_sample) {
   const double centre = median(pilot);
-  std::vector<double> distances;
-  distances.reserve(pilot.size());
-  for (const double sample : pilot) distances.push_back(std::abs(sample - centre));
+  const auto distances = collect(pilot, [=](double sample) { return std::abs(sample - centre); });
   const double noise = centre > 0 ? kDeviationPerMad * median(distances) / centre : 0;
   const double for_precision = std::clamp(std::pow(kMedianHalfWidth * noise / kPrecision, 2), kFewest, kMost);
   return std::llround(

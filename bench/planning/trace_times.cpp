@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/collect.hpp"
 #include "analysis/result/metrics.hpp"
 #include "analysis/statistics/weighted_quantile.hpp"
 #include "bench/planning/step_tally.hpp"
@@ -15,21 +16,19 @@ struct SampledStep {
   double weight;
 };
 
-template <typename Figure>
-double quantile_of(const std::vector<SampledStep>& sample, double fraction, Figure figure) {
-  std::vector<Weighted> values;
-  values.reserve(sample.size());
-  for (const auto& [timing, weight] : sample) values.push_back({figure(*timing), weight});
-  return weighted_quantile(std::move(values), fraction);
+double quantile_of(const std::vector<SampledStep>& sample, double fraction, auto figure) {
+  const auto weighted = [&](const SampledStep& step) {
+    return Weighted{std::invoke(figure, *step.timing), step.weight};
+  };
+  return weighted_quantile(collect(sample, weighted), fraction);
 }
 
 /// The trace's nth sample is the median over the steps' nth samples. Its samples therefore vary as a repeated
 /// measurement does, and not as the steps do, which is the noise that `compare` has to know.
 void add_token_times(const std::vector<SampledStep>& sample, Row& row) {
-  const auto seconds = [](const Timing& timing) { return timing.seconds; };
   Timing& median = row.timing.emplace();
-  median.seconds = quantile_of(sample, 0.5, seconds);
-  median.cpu_seconds = quantile_of(sample, 0.5, [](const Timing& timing) { return timing.cpu_seconds; });
+  median.seconds = quantile_of(sample, 0.5, &Timing::seconds);
+  median.cpu_seconds = quantile_of(sample, 0.5, &Timing::cpu_seconds);
   std::size_t samples = sample.front().timing->samples.size();
   for (const SampledStep& step : sample) {
     samples = std::min(samples, step.timing->samples.size());
@@ -42,7 +41,7 @@ void add_token_times(const std::vector<SampledStep>& sample, Row& row) {
     median.samples.push_back(
         quantile_of(sample, 0.5, [n](const Timing& timing) { return timing.samples[n]; }));
   metric("token_median_us").set(row, median.seconds * 1e6);
-  metric("token_p99_us").set(row, quantile_of(sample, 0.99, seconds) * 1e6);
+  metric("token_p99_us").set(row, quantile_of(sample, 0.99, &Timing::seconds) * 1e6);
 }
 
 }  // namespace

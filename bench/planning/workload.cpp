@@ -53,8 +53,7 @@ void add_layers(const LayerGroup& group, const Problem& requests, const Case& c,
 }
 
 int64_t shortest_length(const Problem& problem) {
-  return problem.lengths.empty() ? problem.context
-                                 : *std::min_element(problem.lengths.begin(), problem.lengths.end());
+  return problem.lengths.empty() ? problem.context : std::ranges::min(problem.lengths);
 }
 
 /// At scope `kernels` the caches grow to the context: by as many tokens as the shortest sequence has, and

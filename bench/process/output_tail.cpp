@@ -26,11 +26,8 @@ OutputTail::OutputTail() : writing_end_(open_pipe(reading_end_), "open a pipe"),
 bool OutputTail::drain() {
   const ssize_t count = read(reading_end_->get(), chunk_.data(), chunk_.size());
   if (count <= 0) return false;
-  const auto end_of = [](std::string_view text) {
-    return text.substr(text.size() - std::min(text.size(), kTailBytes));
-  };
-  tail_ += end_of(std::string_view(chunk_).substr(0, count));
-  tail_ = std::string(end_of(tail_));
+  tail_.append(chunk_, 0, count);
+  if (tail_.size() > kTailBytes) tail_.erase(0, tail_.size() - kTailBytes);
   return true;
 }
 

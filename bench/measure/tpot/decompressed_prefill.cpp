@@ -14,7 +14,7 @@ DecompressedPrefill::DecompressedPrefill(const Workload& workload, const Layers&
       requests_(prefill_problem(workload, layers).batch),
       value_size_(layers.compression->value_size),
       slice_tokens_(slice_tokens(workload, defects)),
-      chunks_(cut_into_chunks(workload.prompts, workload.network->chunk_rows)) {
+      chunks_(chunks_of(workload)) {
   const Problem& prompts = workload.prompts;
   std::vector<int> tables;
   for (const Chunk& chunk : chunks_) {

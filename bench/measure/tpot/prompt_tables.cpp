@@ -16,8 +16,7 @@ std::vector<int64_t> prompt_starts(const Problem& prompts) {
 
 }  // namespace
 
-Prompts::Prompts(const Workload& workload)
-    : chunks_(cut_into_chunks(workload.prompts, workload.network->chunk_rows)) {
+Prompts::Prompts(const Workload& workload) : chunks_(chunks_of(workload)) {
   const NetworkShape& shape = *workload.network;
   const std::vector<int64_t> starts = prompt_starts(workload.prompts);
   std::vector<int> tokens(shape.whole ? starts.back() : 0);
