@@ -4,6 +4,7 @@
 
 #include <fmt/chrono.h>
 
+#include "analysis/text/escape.hpp"
 #include "build_stamp.hpp"
 
 namespace headroom {
@@ -20,6 +21,11 @@ Context base_context(Mode mode, const Defects& defects) {
                            std::string(stamp::kEdits)};
   }
   return context;
+}
+
+Context command_context(const std::vector<std::string>& command) {
+  const Context ours = base_context(Mode::recorded, {});
+  return {.mode = ours.mode, .date = ours.date, .versions = ours.versions, .command = shell_line(command)};
 }
 
 std::string version_line() {

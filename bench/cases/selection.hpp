@@ -31,7 +31,6 @@ class SelectionOptions {
   explicit SelectionOptions(CommandLine& line);
   SelectionOptions(const SelectionOptions&) = delete;
   SelectionOptions& operator=(const SelectionOptions&) = delete;
-  ~SelectionOptions() = default;
 
   /// Declares --device and --no-cupti too. `--device all` is taken only if there is an `all_devices` to set.
   void add_device_options(CommandLine& line, bool* all_devices = nullptr);

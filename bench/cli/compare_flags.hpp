@@ -22,7 +22,6 @@ class CompareFlags {
   explicit CompareFlags(CommandLine& line);
   CompareFlags(const CompareFlags&) = delete;
   CompareFlags& operator=(const CompareFlags&) = delete;
-  ~CompareFlags() = default;
 
   [[nodiscard]] int compare_sides(const Paths& base, const Paths& next) const;
   [[nodiscard]] int compare_within(const Paths& files, const std::string& axis) const;

@@ -13,7 +13,6 @@ class ExperimentFlags {
   ExperimentFlags(CommandLine& line, const std::string& revisions_help);
   ExperimentFlags(const ExperimentFlags&) = delete;
   ExperimentFlags& operator=(const ExperimentFlags&) = delete;
-  ~ExperimentFlags() = default;
 
   /// Call it once the line is parsed. Throws InputError, with `usage` if there are not two revisions.
   void check(const std::string& usage);

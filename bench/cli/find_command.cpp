@@ -104,20 +104,14 @@ class Finder {
   void of_plans(const OpenCase& open, const GpuLimits& gpu, const Defects& defects) {
     if (output_.was_interrupted()) return;
     if (settings_.predict) return predict_case(open, planned_probe(open, gpu, defects), gpu, defects);
-    const auto add = [&](auto found) {
-      found.subject = name_with_stars(open);
-      found.gpu = gpu.name;
-      add_model_notes(open, found.notes);
-      found.notes.emplace_back(kPlansNote);
-      const std::string name = found.subject + (settings_.gpus.size() > 1 ? "/gpu:" + gpu.name : "");
-      output_.add(std::move(found), name);
-    };
     if (!second_)
-      return add(search(range_, planned_probe(open, gpu, defects), settings_.or_else(kPlanSearch)));
+      return add(open, gpu,
+                 search(range_, planned_probe(open, gpu, defects), settings_.or_else(kPlanSearch)));
     const Problem& problem = open.base.problem;
     const bool ripples = range_.axis() == "context" &&
                          (problem.beams > 1 || problem.kv.quantised() || second_->name == "beams");
-    add(trace([&](int64_t value) { return planned_probe(at_second(open, value), gpu, defects); },
+    add(open, gpu,
+        trace([&](int64_t value) { return planned_probe(at_second(open, value), gpu, defects); },
               {.may_be_flaky = false, .ripple = ripples ? kPlanSearch.ripple : 0}, {}));
   }
 
@@ -127,14 +121,9 @@ class Finder {
       return output_.logged(one.name(), measured_probe(one, gpu, selection, settings_.timeout));
     };
     if (settings_.predict) return predict_case(open, probe_of(open), gpu, selection.defects);
-    const auto add = [&](auto found) {
-      found.subject = name_with_stars(open);
-      found.gpu = gpu.name;
-      add_model_notes(open, found.notes);
-      output_.add(std::move(found), name_with_stars(open));
-    };
     if (second_)
-      return add(trace([&](int64_t value) { return probe_of(at_second(open, value)); }, {}, show_progress));
+      return add(open, gpu,
+                 trace([&](int64_t value) { return probe_of(at_second(open, value)); }, {}, show_progress));
     const Search planned =
         search(range_, planned_probe(open, gpu, selection.defects, kMeasuredInputShare), kPlanSearch);
     Search found = search_runs(probe_of(open), {.guesses = planned.edges()});
@@ -146,16 +135,23 @@ class Finder {
                                    ? "the runs agree with the plans"
                                    : "the runs differ from the plans, which `find --gpu` shows");
     }
-    add(std::move(found));
+    add(open, gpu, std::move(found));
   }
 
   /// Returns the exit code.
   int finish() { return output_.finish(); }
 
  private:
-  [[nodiscard]] std::string name_with_stars(const OpenCase& open) const {
-    return second_ ? open.name(axis_index(second_->name)) : open.name();
+  /// `found` is a case's Search or Frontier.
+  void add(const OpenCase& open, const GpuLimits& gpu, auto found) {
+    found.subject = second_ ? open.name(axis_index(second_->name)) : open.name();
+    found.gpu = gpu.name;
+    add_model_notes(open, found.notes);
+    if (!settings_.gpus.empty()) found.notes.emplace_back(kPlansNote);
+    const std::string name = found.subject + (settings_.gpus.size() > 1 ? "/gpu:" + gpu.name : "");
+    output_.add(std::move(found), name);
   }
+
   [[nodiscard]] OpenCase at_second(const OpenCase& open, int64_t value) const {
     return open.with(axis_index(second_->name), value);
   }
@@ -264,12 +260,7 @@ int find_in_command(const FindSettings& settings) {
   if (!settings.predict && !settings.gpus.empty())
     throw InputError("a command runs on the GPU that is here; --gpu goes with it only for --predict");
   if (!settings.output.empty()) require_not_an_input(settings.output, settings.command);
-  const Context ours = base_context(Mode::recorded, {});
-  Finder finder(settings, settings.range(), settings.second_axis(),
-                {.mode = ours.mode,
-                 .date = ours.date,
-                 .versions = ours.versions,
-                 .command = shell_line(settings.command)});
+  Finder finder(settings, settings.range(), settings.second_axis(), command_context(settings.command));
   finder.of_command();
   return finder.finish();
 }

@@ -111,8 +111,7 @@ void FindOutput::save() {
 
 int FindOutput::finish() {
   if (!settings_.output.empty()) save();
-  std::ostream& out =
-      !settings_.output.empty() && is_standard_output(settings_.output) ? std::cerr : std::cout;
+  std::ostream& out = is_standard_output(settings_.output) ? std::cerr : std::cout;
   if (settings_.predict) {
     (settings_.as_json ? write_predictions : print_predictions)(predictions_, out);
   } else if (!frontiers_.empty()) {

@@ -50,13 +50,13 @@ int history_command(Arguments arguments) {
   const Paths paths = result_files(inputs);
   if (paths.size() < 2)
     throw InputError("history needs two result files or more, as in `headroom history nightly/`");
-  if (!output.empty()) require_page_path(output, inputs);
+  require_page_path(output, inputs);
 
   std::vector<Side> files = collect(paths, read_history_file);
   order_history(files, known_commits(files));
   const History history = history_of(files, options);
   if (!output.empty()) save_page(output, history_page(history));
-  std::ostream& out = !output.empty() && is_standard_output(output) ? std::cerr : std::cout;
+  std::ostream& out = is_standard_output(output) ? std::cerr : std::cout;
   as_json ? print_json(history, out) : print_text(history, out);
   return history.has_regression() ? kExitFinding : history.objections.empty() ? kExitOk : kExitUnavailable;
 }

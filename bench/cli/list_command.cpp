@@ -106,15 +106,13 @@ int list_command(Arguments arguments) {
     throw InputError("--gpu and --defect go with `list kernels`");
   if (probe) {
     std::cout << gpu_file_text(local_gpu({}));
-    return kExitOk;
-  }
-  if (table == nullptr) {
+  } else if (table == nullptr) {
     if (!gpu) throw InputError("list kernels needs --gpu; see `headroom list gpus`");
     support_matrix(*gpu, active_defects).print(std::cout);
     std::cout << '\n' << kSupportMatrixExample << '\n';
-    return kExitOk;
+  } else {
+    table().print(std::cout);
   }
-  table().print(std::cout);
   return kExitOk;
 }
 

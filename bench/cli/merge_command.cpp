@@ -27,7 +27,7 @@ int merge_command(Arguments arguments) {
     throw InputError("merge takes files and -o, as in `headroom merge parts/ -o full.json`");
 
   const std::vector<std::filesystem::path> files = result_files(inputs);
-  output.require_usable(std::vector<std::string>(files.begin(), files.end()));
+  require_usable(output.path, std::vector<std::string>(files.begin(), files.end()));
   const Merged merged = merge(files);
   if (!merged.mixes.empty() && !force)
     throw UnavailableError(joined(merged.mixes, "; ") + "; --force merges them anyway");

@@ -40,7 +40,7 @@ int plan_command(Arguments arguments) {
     throw InputError(
         fmt::format("plan needs --gpu: a file, or one of {}", fmt::join(built_in_gpu_names(), ", ")));
   selection.files.push_back(gpu_file);
-  output.require_usable(selection.files);
+  require_usable(output.path, selection.files);
 
   Result result{.context = base_context(Mode::planned, selection.defects)};
   result.context.gpu = gpu;

@@ -25,11 +25,7 @@ Result record_result(const std::vector<std::string>& command, const RecordSettin
     throw UnavailableError(fmt::format("nothing was recorded: {}{}", why_unrecorded(recording),
                                        ending.message.empty() ? "" : "; " + ending.message));
   }
-  Context context = base_context(Mode::recorded, {});
-  context.git.reset();  // These describe our kernels, and not the command's.
-  context.build_type = context.architectures = "";
-  context.command = shell_line(command);
-  Result result = recording.result(std::move(context), ending, step);
+  Result result = recording.result(command_context(command), ending, step);
   resolve_native_frames(result);
   return result;
 }
@@ -75,11 +71,7 @@ int record_command(Arguments arguments) {
   if (!line.parse(arguments)) return kExitOk;
   if (command.empty())
     throw InputError("record needs a command, as in `headroom record -- python3 model.py`");
-  for (const std::string& path : {output.path, trace_path}) {
-    if (path.empty()) continue;
-    require_not_an_input(path, command);
-    require_writable(path);
-  }
+  for (const std::string& path : {output.path, trace_path}) require_usable(path, command);
   if (!trace_path.empty() && !output.path.empty() && resolved(trace_path) == resolved(output.path))
     throw InputError("--trace and --output name the same file");
   if (output.as_json && is_standard_output(trace_path))

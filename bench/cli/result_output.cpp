@@ -36,13 +36,18 @@ void declare_recording(CommandLine& line, RecordSettings& settings) {
   line.flag("--no-torch-cache", "turn off PyTorch's cache alone", settings.no_torch_cache);
 }
 
+void require_usable(const std::string& path, std::span<const std::string> inputs) {
+  if (path.empty()) return;
+  require_not_an_input(path, inputs);
+  require_writable(path);
+}
+
 void require_page_path(const std::string& path, std::span<const std::string> inputs) {
   // One name too few after -o, and a result would be overwritten.
   if (lower_case(path).ends_with(".json"))
     throw InputError(
         fmt::format("-o names the HTML page to write, and {} looks like a result", in_quotes(path)));
-  require_not_an_input(path, inputs);
-  require_writable(path);
+  require_usable(path, inputs);
 }
 
 void save_page(const std::string& path, const std::string& page) {
@@ -72,12 +77,6 @@ void ResultOutput::declare(CommandLine& line, const std::string& path_help) {
   line.section("Output");
   line.path("-o,--output", "FILE", path_help + "; - is standard output", path);
   declare_format(line, "what to print: a table, or the result file", as_json);
-}
-
-void ResultOutput::require_usable(std::span<const std::string> inputs) const {
-  if (path.empty()) return;
-  require_not_an_input(path, inputs);
-  require_writable(path);
 }
 
 int ResultOutput::print(const Result& result) const {

@@ -12,6 +12,8 @@ void declare_format(CommandLine& line, const std::string& help, bool& as_json);
 void declare_timeout(CommandLine& line, const std::string& help, const std::function<void(Seconds)>& handler);
 void declare_recording(CommandLine& line, RecordSettings& settings);
 
+/// Throws InputError if a file was named that cannot be written, or that is one of the command's inputs.
+void require_usable(const std::string& path, std::span<const std::string> inputs);
 /// Throws InputError if an HTML page cannot be written to `path`, or would replace a result.
 void require_page_path(const std::string& path, std::span<const std::string> inputs);
 void save_page(const std::string& path, const std::string& page);
@@ -29,9 +31,6 @@ struct ResultOutput {
   bool as_json = false;
 
   void declare(CommandLine& line, const std::string& path_help);
-
-  /// Throws InputError if a file was named that cannot be written, or that is one of the command's inputs.
-  void require_usable(std::span<const std::string> inputs) const;
 
   /// Prints the result to standard output, and returns its exit code.
   [[nodiscard]] int print(const Result& result) const;

@@ -74,7 +74,7 @@ int run_command(Arguments arguments) {
     settings.label += fmt::format("-{}of{}", shard->index, shard->count);
   }
   settings.path = output.path;
-  output.require_usable(settings.selection.files);
+  require_usable(output.path, settings.selection.files);
   if (all_devices) return run_on_every_card(settings, output);
   const Result result = run_cases(settings);
   std::cerr << '\n';

@@ -120,7 +120,7 @@ std::optional<std::string> unsupported_network(const Case& c, std::span<const La
   if (c.scope != Scope::model) return std::nullopt;
   if (const auto reason = why_not_dense(model))
     return fmt::format("scope model runs dense decoders, and this is not one: {}; use scope block", *reason);
-  if (c.scope == Scope::model && (c.model.mlp == 0 || c.model.vocabulary == 0))
+  if (model.mlp == 0 || model.vocabulary == 0)
     return "scope model needs intermediate_size and vocab_size in the config; add them, or use scope block";
   if (const int64_t most = std::min<int64_t>(kWarpThreads, ceil_div(model.vocabulary, c.tp));
       c.problem.beams > most)

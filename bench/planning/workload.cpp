@@ -137,7 +137,8 @@ Workload workload_of(const Case& c) {
   }
   Workload workload{.op = c.op, .notes = model_notes(c)};
   c.serves() ? grow_from_context(c, problem, workload) : grow_to_context(problem, workload);
-  if (workload.steps == 0 && !workload.unsupported) workload.unsupported = kNoTokenToGenerate;
+  if (workload.steps == 0 && !workload.unsupported)
+    workload.unsupported = "there is no token to generate; raise generated or context";
   for (const LayerGroup& group : c.model.attention_layers) {
     if (runs_layers(c, group)) add_layers(group, problem, c, workload);
   }

@@ -44,9 +44,6 @@ inline constexpr const char* kDecodePhase = "decode";
 /// Starts a failed row's message with its phase, if it has one.
 void mention_phase(const Case& c, Row& row);
 
-/// Why a `tpot` workload is unsupported at the smallest sizes.
-inline constexpr const char* kNoTokenToGenerate = "there is no token to generate; raise generated or context";
-
 /// What an answer about a case must say of its model, at any size.
 std::vector<std::string> model_notes(const Case& c);
 

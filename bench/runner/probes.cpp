@@ -94,8 +94,7 @@ std::string with_value(std::string word, const std::string& place, int64_t value
 }  // namespace
 
 Case OpenCase::at(int64_t value) const {
-  Case c = base;
-  axes()[axis].parse(std::to_string(value)).apply(c);
+  Case c = with(axis, value).base;
   validate(c);
   return c;
 }

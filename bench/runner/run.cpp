@@ -47,9 +47,8 @@ class Progress {
 /// Starts workers, one operation at a time, until every case has a row.
 class Run {
  public:
-  explicit Run(const RunSettings& settings) : settings_(settings) {
-    for (const Case& c : settings.selection.cases) names_.push_back(name_of(c));
-  }
+  explicit Run(const RunSettings& settings)
+      : settings_(settings), names_(collect(settings.selection.cases, name_of)) {}
 
   Result to_the_end() {
     for (std::vector<Case> cases = next_cases(); !cases.empty(); cases = next_cases()) {

@@ -43,6 +43,7 @@ class ConfigKeys {
   [[nodiscard]] std::vector<Unread> unread() const;
 
   [[noreturn]] void fail(std::string_view cause) const { config_.fail(cause); }
+  void blaming(auto check) const { config_.blaming(check); }
 
  private:
   using Members = std::map<std::string_view, JsonValue>;

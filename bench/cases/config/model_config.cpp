@@ -122,11 +122,7 @@ std::vector<AlikeLayers> gather_layers(const ConfigKeys& config, std::span<const
 void add_self_attention(const ConfigKeys& config, std::span<const LayerRole> roles, Model& model) {
   const auto add = [&](const AlikeLayers& alike, Problem call, std::optional<Phase> phase) {
     call.context = 1;
-    try {
-      validate(call);
-    } catch (const InputError& error) {
-      config.fail(error.what());
-    }
+    config.blaming([&] { validate(call); });
     call.context = 0;
     model.attention_layers.push_back({alike.count, std::move(call), phase, alike.borrowers,
                                       alike.calls.compression, alike.calls.indexer, alike.indexers});
