@@ -35,7 +35,9 @@ Outputs take_output_flags(std::vector<char*>& arguments) {
   return outputs;
 }
 
-int run_benchmarks(std::optional<Op> op, std::vector<char*> arguments, const PythonLoader& load_python) {
+}  // namespace
+
+int benchmark_main(std::optional<Op> op, std::vector<char*> arguments, const PythonLoader& load_python) try {
   const Outputs outputs = take_output_flags(arguments);
   auto count = static_cast<int>(arguments.size());
   const bool wants_help = std::ranges::count(arguments, std::string_view("--help")) > 0;
@@ -58,22 +60,13 @@ int run_benchmarks(std::optional<Op> op, std::vector<char*> arguments, const Pyt
     return 1;
   }
   return any_failed(session.result()) && !worker ? 1 : 0;
-}
-
-}  // namespace
-
-int benchmark_main(std::optional<Op> op, std::vector<char*> arguments, const PythonLoader& load_python) {
-  try {
-    return run_benchmarks(op, std::move(arguments), load_python);
-  } catch (const InputError& error) {
-    std::fprintf(stderr, "headroom: %s\n", error.what());
-    return kWorkerBadInput;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr,
-                 "headroom: %s; `headroom plan --gpu NAME` gives limits and workspaces without a GPU\n",
-                 error.what());
-    return kWorkerNoGpu;
-  }
+} catch (const InputError& error) {
+  std::fprintf(stderr, "headroom: %s\n", error.what());
+  return kWorkerBadInput;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "headroom: %s; `headroom plan --gpu NAME` gives limits and workspaces without a GPU\n",
+               error.what());
+  return kWorkerNoGpu;
 }
 
 }  // namespace headroom

@@ -29,7 +29,7 @@ class CallFixture final : public Fixture {
       card().fp8_ceilings = {card().ceilings->read_bytes_per_second,
                              measure_fp8_flops(card().timer, card().cublas, card().stream)};
     }
-    rig().tables.emplace(rig().layers.problem, workload().phase);
+    rig().tables.emplace(rig().problem, workload().phase);
     add_tensors();
     seeded_digest_ = rig().tensors.front().input_digest(card().stream);
   }

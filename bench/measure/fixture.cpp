@@ -5,8 +5,8 @@
 
 namespace headroom {
 
-BoundCall::BoundCall(Backend& backend, Op op, const Problem& problem, std::string region_prefix)
-    : prefix(std::move(region_prefix)) {
+BoundCall::BoundCall(Backend& backend, Op op, Problem asked, std::string region_prefix)
+    : problem(std::move(asked)), prefix(std::move(region_prefix)) {
   if (const auto refusal = missing_features("this backend", backend.features(), problem))
     throw CaseEnded(Status::skipped, refusal->reason);
   Planned<std::unique_ptr<Call>> planned = backend.plan(op, problem);

@@ -30,8 +30,9 @@ class RefusedOnHost : public CaseEnded {
 /// A call, and its own view of each copy of the case's workspace.
 struct BoundCall {
   /// Throws CaseEnded if the backend refuses it.
-  BoundCall(Backend& backend, Op op, const Problem& problem, std::string region_prefix);
+  BoundCall(Backend& backend, Op op, Problem asked, std::string region_prefix);
 
+  Problem problem;
   std::unique_ptr<Call> call;
   std::string prefix;
   std::vector<Workspace> workspaces;

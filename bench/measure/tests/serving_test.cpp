@@ -78,7 +78,7 @@ class Serving : public GpuTest {
       calls.insert(calls.end(), group.count, group.call);
     const CpuDecoder cpu(fixture_->network(), calls, card_->stream);
     const Problem& prompts = fixture_->workload().prompts;
-    const std::vector<int> all_tokens = fixture_->prompts().tokens().download<int>(card_->stream);
+    const std::vector<int> all_tokens = fixture_->prompts().tokens.download<int>(card_->stream);
     auto next_token = all_tokens.begin();
     for (int64_t request = 0; request < c.problem.batch; next_token += prompts.length(request++)) {
       std::vector<Beam> beams(1);

@@ -16,25 +16,25 @@ std::vector<int64_t> prompt_starts(const Problem& prompts) {
 
 }  // namespace
 
-Prompts::Prompts(const Workload& workload) : chunks_(chunks_of(workload)) {
+Prompts::Prompts(const Workload& workload) : chunks(chunks_of(workload)) {
   const NetworkShape& shape = *workload.network;
   const std::vector<int64_t> starts = prompt_starts(workload.prompts);
-  std::vector<int> tokens(shape.whole ? starts.back() : 0);
+  std::vector<int> numbers(shape.whole ? starts.back() : 0);
   std::mt19937 random;
-  for (int& token : tokens) token = static_cast<int>(random() % shape.vocabulary);
-  tokens_ = Buffer::from(tokens);
+  for (int& token : numbers) token = static_cast<int>(random() % shape.vocabulary);
+  tokens = Buffer::from(numbers);
 
   const int64_t rows_per_request = shape.step_rows / workload.prompts.batch;
-  std::vector<int> last_rows;
-  for (const Chunk& chunk : chunks_) {
-    const int64_t first_row = std::ssize(last_rows);
+  std::vector<int> rows;
+  for (const Chunk& chunk : chunks) {
+    const int64_t first_row = std::ssize(rows);
     for (int64_t request = chunk.first_request; request < chunk.first_request + chunk.requests; ++request) {
       const int64_t last = starts[request + 1] - 1 - chunk.first_token;
-      if (last < chunk.tokens) last_rows.insert(last_rows.end(), rows_per_request, static_cast<int>(last));
+      if (last < chunk.tokens) rows.insert(rows.end(), rows_per_request, static_cast<int>(last));
     }
-    endings_.push_back({first_row, std::ssize(last_rows) - first_row});
+    endings.push_back({first_row, std::ssize(rows) - first_row});
   }
-  last_rows_ = Buffer::from(last_rows);
+  last_rows = Buffer::from(rows);
 }
 
 ChunkTables::ChunkTables(const Problem& prompts, const std::vector<Chunk>& chunks, const Problem& prefill)

@@ -8,8 +8,7 @@
 namespace headroom {
 
 /// A batch's prompts on the device: seeded token numbers, and where each chunk leaves a prompt's last token.
-class Prompts {
- public:
+struct Prompts {
   explicit Prompts(const Workload& workload);
 
   /// The rows of a decode step whose prompts end in a chunk.
@@ -18,17 +17,10 @@ class Prompts {
     int64_t rows;
   };
 
-  [[nodiscard]] const std::vector<Chunk>& chunks() const { return chunks_; }
-  [[nodiscard]] Ending ending_in(std::size_t chunk) const { return endings_[chunk]; }
-  [[nodiscard]] const Buffer& tokens() const { return tokens_; }
-  /// For each row of a decode step: its prompt's last token, counted within its chunk.
-  [[nodiscard]] const int* last_rows() const { return last_rows_.data<int>(); }
-
- private:
-  std::vector<Chunk> chunks_;
-  std::vector<Ending> endings_;
-  Buffer tokens_;
-  Buffer last_rows_;
+  std::vector<Chunk> chunks;
+  std::vector<Ending> endings;  ///< For each chunk.
+  Buffer tokens;
+  Buffer last_rows;  ///< For each row of a decode step: its prompt's last token, counted within its chunk.
 };
 
 /// A chunk's call has room for `requests` requests, which start here. Those outside the chunk have no

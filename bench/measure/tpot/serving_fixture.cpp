@@ -30,8 +30,10 @@ ServingFixture::ServingFixture(Card& card, Backend& backend, const Case& c) : Tp
   for (const Layers& layers : workload().groups) {
     Prefill& prefill = prefills_.emplace_back();
     for (const PrefillCall& call : prefill_calls(workload(), layers, card.defects)) {
-      const auto plan = [&](const Problem& problem) { return FmhaCall(backend, problem, call.prefix); };
-      const auto falls_back = [](const FmhaCall& planned) { return planned.call->fallback().has_value(); };
+      const auto plan = [&](const Problem& problem) {
+        return BoundCall(backend, Op::fmha, problem, call.prefix);
+      };
+      const auto falls_back = [](const BoundCall& planned) { return planned.call->fallback().has_value(); };
       enrol(prefill.calls.emplace_back(plan_prefill(workload(), call.problem, plan, falls_back)),
             layers.count);
     }
@@ -48,7 +50,7 @@ void ServingFixture::seed_inputs() {
   for (std::size_t group = 0; group < prefills_.size(); ++group) {
     Prefill& prefill = prefills_[group];
     const Layers& layers = rigs()[group].layers;
-    prefill.tables.emplace(workload().prompts, prompts_->chunks(), prefill.over_cache);
+    prefill.tables.emplace(workload().prompts, prompts_->chunks, prefill.over_cache);
     if (layers.decompresses()) prefill.decompressed.emplace(workload(), layers, card().defects);
   }
   for (const LayerRig& rig : rigs()) {
@@ -66,7 +68,7 @@ void ServingFixture::prepare_workspace() {
 void ServingFixture::start(Row& row) {
   if (workload().prefills()) row.phase = kPrefillPhase;
   for (std::size_t group = 0; group < prefills_.size(); ++group) {
-    for (const FmhaCall& fmha : prefills_[group].calls)
+    for (const BoundCall& fmha : prefills_[group].calls)
       fmha.call->prepare(call_tensors(0, group, rigs()[group].tensors.front()), fmha.workspaces.front(),
                          card().stream);
   }
@@ -85,7 +87,7 @@ void ServingFixture::run_once(Row& row) {
 
 AttentionTensors ServingFixture::chunk_tensors(std::size_t chunk, std::size_t group,
                                                const SeededTensors& layer) const {
-  const Problem& decode = rigs()[group].layers.problem;
+  const Problem& decode = rigs()[group].problem;
   AttentionTensors tensors = prefills_[group].tables->tensors(chunk, layer.unquantised().kv,
                                                               cached_sequences(decode) / decode.batch);
   tensors.q = workspace().region(own_region::kStagedQueries);
@@ -115,7 +117,7 @@ void ServingFixture::verify(Row& row) {
   TpotFixture::verify(row);
 }
 
-void ServingFixture::attend_chunk(const FmhaCall& fmha, const AttentionTensors& tensors, int64_t tokens,
+void ServingFixture::attend_chunk(const BoundCall& fmha, const AttentionTensors& tensors, int64_t tokens,
                                   Row* checked) const {
   if (checked == nullptr) return fmha.call->run(tensors, fmha.workspaces.front(), card().stream);
   const Problem& problem = fmha.problem;
@@ -172,24 +174,24 @@ const void* ServingFixture::prefill_layer(std::size_t chunk, std::size_t group, 
 
 void ServingFixture::enqueue_prefill(Row* checked) {
   const NvtxRange range("prefill");
-  for (std::size_t number = 0; prompts_ && number < prompts_->chunks().size(); ++number) {
-    const Chunk& chunk = prompts_->chunks()[number];
+  for (std::size_t number = 0; prompts_ && number < prompts_->chunks.size(); ++number) {
+    const Chunk& chunk = prompts_->chunks[number];
     if (network_->shape().whole)
-      network_->embed(chunk.tokens, prompts_->tokens().data<int>() + chunk.first_token);
+      network_->embed(chunk.tokens, prompts_->tokens.data<int>() + chunk.first_token);
     std::size_t depth = 0;
     for (std::size_t group = 0; group < prefills_.size(); ++group) {
       const auto& layers = rigs()[group].tensors;
       for (const SeededTensors& layer : layers) {
         const NvtxRange layer_range("layer");
-        const bool is_checked = is_sampled(number, prompts_->chunks().size()) &&
+        const bool is_checked = is_sampled(number, prompts_->chunks.size()) &&
                                 (&layer == &layers.front() || &layer == &layers.back());
         network_->run_layer(depth++, chunk.tokens, [&](const Network::Pass& pass) {
           return prefill_layer(number, group, layer, pass, is_checked ? checked : nullptr);
         });
       }
     }
-    const auto [first_row, rows] = prompts_->ending_in(number);
-    network_->keep_last_rows(first_row, rows, prompts_->last_rows());
+    const auto [first_row, rows] = prompts_->endings[number];
+    network_->keep_last_rows(first_row, rows, prompts_->last_rows.data<int>());
   }
   enqueue_start();
 }
@@ -206,7 +208,7 @@ void ServingFixture::enqueue_advance(const LayerRig& rig) {
 }
 
 void ServingFixture::enqueue_layer(const LayerRig& rig, const SeededTensors& layer, std::size_t depth) {
-  const Problem& problem = rig.layers.problem;
+  const Problem& problem = rig.problem;
   network_->run_layer(depth, network_->shape().step_rows, [&](const Network::Pass& pass) {
     const LatentPass latent(*network_, pass, rig.layers, problem);
     if (rig.layers.compression) {

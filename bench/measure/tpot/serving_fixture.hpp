@@ -28,15 +28,9 @@ class ServingFixture final : public TpotFixture {
   [[nodiscard]] const Prompts& prompts() const { return *prompts_; }
 
  private:
-  struct FmhaCall : BoundCall {
-    FmhaCall(Backend& backend, Problem planned, const std::string& region_prefix)
-        : BoundCall(backend, Op::fmha, planned, region_prefix), problem(std::move(planned)) {}
-
-    Problem problem;
-  };
   /// How a rig prefills.
   struct Prefill {
-    std::deque<FmhaCall> calls;
+    std::deque<BoundCall> calls;
     Problem over_cache;  ///< A chunk's requests, over the cache as it is stored.
     std::optional<ChunkTables> tables;
     std::optional<DecompressedPrefill> decompressed;
@@ -52,7 +46,7 @@ class ServingFixture final : public TpotFixture {
   void enqueue_prefill(Row* checked = nullptr);
   const void* prefill_layer(std::size_t chunk, std::size_t group, const SeededTensors& layer,
                             const Network::Pass& pass, Row* checked);
-  void attend_chunk(const FmhaCall& fmha, const AttentionTensors& tensors, int64_t tokens,
+  void attend_chunk(const BoundCall& fmha, const AttentionTensors& tensors, int64_t tokens,
                     Row* checked) const;
   void enqueue_start() override;
   void enqueue_step() override;

@@ -10,7 +10,7 @@
 namespace headroom {
 
 void TpotFixture::seed_caches() {
-  for (LayerRig& rig : mutable_rigs()) rig.tables.emplace(rig.layers.problem, Phase::decode);
+  for (LayerRig& rig : mutable_rigs()) rig.tables.emplace(rig.problem, Phase::decode);
   shorten();  // Seeded while short, a cache holds NaN wherever an append is yet to come.
   uint64_t seed = 0;
   auto plans = own_plan().indexers.begin();
@@ -50,7 +50,7 @@ void TpotFixture::verify_keys(const IndexerPlan& plan, const IndexTensors& tenso
 void TpotFixture::seed_inputs() {
   seed_caches();
   for (const LayerRig& rig : rigs()) {
-    const Problem& problem = rig.layers.problem;
+    const Problem& problem = rig.problem;
     const int64_t elements =
         problem.sequences() * problem.heads.kv * (problem.key_size() + problem.stored_value_size());
     for (int64_t layer = 0; layer < rig.layers.count; ++layer) {
@@ -65,7 +65,7 @@ void TpotFixture::seed_inputs() {
 
 void TpotFixture::shorten() {
   for (const LayerRig& rig : rigs()) {
-    if (rig.layers.appends) rig.tables->shorten(workload().steps * rig.layers.problem.q_len, card().stream);
+    if (rig.layers.appends) rig.tables->shorten(workload().steps * rig.problem.q_len, card().stream);
   }
   steps_done_ = 0;
 }
@@ -84,13 +84,12 @@ void TpotFixture::attend(const LayerRig& rig, const SeededTensors& layer) const 
 }
 
 void TpotFixture::enqueue_advance(const LayerRig& rig) {
-  if (rig.layers.appends)
-    advance_lengths(rig.layers.problem, rig.tensors.front().unquantised().kv, card().stream);
+  if (rig.layers.appends) advance_lengths(rig.problem, rig.tensors.front().unquantised().kv, card().stream);
 }
 
 void TpotFixture::enqueue_layer(const LayerRig& rig, const SeededTensors& layer, std::size_t depth) {
   if (rig.layers.appends)
-    append_tokens(rig.layers.problem, layer.unquantised().kv, new_kv_[depth].data(), card().stream);
+    append_tokens(rig.problem, layer.unquantised().kv, new_kv_[depth].data(), card().stream);
   attend(rig, layer);
 }
 
@@ -146,7 +145,7 @@ double TpotFixture::sample() {
 
 void TpotFixture::add_rates(Row& row) const {
   Fixture::add_rates(row);
-  const Problem& problem = rigs().front().layers.problem;
+  const Problem& problem = rigs().front().problem;
   const auto tokens = static_cast<double>(problem.q_len);
   metric("tpot_ms").set(row, 1e3 * row.timing->seconds / tokens);
   metric("tpot_p99_ms").set(row, 1e3 * percentile_99(row.timing->samples) / tokens);
