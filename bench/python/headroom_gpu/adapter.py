@@ -109,7 +109,9 @@ class Adapter:
 
     def start_counting(self) -> None:
         self._empty_caches()
-        _empty_cupy_pool()
+        # Only while no graph is alive: CuPy does not know that one still uses the blocks that it has freed.
+        if cupy := sys.modules.get("cupy"):
+            cupy.get_default_memory_pool().free_all_blocks()
         torch.cuda.reset_peak_memory_stats()
 
     def needed_bytes(self, allocated_bytes: int) -> int:
@@ -122,18 +124,10 @@ class Adapter:
         self._bindings.remove(binding)
         gc.collect()
         torch._C._cuda_clearCublasWorkspaces()
-        self._empty_caches()
-        _empty_cupy_pool()
-        torch.cuda.reset_peak_memory_stats()
+        self.start_counting()
 
     def _empty_caches(self) -> None:
         for binding in self._bindings:
             binding.forget_outputs()
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
-
-
-def _empty_cupy_pool() -> None:
-    """Only while no graph is alive: CuPy does not know that one still uses the blocks that it has freed."""
-    if cupy := sys.modules.get("cupy"):
-        cupy.get_default_memory_pool().free_all_blocks()

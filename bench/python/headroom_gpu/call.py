@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -79,11 +80,4 @@ class Call:
 
     def fastest(self, candidates: Sequence[Candidate], launch: Callable[[Candidate], object]) -> Candidate:
         """For `prepare`: the candidate for which `launch` takes the least GPU time, by Headroom's own timer."""
-
-        def seconds(candidate: Candidate) -> float:
-            def enqueue() -> None:
-                launch(candidate)
-
-            return self._seconds_of(enqueue)
-
-        return min(candidates, key=seconds)
+        return min(candidates, key=lambda candidate: self._seconds_of(partial(launch, candidate)))

@@ -33,7 +33,7 @@ def attention(
     if q.dim() != 4 or k.shape[0] != q.shape[0]:
         raise ValueError(f"q must be [batch, heads, tokens, size] with k's batch, not {list(q.shape)}")
     batch, _, q_len, _ = q.shape
-    lengths = _filled(batch, k.shape[2], q.device)
+    lengths = torch.full((batch,), k.shape[2], dtype=torch.int32, device=q.device)
     options = {"causal": causal, "scale": scale or 0.0, "window": window, "chunked": chunked, "softcap": softcap}
     tokens = q.transpose(1, 2).flatten(0, 1)
     out = _run(tokens, k.contiguous(), v.contiguous(), lengths, None, sinks, q_len, k.shape[2], options)
@@ -65,14 +65,7 @@ def paged_attention(
     for name, table, rank in (("page_table", page_table, 2), ("lengths", lengths, 1)):
         if (table.dtype, table.device, table.dim(), len(table)) != (torch.int32, q.device, rank, len(q)):
             raise ValueError(f"{name} must be int32 on {q.device}, with {rank} dimensions and a row for each request")
-    options = {
-        "causal": True,
-        "scale": scale or 0.0,
-        "window": window,
-        "chunked": chunked,
-        "softcap": softcap,
-        "lengths_vary": True,
-    }
+    options = {"causal": True, "scale": scale or 0.0, "window": window, "chunked": chunked, "softcap": softcap}
     context = page_table.shape[1] * k.shape[2]
     out = _run(
         q.flatten(0, 1), k, v, lengths.contiguous(), page_table.contiguous(), sinks, q.shape[1], context, options
@@ -87,10 +80,6 @@ def _require_alike(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
         raise ValueError(f"the shapes of q, k and v do not agree: {list(q.shape)}, {list(k.shape)}, {list(v.shape)}")
     if torch.is_grad_enabled() and any(t.requires_grad for t in (q, k, v)):
         raise ValueError("these kernels have no backward pass; call them under torch.no_grad()")
-
-
-def _filled(count: int, value: int, device: torch.device) -> torch.Tensor:
-    return torch.full((count,), value, dtype=torch.int32, device=device)
 
 
 @lru_cache(maxsize=256)
@@ -130,7 +119,7 @@ def _run(
         "context": context,
         "q_len": q_len,
         "sinks": sinks is not None,
-        **({} if page_table is None else {"page_tokens": page_tokens}),
+        **({} if page_table is None else {"page_tokens": page_tokens, "lengths_vary": True}),
         **options,
     }
     with torch.cuda.device(q.device):
