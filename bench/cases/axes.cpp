@@ -185,15 +185,8 @@ Notation<Model> model_name() {
   return {"NAME|CONFIG", load_model, [](const Model& model) { return model.name; }};
 }
 
-template <typename Member>
-auto& member_of(auto& c, Member Case::*member) {
-  return c.*member;
-}
-
-template <typename Member>
-auto& member_of(auto& c, Member Problem::*member) {
-  return c.problem.*member;
-}
+auto& member_of(auto& c, auto Case::*member) { return c.*member; }
+auto& member_of(auto& c, auto Problem::*member) { return c.problem.*member; }
 
 /// An axis over a member of Case or of its Problem. Its default is `fallback`'s answer if there is one, or
 /// else the member's.

@@ -31,13 +31,6 @@ class Tensors:
     """The same, but with contiguous copies of Q and the output where the dense layout needs them."""
     returned: torch.Tensor | None = None
 
-    def copies(self) -> list[torch.Tensor]:
-        return [
-            ours
-            for ours, theirs in ((self.given.q, self.seeded.q), (self.given.out, self.seeded.out))
-            if ours is not theirs
-        ]
-
 
 class Binding:
     def __init__(self, adapter: Adapter, problem: Problem, seconds_of: Callable[[Callable[[], object]], float]) -> None:
@@ -62,15 +55,11 @@ class Binding:
         given = copy.copy(seeded)
         if self._is_one_call and self._problem["layout"] == "dense":
             given.q, given.out = seeded.q.contiguous(), seeded.out.contiguous()
-        return Tensors(seeded, self._with_prepared_state(given))
-
-    def _with_prepared_state(self, call: Call) -> Call:
-        """What `prepare` left on the first set's call is on every other."""
-        if self._sets:
+        if self._sets:  # What `prepare` left on the first set's call is on every other.
             first = next(iter(self._sets.values())).given
             own = {field.name for field in fields(Call)} - {"state"}
-            vars(call).update({name: value for name, value in vars(first).items() if name not in own})
-        return call
+            vars(given).update({name: value for name, value in vars(first).items() if name not in own})
+        return Tensors(seeded, given)
 
     def prepare(self, key: int) -> None:
         call = self._sets[key].given
@@ -119,11 +108,14 @@ class Binding:
 
     def own_bytes(self) -> int:
         """What PyTorch has allocated for inputs and outputs, which are not workspace."""
-        held = [t for tensors in self._sets.values() for t in tensors.copies()]
-        held += [
-            tensors.given.q_offsets for tensors in self._sets.values() if self._problem["op"] not in PACKED_QUERIES
-        ]
-        held += [tensors.returned for tensors in self._sets.values() if tensors.returned is not None]
+        held = []
+        for tensors in self._sets.values():
+            given, seeded = tensors.given, tensors.seeded
+            held += [ours for ours, theirs in ((given.q, seeded.q), (given.out, seeded.out)) if ours is not theirs]
+            if self._problem["op"] not in PACKED_QUERIES:
+                held.append(given.q_offsets)
+            if tensors.returned is not None:
+                held.append(tensors.returned)
         return sum(_block_bytes(tensor) for tensor in held)
 
     @staticmethod
