@@ -11,10 +11,10 @@ namespace headroom {
 namespace {
 
 void require_same_setting(const std::filesystem::path& log, const Context& saved, const Context& now) {
-  const FileInfo before{.context = saved};
-  const FileInfo after{.context = now};
+  FileInfo before{.context = saved};
+  FileInfo after{.context = now};
+  if (!saved.gpu || !now.gpu) before.context.gpu = after.context.gpu;  // It is not known yet.
   std::vector<Difference> differences = differences_between({&before, 1}, {&after, 1});
-  if (!saved.gpu || !now.gpu) std::erase_if(differences, [](const Difference& d) { return d.what == "GPU"; });
   if (saved.command != now.command) differences.push_back({"the command", saved.command, now.command});
   if (differences.empty()) return;
   const auto& [what, was, is] = differences.front();

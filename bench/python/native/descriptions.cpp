@@ -104,7 +104,8 @@ nb::dict describe(const AttentionTensors& tensors) { return numbers_of(tensors);
 
 Problem problem_from(const nb::dict& description) {
   auto problem = from_numbers<Problem>(description);
-  problem.dtype = nb::cast<std::string>(description["dtype"]) == "bf16" ? DType::bf16 : DType::fp16;
+  problem.dtype =
+      nb::cast<std::string>(description["dtype"]) == to_string(DType::bf16) ? DType::bf16 : DType::fp16;
   problem.layout = layout_named(nb::cast<std::string>(description["layout"]));
   problem.mask = nb::cast<bool>(description["causal"]) ? Mask::causal : Mask::full;
   problem.value_channels = nb::cast<int64_t>(description["value_size"]);

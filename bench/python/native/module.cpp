@@ -52,7 +52,7 @@ class Kernel {
     const Problem problem = problem_from(description);
     validate(problem);
     backend_ = make_built_in_backend(open_device(device), {}, cublas_of(device));
-    const Op op = nb::cast<std::string>(description["op"]) == "fmha" ? Op::fmha : Op::decode;
+    const Op op = nb::cast<std::string>(description["op"]) == to_string(Op::fmha) ? Op::fmha : Op::decode;
     Planned<std::unique_ptr<Call>> planned = backend_->plan(op, problem);
     if (const auto* refusal = std::get_if<Refusal>(&planned)) throw InputError(refusal->reason);
     call_ = std::get<std::unique_ptr<Call>>(std::move(planned));
