@@ -1,9 +1,7 @@
-#include <algorithm>
 #include <iostream>
 
 #include "analysis/present/history_output.hpp"
 #include "analysis/result/output_file.hpp"
-#include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/cli/commands.hpp"
 #include "bench/cli/compare_flags.hpp"

@@ -1,7 +1,5 @@
 #include <iostream>
 
-#include <fmt/core.h>
-
 #include "analysis/text/names.hpp"
 #include "analysis/text/table.hpp"
 #include "bench/cases/backends.hpp"

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "bench/planning/network_shape.hpp"
-#include "kernels/plan/workspace_layout.hpp"
 
 namespace headroom {
 

@@ -2,7 +2,6 @@
 
 #include <csignal>
 #include <filesystem>
-#include <string>
 
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -1,6 +1,5 @@
 #include "bench/runner/bisection.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <iostream>
 

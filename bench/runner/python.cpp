@@ -9,6 +9,7 @@
 #include "analysis/text/escape.hpp"
 #include "bench/cases/backends.hpp"
 #include "bench/cases/build_info.hpp"
+#include "bench/process/child_process.hpp"
 #include "kernels/plan/errors.hpp"
 
 namespace headroom {

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "bench/cases/selection.hpp"
-#include "bench/process/child_process.hpp"
 
 namespace headroom {
 
