@@ -7,6 +7,7 @@
 #include "analysis/search/search_rows.hpp"
 #include "analysis/text/escape.hpp"
 #include "bench/cli/commands.hpp"
+#include "kernels/plan/errors.hpp"
 
 namespace headroom {
 

@@ -3,6 +3,8 @@
 #include <iostream>
 #include <new>
 
+#include <fmt/core.h>
+
 #include "analysis/present/result_table.hpp"
 #include "analysis/result/output_file.hpp"
 #include "analysis/result/write.hpp"
