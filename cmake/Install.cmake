@@ -27,8 +27,8 @@ headroom_export(headroom-host plan profiles)
 install(TARGETS headroom RUNTIME DESTINATION bin)
 if(HEADROOM_CUDA)
   headroom_export(headroom-cuda kernels reference recorder)
-  install(TARGETS headroom-decode headroom-combine headroom-fmha headroom-tpot headroom-inject
-          RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+  list(TRANSFORM headroom_worker_ops PREPEND headroom- OUTPUT_VARIABLE workers)
+  install(TARGETS ${workers} headroom-inject RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 endif()
 
 install(DIRECTORY kernels profiles DESTINATION include/headroom FILES_MATCHING PATTERN *.hpp PATTERN *.cuh

@@ -1,5 +1,7 @@
 # The few kinds of target that the parts declare.
 
+set(headroom_worker_ops decode combine fmha tpot mixed)  # Each has a program, headroom-<op>.
+
 function(headroom_set_flags target)
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion

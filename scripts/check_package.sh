@@ -11,6 +11,7 @@ cpack --config "$build/CPackConfig.cmake" -B packages >cpack.log || die "$(cat c
 mkdir prefix
 tar -xzf packages/*.tar.gz -C prefix --strip-components=1
 if grep -rlF -e "$root" -e "$build" prefix/lib/cmake; then die "These files point into the checkout or the build."; fi
+diff <(ls "$build/bin") <(ls prefix/bin) || die "The package does not hold the programs that the build made."
 
 for package in packages/*.deb; do
   [[ -e $package ]] || continue

@@ -17,7 +17,7 @@ else()
   target_sources(headroom_measure PRIVATE backends/cudnn_absent.cpp)
 endif()
 
-foreach(op decode combine fmha tpot mixed)
+foreach(op ${headroom_worker_ops})
   headroom_program(headroom-${op} SOURCES main.cpp LIBRARIES headroom_measure)
   target_compile_definitions(headroom-${op} PRIVATE HEADROOM_OP=${op})
 endforeach()
