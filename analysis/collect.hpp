@@ -15,6 +15,14 @@ auto collect(const auto& items, const auto& convert) {
   return results;
 }
 
+void append(auto& list, const auto& more) { list.insert(list.end(), more.begin(), more.end()); }
+
+/// Appends an item that the list does not have yet.
+template <typename T>
+void add_once(std::vector<T>& list, const std::type_identity_t<T>& item) {
+  if (std::ranges::count(list, item) == 0) list.push_back(item);
+}
+
 /// The values of a map, in the order of its keys.
 auto values_of(const auto& map) {
   return collect(map, [](const auto& entry) { return entry.second; });

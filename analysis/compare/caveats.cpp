@@ -24,13 +24,9 @@ Settings settings_of(const Context& context) {
                           fmt::format("{:.10}{}{}", git->commit, git->dirty ? " with local edits" : "",
                                       with_prefix(" ", git->edits)));
   }
-  settings.insert(settings.end(), context.versions.begin(), context.versions.end());
-  settings.insert(settings.end(), context.files.begin(), context.files.end());
+  append(settings, context.versions);
+  append(settings, context.files);
   return settings;
-}
-
-void add_once(std::vector<std::string>& list, const std::string& item) {
-  if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
 }
 
 /// Each setting's distinct values over a side's files. New settings join the end of `order`.

@@ -47,7 +47,7 @@ void put_distinct_causes_first(Pairs& pairs) {
     std::erase_if(cause, [](char c) { return (c >= '0' && c <= '9') || c == ','; });
     (causes.insert(std::move(cause)).second ? first : rest).push_back(pair);
   }
-  first.insert(first.end(), rest.begin(), rest.end());
+  append(first, rest);
   pairs = std::move(first);
 }
 

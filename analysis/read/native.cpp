@@ -209,7 +209,8 @@ Row read_native_row(const JsonValue& json) {
   if (const auto status = details.find("status")) row.status = status->as_one_of<Status>(kStatusNames);
   row.params = collect(details.members("params"), read_param);
   row.inputs_too_large = details.get("inputs_too_large", false);
-  row.phase = details.text("phase");
+  if (const auto phase = details.find("phase"))
+    row.phase = phase->as_one_of<ServingPhase>(kServingPhaseNames);
   row.notes = read_strings(details, "notes");
   if (metric("held_peak_bytes").in(row)) row.held_peak_bytes = read_count(json, "held_peak_bytes");
   if (metric("driver_peak_bytes").in(row)) row.driver_peak_bytes = read_count(json, "driver_peak_bytes");

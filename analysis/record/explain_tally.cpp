@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/record/attention.hpp"
 #include "analysis/result/metrics.hpp"
 #include "kernels/plan/text.hpp"
@@ -56,7 +57,7 @@ void explain_run(const Tallies& tallies, Row& row) {
                     "the pool off)",
                     readable_bytes(std::min(tallies.jax_pool_bytes, run.log.rest.peak_bytes))));
   }
-  row.notes.insert(row.notes.end(), tallies.blind_spots.begin(), tallies.blind_spots.end());
+  append(row.notes, tallies.blind_spots);
 }
 
 void explain_range(const Tally& tally, const Tallies& tallies, Row& row) {

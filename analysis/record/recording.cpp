@@ -65,9 +65,9 @@ void Recording::add(int source, const Stamp& stamp, const Detail& detail) {
   if (trace_ != nullptr) trace_->add(process.id(), stamp, detail);
 }
 
-void Recording::add_gap(std::string reason) {
+void Recording::add_gap(const std::string& reason) {
   may_lack_failures_ = true;
-  if (std::find(gaps_.begin(), gaps_.end(), reason) == gaps_.end()) gaps_.push_back(std::move(reason));
+  add_once(gaps_, reason);
 }
 
 void Recording::end(int source) {
@@ -78,7 +78,7 @@ void Recording::end(int source) {
   cuda_processes_ += process.started_cuda() ? 1 : 0;
   hooked_processes_ += process.is_hooked() ? 1 : 0;
   may_lack_failures_ |= process.is_blind();
-  for (std::string& gap : process.gaps()) gaps_.push_back(std::move(gap));
+  append(gaps_, process.gaps());
   tallies_.has_every_kernel = gaps_.empty();
 }
 

@@ -30,7 +30,7 @@ class Recording {
   void add(int source, const Stamp& stamp, const Detail& detail);
   void end(int source);
   /// Notes that events were lost for a reason of our own.
-  void add_gap(std::string reason);
+  void add_gap(const std::string& reason);
 
   // End every source before any of these.
 

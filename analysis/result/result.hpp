@@ -45,6 +45,13 @@ inline constexpr std::array<std::string_view, 10> kStatusNames{
 const char* to_string(Mode mode);
 const char* to_string(Status status);
 
+/// The parts of a case that prefills and then generates.
+enum class ServingPhase { prefill, first_step, decode };
+inline constexpr std::array<std::string_view, 3> kServingPhaseNames{"prefill", "first decode step", "decode"};
+inline std::string_view to_string(ServingPhase phase) {
+  return kServingPhaseNames.at(static_cast<std::size_t>(phase));
+}
+
 constexpr bool is_failure(Status status) { return status != Status::ok && status != Status::skipped; }
 
 /// The value of each axis, in the order of a case's name.
@@ -120,7 +127,7 @@ struct Row {
   Status status = Status::ok;
   std::string message;                ///< Why the status is not `ok`.
   bool inputs_too_large = false;      ///< Whether it was skipped because its inputs do not fit the GPU.
-  std::string phase;                  ///< Where a case that prefills and then generates failed.
+  std::optional<ServingPhase> phase;  ///< Where a case that prefills and then generates failed.
   std::vector<std::string> notes;     ///< Fallback warnings, what a figure covers, why a profile is missing.
   std::optional<int64_t> repetition;  ///< Set only when the user asked for repetitions.
 

@@ -176,7 +176,7 @@ static Json details_of(const Row& row) {
       {"params", row.params},
       {"status", row.status},
       {"inputs_too_large", row.inputs_too_large ? true : Json()},
-      {"phase", unless_empty(row.phase)},
+      {"phase", row.phase},
       {"notes", unless_empty(row.notes)},
       {"launches", row.launches},
       {"workspace", row.workspace_peak_bytes ? row.workspace : unless_empty(row.workspace)},

@@ -87,7 +87,7 @@ class EdgeFinder {
     const Trial& trial = (edge != trials_.end() ? edge : trials_.begin())->second;
     point.status = trial.status();
     point.reason = trial.reason();
-    if (trial.outgrows || point.status == Status::out_of_memory) point.broken_limit = "memory";
+    if (trial.outgrows || point.status == Status::out_of_memory) point.broken_limit = kMemoryLimit;
     for (const LaunchRecord& launch : trial.row.launches.value_or(std::vector<LaunchRecord>{})) {
       if (launch.diagnosis.broken_limit && point.broken_limit.empty())
         point.broken_limit = to_string(*launch.diagnosis.broken_limit);

@@ -11,13 +11,15 @@
 
 namespace headroom {
 
+inline constexpr std::string_view kMemoryLimit = "memory";
+
 /// The edge at one value of the second axis.
 struct FrontierPoint {
   int64_t value = 0;
   std::optional<int64_t> safe_up_to;  ///< Empty if no value of the first axis is safe.
   /// How the next value ends: `ok` at the end of the range, and `skipped` if its inputs outgrow the card.
   Status status = Status::ok;
-  std::string broken_limit;  ///< A launch's limit, or "memory". Empty for any other failure.
+  std::string broken_limit;  ///< A launch's limit, or `kMemoryLimit`. Empty for any other failure.
   std::string reason;
 };
 

@@ -70,7 +70,7 @@ std::vector<Row> rows_of_frontier(const Frontier& frontier, const std::string& n
                 .low = range.low(),
                 .high = range.high(),
                 .safe_up_to = *point.safe_up_to,
-                .slack = slack_of(*point.safe_up_to, point.broken_limit == "memory", mode),
+                .slack = slack_of(*point.safe_up_to, point.broken_limit == kMemoryLimit, mode),
                 .limit = point.reason};
     if (is_failure(point.status))
       edges.cliffs.push_back({CliffKind::status, *point.safe_up_to, point.reason});

@@ -1,24 +1,17 @@
 #include "analysis/text/colour.hpp"
 
-#include <cstdlib>
 #include <iostream>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "analysis/text/environment.hpp"
+
 namespace headroom {
-namespace {
-
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-}  // namespace
 
 Painter::Painter(const std::ostream& out)
-    : enabled_(&out == &std::cout && isatty(STDOUT_FILENO) == 1 && environment("NO_COLOR").empty() &&
-               environment("TERM") != "dumb") {}
+    : enabled_(&out == &std::cout && isatty(STDOUT_FILENO) == 1 && environment_or("NO_COLOR").empty() &&
+               environment_or("TERM") != "dumb") {}
 
 std::string Painter::operator()(Colour colour, std::string_view text) const {
   if (!enabled_ || colour == Colour::none) return std::string(text);

@@ -17,6 +17,7 @@ using Names = std::span<const std::string_view>;
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
+void replace_all(std::string& text, std::string_view part, std::string_view replacement);
 
 /// The trimmed pieces between separators, empty ones too.
 std::vector<std::string> split(std::string_view text, char separator);

@@ -18,8 +18,7 @@ namespace {
 std::optional<std::string> suggestion_in(const CLI::App& app) {
   std::vector<std::string_view> names;
   for (const CLI::Option* option : app.get_options()) {
-    if (!option->get_group().empty())
-      names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+    if (!option->get_group().empty()) append(names, option->get_lnames());
   }
   for (const std::string& word : app.remaining()) {
     const std::string flag = word.substr(0, word.find('='));

@@ -51,9 +51,7 @@ SelectionOptions::SelectionOptions(CommandLine& line) {
       "Cases (a flag takes a comma list, a size also 1..64, 8..256:+8 or 1K..1M:x2, and replaces the suite's "
       "values)");
   line.option("--suite", "NAME|FILE", "a built-in suite or a JSON file (quick, unless an axis is given)",
-              [this](const std::string& list) {
-                for (std::string& name : split(list, ',')) suites_.push_back(std::move(name));
-              });
+              [this](const std::string& list) { append(suites_, split(list, ',')); });
   for (std::size_t i = 0; i < axes().size(); ++i) {
     const Axis& axis = axes()[i];
     line.option(axis.flag(), axis.placeholder, std::string(axis.help), [this, i](const std::string& list) {
@@ -83,7 +81,7 @@ void SelectionOptions::add_device_options(CommandLine& line, bool* all_devices) 
 Selection SelectionOptions::selection(Op op) const {
   std::vector<Sweep> sweeps;
   for (const std::string& name : suites_) {
-    for (Sweep& sweep : load_suite(name).sweeps) sweeps.push_back(std::move(sweep));
+    append(sweeps, load_suite(name).sweeps);
   }
   if (suites_.empty()) {
     const std::size_t op_axis = axis_index("op");

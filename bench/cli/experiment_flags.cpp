@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/result/output_file.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/build_info.hpp"
@@ -75,7 +76,7 @@ Experiment ExperimentFlags::experiment(const std::filesystem::path& folder) cons
   } else if (!architectures.empty()) {
     options.push_back("-DCMAKE_CUDA_ARCHITECTURES=" + architectures);
   }
-  options.insert(options.end(), given_.cmake_options.begin(), given_.cmake_options.end());
+  append(options, given_.cmake_options);
   return experiment;
 }
 

@@ -20,7 +20,7 @@ std::vector<std::string> known_commits(std::span<const Side> files) {
   }
   if (commits.size() < 2) return {};
   std::vector<std::string> command{"git", "rev-list", "--ignore-missing", "--date-order", "--reverse"};
-  command.insert(command.end(), commits.begin(), commits.end());
+  append(command, commits);
   try {
     return split(output_of(command).value_or(""), '\n');
   } catch (const UnavailableError&) {  // Git is not installed, so the dates decide.

@@ -89,7 +89,7 @@ Json::Members call_members(const Problem& call) {
 /// `prefill` is the group's other form, if it has one.
 Json group_json(const LayerGroup& group, const LayerGroup* prefill) {
   Json::Members members{{"count", group.count}, {"kind", group.kind()}};
-  for (Json::Member& member : call_members(group.call)) members.push_back(std::move(member));
+  append(members, call_members(group.call));
   if (group.indexers > 0)
     members.push_back(
         {"indexer", Json{{"count", group.indexers}, {"heads", group.indexer.heads * group.call.heads.kv}}});

@@ -1,5 +1,6 @@
 #include "bench/measure/measurement.hpp"
 
+#include "analysis/collect.hpp"
 #include "bench/measure/audit.hpp"
 #include "bench/measure/profiler.hpp"
 #include "bench/measure/tpot/serving_fixture.hpp"
@@ -80,7 +81,7 @@ void run_phases(Card& card, Fixture& fixture, const Case& c, Profiler& profiler,
                 Row& row) {
   if (fixture.workload().groups.front().problem.layout != c.layout.value_or(default_layout(c)))
     row.notes.push_back(c.backend + " was given K and V in its own best layout");
-  row.notes.insert(row.notes.end(), fixture.workload().notes.begin(), fixture.workload().notes.end());
+  append(row.notes, fixture.workload().notes);
   const bool is_audited = c.backend != kBuiltInBackend;
   seed(card, fixture, row);
   profiler.profile(fixture, row);
@@ -93,7 +94,7 @@ void run_phases(Card& card, Fixture& fixture, const Case& c, Profiler& profiler,
   if (is_audited) audit_fresh_inputs(card, fixture);
   row.timing = std::move(timing);
   fixture.add_rates(row);
-  row.phase.clear();
+  row.phase.reset();
 }
 
 /// The driver says only "invalid argument". The profile's diagnosis says which limit,
@@ -136,7 +137,7 @@ Row measure(Card& card, Backend& backend, const Case& c, const SampleLoop& loop)
   } catch (const CudaError& error) {
     end(error.code() == cudaErrorMemoryAllocation ? Status::out_of_memory : Status::crashed, error);
   }
-  for (std::string& note : backend.notes()) row.notes.push_back(std::move(note));
+  append(row.notes, backend.notes());
   if (fixture) profiler.watch_memory([&] { fixture.reset(); });
   return row;
 }

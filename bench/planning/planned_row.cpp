@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "bench/planning/call_plan.hpp"
 #include "bench/planning/own_plan.hpp"
 #include "bench/planning/trace_plan.hpp"
@@ -152,7 +153,7 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
   add_workspace(row, workload, own->workspace, all_calls, gpu);
   std::stable_partition(all_calls.begin(), all_calls.end(), std::mem_fn(&Calls::is_prefill));
 
-  row.notes.insert(row.notes.end(), workload.notes.begin(), workload.notes.end());
+  append(row.notes, workload.notes);
   if ((c.problem.kv.quantised() || c.problem.fp8_inputs) && !fits_with_its_source(workload, gpu))
     row.notes.emplace_back(
         "run would skip it: the 16-bit cache that the harness quantises from does not fit beside it");
@@ -163,7 +164,7 @@ Row plan_case(const Case& c, const GpuLimits& gpu, const Defects& defects, bool&
     if (row.status != Status::ok) break;
     add_launches(row, workload, calls, gpu);
     if (row.status != Status::ok && c.serves())
-      row.phase = calls.is_prefill ? kPrefillPhase : kFirstStepPhase;
+      row.phase = calls.is_prefill ? ServingPhase::prefill : ServingPhase::first_step;
     for (const Step& step : calls.call.plan().steps) partial |= step.library;
   }
   return row;

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "kernels/plan/text.hpp"
 
 namespace headroom {
@@ -41,9 +42,7 @@ void StepTally::add(int64_t number, const Row& step) {
   row_.fallbacks = std::max(row_.fallbacks, step.fallbacks);
   for (const auto& [name, bytes] : step.other_memory_bytes)
     row_.other_memory_bytes[name] = std::max(row_.other_memory_bytes[name], bytes);
-  for (const std::string& note : step.notes) {
-    if (std::ranges::count(row_.notes, note) == 0) row_.notes.push_back(note);
-  }
+  for (const std::string& note : step.notes) add_once(row_.notes, note);
   if (step.accuracy && (!row_.accuracy || step.accuracy->error > row_.accuracy->error))
     row_.accuracy = step.accuracy;
   if (!step.launches) return;

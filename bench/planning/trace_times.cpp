@@ -33,9 +33,7 @@ void add_token_times(const std::vector<SampledStep>& sample, Row& row) {
   for (const SampledStep& step : sample) {
     samples = std::min(samples, step.timing->samples.size());
     median.retaken_samples += step.timing->retaken_samples;
-    for (const std::string& reason : step.timing->throttle_reasons) {
-      if (std::ranges::count(median.throttle_reasons, reason) == 0) median.throttle_reasons.push_back(reason);
-    }
+    for (const std::string& reason : step.timing->throttle_reasons) add_once(median.throttle_reasons, reason);
   }
   for (std::size_t n = 0; n < samples; ++n)
     median.samples.push_back(

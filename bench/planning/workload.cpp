@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
 #include "kernels/plan/text.hpp"
 
@@ -26,9 +27,8 @@ void keep_visible_pages(const Case& c, Problem& problem, Workload& workload) {
     problem.kept_tokens = kept;
     return;
   }
-  const std::string note =
-      "with this backend, windowed and chunked layers keep the pages that they no longer see";
-  if (std::ranges::count(workload.notes, note) == 0) workload.notes.push_back(note);
+  add_once(workload.notes,
+           "with this backend, windowed and chunked layers keep the pages that they no longer see");
 }
 
 /// A group's regions are named after its kind, and numbered where a kind comes again.
@@ -118,10 +118,11 @@ std::vector<std::string> model_notes(const Case& c) {
 }
 
 void mention_phase(const Case& c, Row& row) {
-  if (row.phase.empty()) return;
-  const bool after_prefill = row.phase != kPrefillPhase && c.prompt == Prompt::prefilled;
-  row.message = fmt::format("{}{}{} failed: {}", after_prefill ? "prefill passed, then " : "",
-                            row.phase == kFirstStepPhase ? "the " : "", row.phase, row.message);
+  if (!row.phase) return;
+  const bool after_prefill = row.phase != ServingPhase::prefill && c.prompt == Prompt::prefilled;
+  row.message =
+      fmt::format("{}{}{} failed: {}", after_prefill ? "prefill passed, then " : "",
+                  row.phase == ServingPhase::first_step ? "the " : "", to_string(*row.phase), row.message);
 }
 
 Workload workload_of(const Case& c) {

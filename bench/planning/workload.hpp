@@ -35,11 +35,6 @@ struct Workload {
   [[nodiscard]] double flops() const;
 };
 
-/// Where a case at scope `block` or `model` failed.
-inline constexpr const char* kPrefillPhase = "prefill";
-inline constexpr const char* kFirstStepPhase = "first decode step";
-inline constexpr const char* kDecodePhase = "decode";
-
 /// Starts a failed row's message with its phase, if it has one.
 void mention_phase(const Case& c, Row& row);
 

@@ -79,7 +79,7 @@ void resolve_native_frames(Result& result) {
     CallStack resolved;
     for (const Frame& frame : *stack) {
       const CallStack named = frame.object.empty() ? CallStack() : objects[frame.object][frame.offset];
-      resolved.insert(resolved.end(), named.begin(), named.end());
+      append(resolved, named);
       if (named.empty()) resolved.push_back(frame);
     }
     *stack = std::move(resolved);

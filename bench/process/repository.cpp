@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 std::optional<std::string> run_git(const char* option, const std::string& place,
                                    const std::vector<std::string>& arguments) {
   std::vector<std::string> command{"git", "-c", "core.hooksPath=/dev/null", option, place};
-  command.insert(command.end(), arguments.begin(), arguments.end());
+  append(command, arguments);
   return output_of(command);
 }
 

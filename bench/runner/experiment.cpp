@@ -10,6 +10,7 @@
 #include <sys/file.h>
 
 #include "analysis/read/read.hpp"
+#include "analysis/text/environment.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "bench/process/child_process.hpp"
@@ -90,12 +91,11 @@ Checkout Checkout::cached(const Experiment& experiment, const Repository& reposi
 std::optional<std::string> Checkout::build() const {
   std::vector<std::vector<std::string>> steps;
   if (experiment_.command.empty()) {
-    const char* jobs = std::getenv("CMAKE_BUILD_PARALLEL_LEVEL");
+    const std::string cores = std::to_string(std::max(1U, std::thread::hardware_concurrency()));
     steps = {{"cmake", "-S", worktree().string(), "-B", cmake_folder().string()},
              {"cmake", "--build", cmake_folder().string(), "--parallel",
-              jobs != nullptr ? jobs : std::to_string(std::max(1U, std::thread::hardware_concurrency()))}};
-    steps.front().insert(steps.front().end(), experiment_.cmake_options.begin(),
-                         experiment_.cmake_options.end());
+              environment_or("CMAKE_BUILD_PARALLEL_LEVEL", cores)}};
+    append(steps.front(), experiment_.cmake_options);
   } else if (!experiment_.build_command.empty()) {
     steps.push_back({"sh", "-c", experiment_.build_command});
   }
@@ -135,8 +135,7 @@ RunEnding Checkout::run_command(const fs::path& result) const {
             fmt::format("a shell would misread {} where {{out}} is inside a script; give -o a plainer path",
                         in_quotes(path)));
       }
-      for (std::size_t at = 0; (at = word.find(kOutPlace, at)) != std::string::npos; at += path.size())
-        word.replace(at, kOutPlace.size(), path);
+      replace_all(word, kOutPlace, path);
     }
   } else {
     command.insert(command.begin(),
@@ -164,10 +163,8 @@ RunEnding Checkout::run_command(const fs::path& result) const {
 }
 
 fs::path default_cache_folder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache != '\0') return fs::path(cache) / "headroom";
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? fs::path(home) / ".cache" / "headroom" : fs::path(".cache") / "headroom";
+  const fs::path home = environment_or("HOME");
+  return fs::path(environment_or("XDG_CACHE_HOME", home / ".cache")) / "headroom";
 }
 
 }  // namespace headroom

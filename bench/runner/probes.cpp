@@ -85,12 +85,6 @@ void run_waiting(const OpenCase& open, std::span<const int64_t> values, const Se
   }
 }
 
-std::string with_value(std::string word, const std::string& place, int64_t value) {
-  for (std::size_t at = word.find(place); at != std::string::npos; at = word.find(place, at))
-    word.replace(at, place.size(), std::to_string(value));
-  return word;
-}
-
 }  // namespace
 
 Case OpenCase::at(int64_t value) const {
@@ -165,7 +159,7 @@ std::vector<Trial> CommandProbe::operator()(std::span<const int64_t> values) {
     std::vector<std::string> command = command_;
     fix(axis_, value);
     for (const auto& [place, number] : values_) {
-      for (std::string& word : command) word = with_value(word, place, number);
+      for (std::string& word : command) replace_all(word, place, std::to_string(number));
     }
     Recording recording;
     Ending ending;

@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "analysis/text/environment.hpp"
 #include "analysis/text/escape.hpp"
+#include "analysis/text/names.hpp"
 #include "bench/cases/backends.hpp"
 #include "bench/cases/build_info.hpp"
 #include "bench/process/child_process.hpp"
@@ -23,7 +25,7 @@ constexpr const char* kInstallPackage =
 std::optional<std::vector<std::string>> ask_python(std::string_view module,
                                                    const std::vector<std::string>& arguments) {
   std::vector<std::string> command = python_command(module);
-  command.insert(command.end(), arguments.begin(), arguments.end());
+  append(command, arguments);
   try {
     ChildProcess python(
         command, {.errors_to_output = true, .piped = STDOUT_FILENO, .environment = python_environment()});
@@ -38,9 +40,7 @@ std::optional<std::vector<std::string>> ask_python(std::string_view module,
 }  // namespace
 
 std::vector<std::string> python_command(std::string_view module) {
-  const char* chosen = std::getenv("HEADROOM_PYTHON");
-  return {chosen != nullptr && *chosen != '\0' ? chosen : "python3", "-m",
-          fmt::format("headroom_gpu.{}", module)};
+  return {environment_or("HEADROOM_PYTHON", "python3"), "-m", fmt::format("headroom_gpu.{}", module)};
 }
 
 std::map<std::string, std::string> python_environment() {
@@ -48,10 +48,8 @@ std::map<std::string, std::string> python_environment() {
   std::map<std::string, std::string> environment{{"PYTHONSAFEPATH", "1"}};
   const std::filesystem::path ours =
       std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/python";
-  if (std::filesystem::exists(ours / "headroom_gpu")) {  // In a wheel, the package is around the command.
-    const char* theirs = std::getenv("PYTHONPATH");
-    environment["PYTHONPATH"] = ours.string() + (theirs != nullptr ? std::string(":") + theirs : "");
-  }
+  if (std::filesystem::exists(ours / "headroom_gpu"))  // In a wheel, the package is around the command.
+    environment["PYTHONPATH"] = ours.string() + with_prefix(":", environment_or("PYTHONPATH"));
   return environment;
 }
 

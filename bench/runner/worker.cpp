@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/read/native.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/backends.hpp"
@@ -40,7 +41,7 @@ std::string binary_of(const Case& c) {
 std::vector<std::string> command_of(const Selection& settings, const Case& c) {
   std::vector<std::string> command = runs_in_python(c) ? python_command("worker") : std::vector{binary_of(c)};
   command.emplace_back("--worker");
-  for (std::string& word : setting_flags(settings)) command.push_back(std::move(word));
+  append(command, setting_flags(settings));
   return command;
 }
 

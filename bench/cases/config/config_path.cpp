@@ -1,9 +1,8 @@
 #include "bench/cases/config/config_path.hpp"
 
-#include <cstdlib>
-
 #include <fmt/core.h>
 
+#include "analysis/text/environment.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/names.hpp"
 #include "analysis/text/text_file.hpp"
@@ -22,8 +21,7 @@ fs::path hub_cache() {
                                         {"HF_HOME", "hub"},
                                         {"XDG_CACHE_HOME", "huggingface/hub"},
                                         {"HOME", ".cache/huggingface/hub"}}) {
-    if (const char* folder = std::getenv(variable); folder != nullptr && *folder != 0)
-      return fs::path(folder) / below;
+    if (const fs::path folder = environment_or(variable); !folder.empty()) return folder / below;
   }
   return {};
 }

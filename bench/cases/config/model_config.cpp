@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/quantity.hpp"
 #include "bench/cases/config/config_tables.hpp"
@@ -205,9 +206,7 @@ Model read_model_config(const JsonValue& file) {
   add_cross_attention(config, model);
   read_network_sizes(config, model);
   note_omissions(file, config, roles, model);
-  for (std::string& note : account_for_unread_keys(config)) {
-    if (std::ranges::count(model.notes, note) == 0) model.notes.push_back(std::move(note));
-  }
+  for (const std::string& note : account_for_unread_keys(config)) add_once(model.notes, note);
   return model;
 }
 

@@ -188,7 +188,7 @@ TEST_F(Measure, TpotChecksItsPrefill) {
             if (tensors.first_query != nullptr) cudaMemsetAsync(tensors.out, 0, 128, stream);
           }});
   EXPECT_EQ(wrong.status, Status::wrong_result);
-  EXPECT_EQ(wrong.phase, "prefill");
+  EXPECT_EQ(wrong.phase, ServingPhase::prefill);
 }
 
 TEST_F(Measure, ALoneSampleIsOneCallAndASustainedOneIsNeverRetaken) {

@@ -66,7 +66,7 @@ void ServingFixture::prepare_workspace() {
 }
 
 void ServingFixture::start(Row& row) {
-  if (workload().prefills()) row.phase = kPrefillPhase;
+  if (workload().prefills()) row.phase = ServingPhase::prefill;
   for (std::size_t group = 0; group < prefills_.size(); ++group) {
     for (const BoundCall& fmha : prefills_[group].calls)
       fmha.call->prepare(call_tensors(0, group, rigs()[group].tensors.front()), fmha.workspaces.front(),
@@ -74,7 +74,7 @@ void ServingFixture::start(Row& row) {
   }
   enqueue_prefill();
   card().stream.synchronize();
-  row.phase = kFirstStepPhase;
+  row.phase = ServingPhase::first_step;
   prepare_rigs();
 }
 
@@ -82,7 +82,7 @@ void ServingFixture::run_once(Row& row) {
   start(row);
   step();
   card().stream.synchronize();
-  row.phase = kDecodePhase;
+  row.phase = ServingPhase::decode;
 }
 
 AttentionTensors ServingFixture::chunk_tensors(std::size_t chunk, std::size_t group,
@@ -109,7 +109,7 @@ AttentionTensors ServingFixture::call_tensors(std::size_t chunk, std::size_t gro
 // of the last. So the prefill runs once more, and is checked as it goes.
 void ServingFixture::verify(Row& row) {
   if (workload().prefills() && !std::exchange(prefill_was_checked_, true)) {
-    const std::string later_phase = std::exchange(row.phase, kPrefillPhase);
+    const auto later_phase = std::exchange(row.phase, ServingPhase::prefill);
     shorten();
     enqueue_prefill(&row);
     row.phase = later_phase;

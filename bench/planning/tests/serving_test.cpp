@@ -59,10 +59,10 @@ TEST(Serving, TheSharedMemoryDefectPassesPrefill) {
   Case c = serving("qwen3.6-35b-a3b", Scope::block);
   c.problem.context = 768 * kKiB;
   c.problem.reduce = Reduce::shared;
-  EXPECT_EQ(plan(c).phase, "");
+  EXPECT_EQ(plan(c).phase, std::nullopt);
   const Row row = plan(c, {Defect::combine_no_opt_in});
   EXPECT_EQ(row.status, Status::launch_failed);
-  EXPECT_EQ(row.phase, "first decode step");
+  EXPECT_EQ(row.phase, ServingPhase::first_step);
   EXPECT_TRUE(row.message.starts_with("prefill passed, then the first decode step failed: combine_shared"))
       << row.message;
 }
