@@ -9,15 +9,13 @@
 namespace headroom {
 namespace {
 
-constexpr int kThreads = kCombineSharedThreads;
-
 /// Joins the values of the threads that are equal modulo `width`, a power of two, and gives each the result.
 template <typename Join>
-__device__ float reduce_block(float (&cells)[kThreads], float value, int width, Join join) {
+__device__ float reduce_block(float (&cells)[kCombineSharedThreads], float value, int width, Join join) {
   __syncthreads();  // The last reduction's result has been read.
   cells[threadIdx.x] = value;
   __syncthreads();
-  for (int stride = kThreads / 2; stride >= width; stride /= 2) {
+  for (int stride = kCombineSharedThreads / 2; stride >= width; stride /= 2) {
     if (threadIdx.x < stride) cells[threadIdx.x] = join(cells[threadIdx.x], cells[threadIdx.x + stride]);
     __syncthreads();
   }
@@ -26,8 +24,9 @@ __device__ float reduce_block(float (&cells)[kThreads], float value, int width, 
 
 }  // namespace
 
-__global__ __launch_bounds__(kThreads, 1) void combine_shared(const __grid_constant__ DecodeParams p) {
-  __shared__ float cells[kThreads];
+__global__ __launch_bounds__(kCombineSharedThreads,
+                             1) void combine_shared(const __grid_constant__ DecodeParams p) {
+  __shared__ float cells[kCombineSharedThreads];
   extern __shared__ float weights[];
   const auto add = [](float a, float b) { return a + b; };
   wait_for_previous_kernel();
@@ -44,12 +43,12 @@ __global__ __launch_bounds__(kThreads, 1) void combine_shared(const __grid_const
   QuadState merged;
   RowStats& stats = merged.stats;
 #pragma unroll 4
-  for (int split = threadIdx.x; split < splits.count; split += kThreads)
+  for (int split = threadIdx.x; split < splits.count; split += kCombineSharedThreads)
     stats.max = fmaxf(stats.max, partial(split).stats->max);
   stats.max = reduce_block(cells, stats.max, 1, [](float a, float b) { return fmaxf(a, b); });
 
 #pragma unroll 4
-  for (int split = threadIdx.x; split < splits.count; split += kThreads) {
+  for (int split = threadIdx.x; split < splits.count; split += kCombineSharedThreads) {
     const RowStats theirs = *partial(split).stats;
     weights[split] = fast_exp2(theirs.max - stats.max);
     stats.sum += weights[split] * theirs.sum;
@@ -58,7 +57,7 @@ __global__ __launch_bounds__(kThreads, 1) void combine_shared(const __grid_const
 
   float4 sum{};
 #pragma unroll 16
-  for (int split = threadIdx.x / quads; split < splits.count; split += kThreads / quads) {
+  for (int split = threadIdx.x / quads; split < splits.count; split += kCombineSharedThreads / quads) {
     const float4 theirs = __ldcg(partial(split).output);
     const float weight = weights[split];
     sum = {sum.x + weight * theirs.x, sum.y + weight * theirs.y, sum.z + weight * theirs.z,

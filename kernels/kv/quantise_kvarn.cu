@@ -25,13 +25,12 @@ namespace {
 using kvarn::kSide;
 
 constexpr int kBalancingRounds = 16;
-constexpr int kWarps = kSide / kWarpThreads;
 
 struct Shared {
   float values[kSide][kSide + 1];  ///< [token][channel]. The padding frees both directions of bank conflicts.
   float row_factor[kSide];         ///< exp(-u)
   float column_factor[kSide];      ///< exp(-v)
-  float extremes[kWarps][2];
+  float extremes[kSide / kWarpThreads][2];
 };
 
 struct Record {
@@ -173,7 +172,7 @@ __device__ void pack_plane(const Record& record, int first_bit, int width, uint3
 
 /// Grid x is [sequence][group][kv_head], y is the record within the head, and z is K or V.
 __global__ __launch_bounds__(kSide) void kvarn_quantise(const KvarnParams p) {
-  extern __shared__ Shared shared[];
+  extern __shared__ Shared record_storage[];
   const bool is_value = blockIdx.z == 1;
   const int head = blockIdx.x % p.kv_heads;
   const int sequence = blockIdx.x / p.kv_heads / p.groups;
@@ -184,7 +183,8 @@ __global__ __launch_bounds__(kSide) void kvarn_quantise(const KvarnParams p) {
   const int first = max(group * kSide, packs ? 0 : oldest);
   const int tokens = min(length, (group + 1) * kSide) - first;
   if (tokens <= 0) return;
-  load_rotated(p, is_value ? p.source.v : p.source.k, sequence, head, first, tokens, blockIdx.y, *shared);
+  load_rotated(p, is_value ? p.source.v : p.source.k, sequence, head, first, tokens, blockIdx.y,
+               *record_storage);
 
   if (!packs) {
     const int64_t first_slot = (int64_t{sequence} * p.kv_heads + head) * kvarn::kUnpackedSlots +
@@ -192,7 +192,7 @@ __global__ __launch_bounds__(kSide) void kvarn_quantise(const KvarnParams p) {
     auto* slots = static_cast<__half*>(is_value ? p.target.unpacked_v : p.target.unpacked_k) +
                   blockIdx.y * kSide + threadIdx.x;
     for (int token = 0; token < tokens; ++token)
-      slots[(first_slot + token) * p.head_size] = shared->values[token][threadIdx.x];
+      slots[(first_slot + token) * p.head_size] = record_storage->values[token][threadIdx.x];
     return;
   }
 
@@ -201,7 +201,7 @@ __global__ __launch_bounds__(kSide) void kvarn_quantise(const KvarnParams p) {
       (int64_t{p.target.page_of_group(sequence, group)} * p.kv_heads + head) * gridDim.y + blockIdx.y;
   std::byte* bytes =
       static_cast<std::byte*>(is_value ? p.target.v : p.target.k) + number * kvarn::record_bytes(bits);
-  const Record record{*shared, is_value};
+  const Record record{*record_storage, is_value};
   balance(record);
   round_rows(record, bits, reinterpret_cast<__half*>(bytes + kvarn::record_bytes(bits) - kvarn::kScaleBytes));
 

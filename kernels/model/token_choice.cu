@@ -50,20 +50,20 @@ __device__ Candidate next_best(const float* logits, int vocabulary, Candidate la
 }  // namespace
 
 __global__ __launch_bounds__(kRankThreads) void model_rank(const ChoiceParams p) {
-  extern __shared__ RankStorage shared[];
+  extern __shared__ RankStorage rank_storage[];
   const float* logits = p.logits + int64_t{blockIdx.x} * p.vocabulary;
-  Candidate best = next_best(logits, p.vocabulary, {INFINITY, -1}, *shared);
+  Candidate best = next_best(logits, p.vocabulary, {INFINITY, -1}, *rank_storage);
 
   float sum = 0;
 #pragma unroll 8
   for (int token = threadIdx.x; token < p.vocabulary; token += kRankThreads)
     sum += __expf(logits[token] - best.score);
-  sum = RankStorage::Sum(shared->sum).Sum(sum);  // In thread 0.
+  sum = RankStorage::Sum(rank_storage->sum).Sum(sum);  // In thread 0.
   const float so_far = !p.first ? p.scores[blockIdx.x] : blockIdx.x % p.beams == 0 ? 0.f : -INFINITY;
   const float offset = so_far - best.score - __logf(sum);
 
   for (int rank = 0; rank < p.beams; ++rank) {
-    if (rank > 0) best = next_best(logits, p.vocabulary, best, *shared);
+    if (rank > 0) best = next_best(logits, p.vocabulary, best, *rank_storage);
     if (threadIdx.x == 0)
       p.candidates[int64_t{blockIdx.x} * p.beams + rank] = {best.score + offset, best.token};
   }
