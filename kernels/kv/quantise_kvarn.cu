@@ -215,7 +215,6 @@ __global__ __launch_bounds__(kSide) void kvarn_quantise(const KvarnParams p) {
 
 void quantise_kvarn(const Problem& problem, Tokens tokens, const KvCache& source, const KvCache& target,
                     cudaStream_t stream) {
-  static const Kernels kernels{{"kvarn_quantise", kvarn_quantise}};
   const int64_t newest = tokens == Tokens::newest ? problem.q_len : problem.context;
   const KvarnParams params{source,
                            target,
@@ -225,11 +224,11 @@ void quantise_kvarn(const Problem& problem, Tokens tokens, const KvCache& source
                            static_cast<int>(problem.heads.size),
                            static_cast<int>(newest),
                            static_cast<int>(ceil_div<int64_t>(newest - 1, kSide) + 1)};
-  Step step = launch_step(kernels.front().name, problem.batch * params.groups * params.kv_heads, kSide,
-                          sizeof(Shared));
+  Step step =
+      launch_step("kvarn_quantise", problem.batch * params.groups * params.kv_heads, kSide, sizeof(Shared));
   step.shape.grid.y = params.head_size / kSide;
   step.shape.grid.z = 2;
-  launch(step, kernels, &params, stream);
+  launch(step, kvarn_quantise, params, stream);
 }
 
 }  // namespace headroom

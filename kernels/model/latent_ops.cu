@@ -2,6 +2,7 @@
 
 #include "kernels/combine/finished_state.cuh"
 #include "kernels/model/latent_ops.hpp"
+#include "kernels/model/layer_math.cuh"
 #include "kernels/model/token_place.cuh"
 #include "kernels/plan/kernel_table.hpp"
 #include "kernels/runtime/launcher.hpp"
@@ -92,25 +93,13 @@ __global__ void model_merge_states(const MergeParams p) {
   if (lane_in_warp() == 0) p.state.log_sums[row] = merged.log_sum();
 }
 
-namespace {
-
-void launch_latent_op(const char* kernel, int64_t blocks, const void* params, cudaStream_t stream) {
-  static const Kernels kernels{{"model_rotate_latent", model_rotate_latent},
-                               {"model_gather_entries", model_gather_entries},
-                               {"model_spread_rotary", model_spread_rotary},
-                               {"model_merge_states", model_merge_states}};
-  launch(launch_step(kernel, blocks, kElementwiseThreads), kernels, params, stream);
-}
-
-}  // namespace
-
 void rotate_and_append_latent(const Problem& problem, int64_t tokens, const int* first_query, void* entries,
                               RotaryChannels source, RotaryChannels target, const KvCache& kv,
                               cudaStream_t stream) {
   EntryParams p(problem, entries, kv, first_query);
   p.source = source;
   p.target = target;
-  launch_latent_op("model_rotate_latent", tokens, &p, stream);
+  launch(launch_step("model_rotate_latent", tokens, kElementwiseThreads), model_rotate_latent, p, stream);
 }
 
 void gather_entries(const Problem& problem, const KvCache& kv, int64_t sequence, int64_t first_token,
@@ -118,20 +107,19 @@ void gather_entries(const Problem& problem, const KvCache& kv, int64_t sequence,
   EntryParams p(problem, entries, kv);
   p.sequence = sequence;
   p.first_token = first_token;
-  launch_latent_op("model_gather_entries", tokens, &p, stream);
+  launch(launch_step("model_gather_entries", tokens, kElementwiseThreads), model_gather_entries, p, stream);
 }
 
 void spread_rotary_keys(const Problem& problem, int64_t tokens, const void* entries, RotaryChannels keys,
                         cudaStream_t stream) {
   EntryParams p(problem, entries);
   p.target = keys;
-  launch_latent_op("model_spread_rotary", tokens, &p, stream);
+  launch(launch_step("model_spread_rotary", tokens, kElementwiseThreads), model_spread_rotary, p, stream);
 }
 
 void merge_states(Rows rows, AttentionState state, AttentionState other, cudaStream_t stream) {
   const MergeParams p{state, other, rows.count, static_cast<int>(rows.width / 8), rows.dtype};
-  launch_latent_op("model_merge_states", ceil_div<int64_t>(rows.count * kWarpThreads, kElementwiseThreads),
-                   &p, stream);
+  launch(elementwise_step("model_merge_states", rows.count * kWarpThreads), model_merge_states, p, stream);
 }
 
 }  // namespace headroom

@@ -1,6 +1,6 @@
 #pragma once
 
-// The arithmetic of the norm and the activation, which run both by themselves and inside a projection.
+// The arithmetic of the norm, the activation and the rotary embedding, each of which several kernels do.
 
 #include "kernels/device/element.cuh"
 #include "kernels/model/layer_ops.hpp"
@@ -38,5 +38,12 @@ __device__ inline Octet normed(DType dtype, Octet values, float scale, Octet gai
 
 /// silu(gate) * up.
 __device__ inline float gated(float gate, float up) { return __fdividef(gate, 1 + __expf(-gate)) * up; }
+
+/// Turns channel `channel` and the one `half` after it by their token's position.
+__device__ __forceinline__ float2 rotated(float low, float high, int position, int channel, int half) {
+  float sine, cosine;
+  sincospif(position * exp2f(-log2f(kRotaryBase) * channel / half) * M_1_PIf, &sine, &cosine);
+  return {low * cosine - high * sine, high * cosine + low * sine};
+}
 
 }  // namespace headroom

@@ -114,13 +114,10 @@ __global__ void model_rotate(const RotaryParams p) {
 
 namespace {
 
-void launch_op(Step step, const void* params, cudaStream_t stream) {
-  static const Kernels kernels{{"model_gather", model_gather},
-                               {"model_norm", model_norm},
-                               {"model_activate", model_activate},
-                               {"model_rotate", model_rotate}};
+template <typename Params>
+void launch_early(Step step, void (*kernel)(Params), const Params& params, cudaStream_t stream) {
   step.starts_early = true;
-  launch(step, kernels, params, stream);
+  launch(step, kernel, params, stream);
 }
 
 RowParams row_params(Rows rows, const void* source, const void* operand, void* target) {
@@ -133,19 +130,18 @@ RowParams row_params(Rows rows, const void* source, const void* operand, void* t
 
 void gather_rows(Rows rows, const void* source, const int* index, void* target, cudaStream_t stream) {
   const RowParams p = row_params(rows, source, index, target);
-  launch_op(elementwise_step("model_gather", p.octets), &p, stream);
+  launch_early(elementwise_step("model_gather", p.octets), model_gather, p, stream);
 }
 
 void rms_norm(Rows rows, const void* source, const void* gain, void* target, cudaStream_t stream) {
   const RowParams p = row_params(rows, source, gain, target);
-  launch_op(
-      launch_step("model_norm", rows.count, kNormThreads, 0, kNormThreads / kWarpThreads * sizeof(float)), &p,
-      stream);
+  const int64_t shared_bytes = kNormThreads / kWarpThreads * sizeof(float);
+  launch_early(launch_step("model_norm", rows.count, kNormThreads, 0, shared_bytes), model_norm, p, stream);
 }
 
 void gated_activation(Rows rows, const void* source, void* target, cudaStream_t stream) {
   const RowParams p = row_params(rows, source, nullptr, target);
-  launch_op(elementwise_step("model_activate", p.octets), &p, stream);
+  launch_early(elementwise_step("model_activate", p.octets), model_activate, p, stream);
 }
 
 void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_query, const void* projected,
@@ -163,7 +159,7 @@ void rotate_and_append(const Problem& problem, int64_t tokens, const int* first_
       "model_rotate",
       (int64_t{p.q_heads + p.kv_heads} * p.key_size + int64_t{p.kv_heads} * p.value_size) / 2);
   step.shape.grid = {tokens, step.shape.grid.x};
-  launch_op(step, &p, stream);
+  launch_early(step, model_rotate, p, stream);
 }
 
 }  // namespace headroom

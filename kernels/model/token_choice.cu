@@ -98,26 +98,16 @@ __global__ void model_follow(const ChoiceParams p) {
   }
 }
 
-namespace {
-
-void launch_choice(const Step& step, const ChoiceParams& params, cudaStream_t stream) {
-  static const Kernels kernels{
-      {"model_rank", model_rank}, {"model_select", model_select}, {"model_follow", model_follow}};
-  launch(step, kernels, &params, stream);
-}
-
-}  // namespace
-
 void choose_tokens(const BeamSearches& searches, bool first, cudaStream_t stream) {
   const ChoiceParams params{searches, first, {}};
   const int64_t rows = int64_t{searches.searches} * searches.beams;
-  launch_choice(launch_step("model_rank", rows, kRankThreads, sizeof(RankStorage)), params, stream);
-  launch_choice(launch_step("model_select", searches.searches, kWarpThreads), params, stream);
+  launch(launch_step("model_rank", rows, kRankThreads, sizeof(RankStorage)), model_rank, params, stream);
+  launch(launch_step("model_select", searches.searches, kWarpThreads), model_select, params, stream);
 }
 
 void follow_parents(const BeamSearches& searches, const KvCache& kv, cudaStream_t stream) {
-  launch_choice(launch_step("model_follow", searches.searches, kFollowThreads), {searches, false, kv},
-                stream);
+  const ChoiceParams params{searches, false, kv};
+  launch(launch_step("model_follow", searches.searches, kFollowThreads), model_follow, params, stream);
 }
 
 }  // namespace headroom

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/kv/kv_cache.hpp"
-#include "kernels/model/layer_ops.hpp"
+#include "kernels/plan/problem.hpp"
 
 namespace headroom {
 
@@ -30,12 +30,5 @@ struct TokenPlaces {
     return {request, kv.lengths[request] - (first_query[request + 1] - token)};
   }
 };
-
-/// Turns channel `channel` and the one `half` after it by their token's position.
-__device__ __forceinline__ float2 rotated(float low, float high, int position, int channel, int half) {
-  float sine, cosine;
-  sincospif(position * exp2f(-log2f(kRotaryBase) * channel / half) * M_1_PIf, &sine, &cosine);
-  return {low * cosine - high * sine, high * cosine + low * sine};
-}
 
 }  // namespace headroom

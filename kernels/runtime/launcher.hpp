@@ -25,4 +25,10 @@ using Kernels = std::vector<Kernel>;
 /// LaunchError if any of that is refused. It never allocates, synchronises or chooses.
 void launch(const Step& step, const Kernels& kernels, const void* params, cudaStream_t stream);
 
+/// The same for a step that no planner makes, whose caller therefore knows the kernel.
+template <typename Params>
+void launch(const Step& step, void (*kernel)(Params), const Params& params, cudaStream_t stream) {
+  launch(step, Kernels{{step.kernel, kernel}}, &params, stream);
+}
+
 }  // namespace headroom
