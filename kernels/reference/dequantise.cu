@@ -116,6 +116,7 @@ __global__ void rotate_back(const KvarnTensor t) {
 }  // namespace
 
 FloatCache dequantise(const Problem& problem, const KvCache& cache, cudaStream_t stream) {
+  const char* doing = "dequantising the cache";
   const Heads& heads = problem.heads;
   const bool fp8 = problem.kv.kind == KvFormat::Kind::fp8;
   const int64_t rows = fp8 ? cache_rows(problem) : problem.batch * heads.kv * problem.context;
@@ -124,14 +125,13 @@ FloatCache dequantise(const Problem& problem, const KvCache& cache, cudaStream_t
   float* v = k + rows * problem.key_size();
   if (problem.values == Values::latent) {
     v = k;
-    widen_latent<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const std::byte*>(cache.k),
-                                                               problem.key_size(), problem.dtype,
-                                                               rows * problem.key_size(), k);
+    launch_strided(doing, stream, widen_latent, static_cast<const std::byte*>(cache.k), problem.key_size(),
+                   problem.dtype, rows * problem.key_size(), k);
   } else if (fp8) {
-    widen_fp8<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const __nv_fp8_e4m3*>(cache.k),
-                                                            cache.k_scale, rows * problem.key_size(), k);
-    widen_fp8<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const __nv_fp8_e4m3*>(cache.v),
-                                                            cache.v_scale, rows * problem.value_size(), v);
+    launch_strided(doing, stream, widen_fp8, static_cast<const __nv_fp8_e4m3*>(cache.k), cache.k_scale,
+                   rows * problem.key_size(), k);
+    launch_strided(doing, stream, widen_fp8, static_cast<const __nv_fp8_e4m3*>(cache.v), cache.v_scale,
+                   rows * problem.value_size(), v);
   } else {
     result.view = {.page_stride = heads.kv * problem.context,
                    .head_stride = problem.context,
@@ -141,11 +141,11 @@ FloatCache dequantise(const Problem& problem, const KvCache& cache, cudaStream_t
       const KvarnTensor tensor{cache,           heads,    problem.batch,
                                problem.context, is_value, is_value ? problem.kv.v_bits : problem.kv.k_bits,
                                is_value ? v : k};
-      unpack_records<<<kStrideBlocks, kStrideThreads, 0, stream>>>(tensor);
+      launch_strided(doing, stream, unpack_records, tensor);
       rotate_back<<<2 * kStrideBlocks, heads.size, heads.size * sizeof(float), stream>>>(tensor);
+      check(cudaGetLastError(), doing);
     }
   }
-  check(cudaGetLastError(), "dequantising the cache");
   result.view.k = k;
   result.view.v = v;
   return result;

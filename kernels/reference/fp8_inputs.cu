@@ -81,6 +81,7 @@ __global__ void decode(const __nv_fp8_e4m3* codes, const float* scale, int64_t e
 
 void quantise_inputs(const BatchTables& tables, Fp8Convention convention, const AttentionTensors& source,
                      const AttentionTensors& target, cudaStream_t stream) {
+  const char* doing = "quantising the inputs";
   const Problem& problem = tables.problem();
   const Rows rows{source, CacheSlots(problem), problem.heads, static_cast<int>(problem.batch),
                   problem.context};
@@ -95,25 +96,22 @@ void quantise_inputs(const BatchTables& tables, Fp8Convention convention, const 
                       problem.dtype,
                       convention.per_tensor_scales};
     largest.fill(0, stream);
-    find_largest<<<kStrideBlocks, kStrideThreads, 0, stream>>>(rows, input, largest.data<float>());
-    choose_scales<<<kStrideBlocks, kStrideThreads, 0, stream>>>(rows, input, largest.data<float>());
-    encode<<<kStrideBlocks, kStrideThreads, 0, stream>>>(rows, input);
+    launch_strided(doing, stream, find_largest, rows, input, largest.data<float>());
+    launch_strided(doing, stream, choose_scales, rows, input, largest.data<float>());
+    launch_strided(doing, stream, encode, rows, input);
   };
   quantise(0, source.q, target.q, target.q_scales, problem.key_size());
   quantise(1, source.kv.k, target.kv.k, target.k_scales, problem.key_size());
   quantise(2, source.kv.v, target.kv.v, target.v_scales, problem.stored_value_size());
-  check(cudaGetLastError(), "quantising the inputs");
-  check(cudaStreamSynchronize(stream), "quantising the inputs");
+  check(cudaStreamSynchronize(stream), doing);
 }
 
 void widen_fp8_output(const Problem& problem, const AttentionTensors& tensors, cudaStream_t stream) {
   const Buffer codes(query_count(problem, Phase::prefill) * problem.heads.q * problem.value_size());
   check(cudaMemcpyAsync(codes.data(), tensors.out, codes.bytes(), cudaMemcpyDeviceToDevice, stream),
         "copying the output");
-  decode<<<kStrideBlocks, kStrideThreads, 0, stream>>>(codes.data<__nv_fp8_e4m3>(), tensors.v_scales,
-                                                       codes.bytes(), problem.dtype,
-                                                       static_cast<uint16_t*>(tensors.out));
-  check(cudaGetLastError(), "widening the output");
+  launch_strided("widening the output", stream, decode, codes.data<__nv_fp8_e4m3>(), tensors.v_scales,
+                 codes.bytes(), problem.dtype, static_cast<uint16_t*>(tensors.out));
   check(cudaStreamSynchronize(stream), "widening the output");
 }
 

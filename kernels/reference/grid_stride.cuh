@@ -3,12 +3,21 @@
 #include "kernels/device/warp.cuh"
 #include "kernels/kv/kv_cache.hpp"
 #include "kernels/plan/tensor_sizes.hpp"
+#include "kernels/runtime/cuda_error.hpp"
 
 namespace headroom {
 
 // The checking kernels have no plans: each runs one fixed grid that strides over its work.
 inline constexpr int kStrideBlocks = 1024;
 inline constexpr int kStrideThreads = 256;
+
+/// Launches `kernel` on that grid. Throws CudaError, which names `doing`, if that fails.
+template <typename... Params>
+void launch_strided(const char* doing, cudaStream_t stream, void (*kernel)(Params...),
+                    std::type_identity_t<Params>... arguments) {
+  kernel<<<kStrideBlocks, kStrideThreads, 0, stream>>>(arguments...);
+  check(cudaGetLastError(), doing);
+}
 
 /// A cache's slots, numbered as [sequence][kv_head][context].
 class CacheSlots {

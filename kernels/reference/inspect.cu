@@ -42,9 +42,8 @@ template <typename Word, typename Predicate>
 int64_t count_if(const void* words, int64_t size, Predicate predicate, cudaStream_t stream) {
   const Buffer total(sizeof(unsigned long long));
   total.fill(0, stream);
-  count_words<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const Word*>(words), size, predicate,
-                                                            total.data<unsigned long long>());
-  check(cudaGetLastError(), "scanning a buffer");
+  launch_strided("scanning a buffer", stream, count_words<Word, Predicate>, static_cast<const Word*>(words),
+                 size, predicate, total.data<unsigned long long>());
   return total.download<int64_t>(stream).front();
 }
 
@@ -55,10 +54,8 @@ std::vector<float> read_rows(const void* tensor, DType dtype, int64_t row_elemen
   const int64_t elements = std::ssize(rows) * row_elements;
   const Buffer row_numbers = Buffer::from(rows);
   const Buffer gathered(elements * sizeof(float));
-  gather_rows<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<const uint16_t*>(tensor), dtype,
-                                                            row_elements, row_numbers.data<int64_t>(),
-                                                            elements, gathered.data<float>());
-  check(cudaGetLastError(), "reading rows");
+  launch_strided("reading rows", stream, gather_rows, static_cast<const uint16_t*>(tensor), dtype,
+                 row_elements, row_numbers.data<int64_t>(), elements, gathered.data<float>());
   return gathered.download<float>(stream);
 }
 
@@ -77,9 +74,8 @@ uint64_t digest_of(const std::vector<const Buffer*>& buffers, cudaStream_t strea
   for (const Buffer* buffer : buffers) {
     const int64_t words = buffer->bytes() / 4;
     if (words == 0) continue;
-    add_to_digest<<<kStrideBlocks, kStrideThreads, 0, stream>>>(buffer->data<uint32_t>(), words, words_before,
-                                                                digest.data<unsigned long long>());
-    check(cudaGetLastError(), "taking a digest of the inputs");
+    launch_strided("taking a digest of the inputs", stream, add_to_digest, buffer->data<uint32_t>(), words,
+                   words_before, digest.data<unsigned long long>());
     words_before += words;
   }
   return digest.download<uint64_t>(stream).front();

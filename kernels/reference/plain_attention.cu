@@ -179,12 +179,12 @@ PlainOutputs plain_attention(const Problem& problem, const AttentionTensors& ten
       sums.data<double>(),
       exact.data<double>(),
       rounded.data<double>()};
-  sum_exponentials<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job);
+  const char* doing = "computing the reference";
+  launch_strided(doing, stream, sum_exponentials, job);
   for (int channel = 0; channel < value_size; channel += kLaneChannels * kWarpThreads) {
-    sum_values<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job, channel);
+    launch_strided(doing, stream, sum_values, job, channel);
   }
-  round_outputs<<<kStrideBlocks, kStrideThreads, 0, stream>>>(job);
-  check(cudaGetLastError(), "computing the reference");
+  launch_strided(doing, stream, round_outputs, job);
   return {exact.download<double>(stream), rounded.download<double>(stream), sums.download<double>(stream)};
 }
 

@@ -2,7 +2,6 @@
 #include "kernels/reference/grid_stride.cuh"
 #include "kernels/reference/mix_bits.cuh"
 #include "kernels/reference/random_fill.hpp"
-#include "kernels/runtime/cuda_error.hpp"
 
 namespace headroom {
 namespace {
@@ -41,15 +40,13 @@ __global__ void seed_cache(KvCache cache, CacheSlots slots, int key_size, int va
 
 void fill_runs(void* tensor, int64_t runs, int64_t run_elements, int64_t stride_elements, RandomValues values,
                cudaStream_t stream) {
-  seed_runs<<<kStrideBlocks, kStrideThreads, 0, stream>>>(static_cast<uint16_t*>(tensor), runs, run_elements,
-                                                          stride_elements, values);
-  check(cudaGetLastError(), "seeding a tensor");
+  launch_strided("seeding a tensor", stream, seed_runs, static_cast<uint16_t*>(tensor), runs, run_elements,
+                 stride_elements, values);
 }
 
 void fill_cache(const Problem& problem, const KvCache& cache, RandomValues values, cudaStream_t stream) {
-  seed_cache<<<kStrideBlocks, kStrideThreads, 0, stream>>>(cache, CacheSlots(problem), problem.key_size(),
-                                                           problem.stored_value_size(), values);
-  check(cudaGetLastError(), "seeding a cache");
+  launch_strided("seeding a cache", stream, seed_cache, cache, CacheSlots(problem), problem.key_size(),
+                 problem.stored_value_size(), values);
 }
 
 }  // namespace headroom

@@ -61,9 +61,8 @@ SeededIndex::SeededIndex(const Problem& problem, const Indexer& indexer, int64_t
       scales_(index_cache_tokens(problem) * sizeof(float)) {
   const int64_t width = indexer.input_width(problem.heads.kv);
   fill_runs(inputs_.data(), queries, width, width, {problem.dtype, seed}, stream);
-  seed_index_keys<<<kStrideBlocks, kStrideThreads, 0, stream>>>(
-      codes_.data<__nv_fp8_e4m3>(), scales_.data<float>(), index_cache_tokens(problem), seed);
-  check(cudaGetLastError(), "seeding the indexer's cache");
+  launch_strided("seeding the indexer's cache", stream, seed_index_keys, codes_.data<__nv_fp8_e4m3>(),
+                 scales_.data<float>(), index_cache_tokens(problem), seed);
 }
 
 PlainIndexScores plain_index_scores(const IndexerPlan& plan, const IndexTensors& tensors,
@@ -71,10 +70,9 @@ PlainIndexScores plain_index_scores(const IndexerPlan& plan, const IndexTensors&
   const IndexParams params{plan.geometry, tensors, attention.kv, attention.first_query, nullptr, 0};
   const Buffer scores(int64_t{params.score_pitch} * sizeof(double));
   const Buffer found(sizeof(Sample));
-  score_plainly<<<kStrideBlocks, kStrideThreads, 0, stream>>>(params, list / params.listing.kv_heads,
-                                                              list % params.listing.kv_heads,
-                                                              scores.data<double>(), found.data<Sample>());
-  check(cudaGetLastError(), "computing the indexer's reference");
+  launch_strided("computing the indexer's reference", stream, score_plainly, params,
+                 list / params.listing.kv_heads, list % params.listing.kv_heads, scores.data<double>(),
+                 found.data<Sample>());
   const Sample sample = found.download<Sample>(stream).front();
   PlainIndexScores plain{scores.download<double>(stream), sample.has_own_key};
   plain.scores.resize(sample.tokens);

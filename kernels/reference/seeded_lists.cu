@@ -1,3 +1,4 @@
+#include "kernels/model/token_place.cuh"
 #include "kernels/plan/key_lists.hpp"
 #include "kernels/reference/grid_stride.cuh"
 #include "kernels/reference/mix_bits.cuh"
@@ -11,29 +12,19 @@ constexpr uint64_t kPrime = 2'654'435'761;
 
 struct Lists {
   int* entries;
-  const int* lengths;
-  const int* first_query;  ///< Null in decode.
+  TokenPlaces queries;
   int64_t count;
-  int batch;
-  int beams;
-  int q_len;
   int kv_heads;
   int top_k;
   int top_block;
   uint64_t seed;
-
-  __device__ int position_of(int query) const {
-    if (first_query == nullptr) return lengths[query / q_len / beams] - q_len + query % q_len;
-    const int request = request_of_query(first_query, batch, query);
-    return lengths[request] - (first_query[request + 1] - query);
-  }
 };
 
 __global__ void seed_lists(const Lists lists) {
   for (int64_t i = thread_in_grid(); i < lists.count * lists.top_k; i += threads_in_grid()) {
     const int64_t list = i / lists.top_k;
     const int64_t candidates =
-        ceil_div(max(lists.position_of(list / lists.kv_heads) + 1, 0), lists.top_block);
+        ceil_div(max(lists.queries[list / lists.kv_heads].position + 1, 0), lists.top_block);
     const int64_t used = seeded_list_entries(lists.top_k, candidates);
     const int64_t stretch =
         (i % lists.top_k * kPrime + (mix_bits(list + (lists.seed << 44)) >> 32)) % lists.top_k;
@@ -52,12 +43,14 @@ __global__ void seed_lists(const Lists lists) {
 void fill_lists(const BatchTables& tables, int* lists, uint64_t seed, cudaStream_t stream) {
   const Problem& problem = tables.problem();
   const AttentionTensors tensors = tables.on_device();
-  seed_lists<<<kStrideBlocks, kStrideThreads, 0, stream>>>(
-      {lists, tensors.kv.lengths, tensors.first_query, tables.first_query(problem.batch) * problem.heads.kv,
-       static_cast<int>(problem.batch), static_cast<int>(problem.beams), static_cast<int>(problem.q_len),
-       static_cast<int>(problem.heads.kv), static_cast<int>(problem.top_k),
-       static_cast<int>(problem.top_block), seed});
-  check(cudaGetLastError(), "seeding the lists of keys");
+  const Lists params{lists,
+                     TokenPlaces(problem, tensors.kv, tensors.first_query),
+                     tables.first_query(problem.batch) * problem.heads.kv,
+                     static_cast<int>(problem.heads.kv),
+                     static_cast<int>(problem.top_k),
+                     static_cast<int>(problem.top_block),
+                     seed};
+  launch_strided("seeding the lists of keys", stream, seed_lists, params);
 }
 
 }  // namespace headroom

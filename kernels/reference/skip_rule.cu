@@ -41,10 +41,9 @@ SkipDecisions decide_skips(const Problem& problem, const AttentionTensors& tenso
   const Buffer device_rows = Buffer::from(group);
   const Buffer device_tiles = Buffer::from(tiles);
   const Buffer device_maxima(group.size() * tiles.size() * sizeof(float));
-  find_tile_maxima<<<kStrideBlocks, kStrideThreads, 0, stream>>>(
-      tensors, problem.dtype, problem.heads.size, device_rows.data<ReferenceRow>(), group.size(),
-      device_tiles.data<KeyTile>(), tiles.size(), device_maxima.data<float>());
-  check(cudaGetLastError(), "finding the tiles' maxima");
+  launch_strided("finding the tiles' maxima", stream, find_tile_maxima, tensors, problem.dtype,
+                 problem.heads.size, device_rows.data<ReferenceRow>(), group.size(),
+                 device_tiles.data<KeyTile>(), tiles.size(), device_maxima.data<float>());
   const std::vector<float> maxima = device_maxima.download<float>(stream);
 
   const double log_lambda = std::min(std::log(static_cast<double>(problem.skip) / length), 0.0);

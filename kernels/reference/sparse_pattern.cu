@@ -78,10 +78,10 @@ void impose_sparse_pattern(const BatchTables& tables, const AttentionTensors& te
                            cudaStream_t stream) {
   const Problem& problem = tables.problem();
   const Pattern pattern{tensors, problem.dtype, problem.heads};
-  shape_keys<<<kStrideBlocks, kStrideThreads, 0, stream>>>(pattern, CacheSlots(problem));
-  shape_queries<<<kStrideBlocks, kStrideThreads, 0, stream>>>(
-      pattern, problem.batch, problem.beams * problem.q_len, problem.q_len, query_deviation);
-  check(cudaGetLastError(), "shaping the inputs");
+  const char* doing = "shaping the inputs";
+  launch_strided(doing, stream, shape_keys, pattern, CacheSlots(problem));
+  launch_strided(doing, stream, shape_queries, pattern, problem.batch, problem.beams * problem.q_len,
+                 problem.q_len, query_deviation);
 }
 
 }  // namespace headroom
