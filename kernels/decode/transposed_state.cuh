@@ -86,7 +86,7 @@ struct TransposedState : WarpState<kConfig> {
       }
 #pragma unroll
       for (int row = 0; row < 2; ++row) {
-        const float total = over_tokens(stats[octet][row].sum, [](float a, float b) { return a + b; });
+        const float total = sum_over_warp(stats[octet][row].sum, kRowStride);
         const int holder = output.row(0) / 2;
         // OnlineSoftmax::finish adds up the four lanes of a row.
         const RowStats moved{__shfl_sync(kAllLanes, stats[octet][row].max, holder),
@@ -99,14 +99,7 @@ struct TransposedState : WarpState<kConfig> {
  private:
   static constexpr uint32_t kLowHalves = 0x5410;
   static constexpr uint32_t kHighHalves = 0x7632;
-
-  /// Joins the values of the eight lanes that share a row.
-  template <typename Join>
-  __device__ __forceinline__ static float over_tokens(float value, Join join) {
-#pragma unroll
-    for (int lanes = 4; lanes < kWarpThreads; lanes *= 2) value = join(value, from_lane_xor(value, lanes));
-    return value;
-  }
+  static constexpr int kRowStride = 4;  ///< Between the eight lanes that share a row.
 
   template <int kTokens>
   __device__ __forceinline__ void hide_unseen(int octet, const TileKeys& keys,
@@ -134,7 +127,8 @@ struct TransposedState : WarpState<kConfig> {
     float factors[2];
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
-      const float max = over_tokens(maxima[row], [](float a, float b) { return fmaxf(a, b); });
+      const float max = reduce_warp(
+          maxima[row], [](float a, float b) { return fmaxf(a, b); }, kRowStride);
       factors[row] = stats[octet][row].merge({max, 0.f}).mine;
     }
     sums[octet].for_each([&](float& sum, int, int row) { sum *= factors[row]; });

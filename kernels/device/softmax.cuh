@@ -163,12 +163,12 @@ struct OnlineSoftmax {
   /// After `finish`.
   __device__ RowFactors normalisers() const { return {normaliser(rows[0].sum), normaliser(rows[1].sum)}; }
 
-  /// Turns raw scores into weights by the references that the rows have.
-  template <int kTokens>
+  /// Turns raw scores into weights by the references that the rows have. With `kSums` it adds them up too.
+  template <bool kSums = true, int kTokens>
   __device__ __forceinline__ void weigh(Accumulator<kTokens>& scores, float scale) {
     scores.for_each([&](float& value, int half, int) {
       value = fast_exp2(fmaf(value, scale, -rows[half].max));
-      rows[half].sum += value;
+      if constexpr (kSums) rows[half].sum += value;
     });
   }
 };

@@ -41,17 +41,18 @@ __device__ __forceinline__ T from_lane_xor(T value, int lanes) {
   return value;
 }
 
-/// Joins the values of all the lanes, and gives each the result.
+/// Joins the values of the lanes that are equal modulo `stride`, a power of two, and gives each the result.
 template <typename T, typename Join>
-__device__ __forceinline__ T reduce_warp(T value, Join join) {
+__device__ __forceinline__ T reduce_warp(T value, Join join, int stride = 1) {
 #pragma unroll
-  for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) value = join(value, from_lane_xor(value, lanes));
+  for (int lanes = stride; lanes < kWarpThreads; lanes *= 2) value = join(value, from_lane_xor(value, lanes));
   return value;
 }
 
 template <typename T>
-__device__ __forceinline__ T sum_over_warp(T value) {
-  return reduce_warp(value, [](T a, T b) { return a + b; });
+__device__ __forceinline__ T sum_over_warp(T value, int stride = 1) {
+  return reduce_warp(
+      value, [](T a, T b) { return a + b; }, stride);
 }
 
 }  // namespace headroom

@@ -58,8 +58,11 @@ struct LatentCache : PlainFormat<kLatent> {
                                                 const std::byte* stage, State& state) {
     const Stage entries{shared_address(stage)};
     if (p.format.quantised()) {
+      const auto place = [=](int line, int row, int chunk) {
+        return entries.from_byte(line * latent::kLineBytes).address(row, chunk);
+      };
 #pragma unroll 1
-      for (int row = 0; row < kTokens; row += 8) latent::widen<T>(State::warp(), row, {}, Place{entries});
+      for (int row = 0; row < kTokens; row += 8) latent::widen<T>(State::warp(), row, {}, place);
       __syncwarp();
     }
     const Stage mine = entries.from_byte(2 * state.first_channel());
@@ -75,14 +78,6 @@ struct LatentCache : PlainFormat<kLatent> {
   }
 
  private:
-  struct Place {
-    Stage stage;
-
-    __device__ uint32_t operator()(int line, int row, int chunk) const {
-      return stage.from_byte(line * latent::kLineBytes).address(row, chunk);
-    }
-  };
-
   template <bool kFp8>
   __device__ __forceinline__ static void copy_entry(const DecodeParams& p, uint32_t cache_row, bool exists,
                                                     int row, uint32_t stage) {

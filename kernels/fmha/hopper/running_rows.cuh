@@ -39,10 +39,7 @@ struct RunningRows {
 
   /// Makes and keeps a tile's weights, once the last tile's P V has ended.
   __device__ __forceinline__ void weigh(Scores& scores, float scale) {
-    scores.for_each([&](float& value, int half, int) {
-      value = weight_of(value, half, scale);
-      if constexpr (!kProductSums) softmax.rows[half].sum += value;
-    });
+    softmax.template weigh<!kProductSums>(scores, scale);
     keep(scores);
   }
 
@@ -53,11 +50,8 @@ struct RunningRows {
     static_assert(!kIsFp8<T>, "its range is too narrow for an old reference to serve");
     constexpr float kLargest = 1 << 15;
     Scores tried = scores;
-    float sums[2] = {-0.f, -0.f};
-    tried.for_each([&](float& value, int half, int) {
-      value = weight_of(value, half, scale);
-      sums[half] += value;
-    });
+    OnlineSoftmax tile{{{softmax.rows[0].max, -0.f}, {softmax.rows[1].max, -0.f}}};
+    tile.weigh(tried, scale);
     keep(tried);
 
     if constexpr (kProductSums) {
@@ -70,9 +64,9 @@ struct RunningRows {
       const uint32_t limits = pack<T>(kLargest, kLargest);
       return __all_sync(kAllLanes, __vimax3_u16x2(largest[0], largest[1], limits) == limits);
     } else {
-      if (!__all_sync(kAllLanes, sums[0] <= kLargest && sums[1] <= kLargest)) return false;
+      if (!__all_sync(kAllLanes, tile.rows[0].sum <= kLargest && tile.rows[1].sum <= kLargest)) return false;
 #pragma unroll
-      for (int half = 0; half < 2; ++half) softmax.rows[half].sum += sums[half];
+      for (int half = 0; half < 2; ++half) softmax.rows[half].sum += tile.rows[half].sum;
       return true;
     }
   }
@@ -93,9 +87,6 @@ struct RunningRows {
   __device__ __forceinline__ void keep(const Scores& weighed) {
 #pragma unroll
     for (int i = 0; i < kTokens / kProductDepth<T>; ++i) weights[i] = weighed.template as_operand<T>(i);
-  }
-  __device__ __forceinline__ float weight_of(float score, int half, float scale) const {
-    return fast_exp2(fmaf(score, scale, -softmax.rows[half].max));
   }
 };
 
