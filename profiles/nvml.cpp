@@ -34,9 +34,7 @@ std::optional<std::int64_t> Nvml::process_bytes() const {
   unsigned count = room.size();
   if (!call("nvmlDeviceGetComputeRunningProcesses_v3", device_, &count, room.data())) return std::nullopt;
   const auto processes = std::span(room).first(count);
-  auto ours =
-      std::find_if(processes.begin(), processes.end(),
-                   [id = static_cast<unsigned>(getpid())](const ProcessInfo& p) { return p.id == id; });
+  auto ours = std::ranges::find(processes, static_cast<unsigned>(getpid()), &ProcessInfo::id);
   if (count == 1) ours = processes.begin();  // In a container NVML may give the host's process numbers.
   return ours != processes.end() && ours->bytes >= 0 ? std::optional(ours->bytes) : std::nullopt;
 }

@@ -126,8 +126,7 @@ void validate(const Problem& problem) {
         fmt::format("page is {}; it must be a multiple of {}", problem.page_tokens, kMinPageTokens));
   }
   for (const int bits : {problem.kv.k_bits, problem.kv.v_bits}) {
-    if (problem.kv.kind == KvFormat::Kind::kvarn &&
-        std::count(kvarn::kBitWidths.begin(), kvarn::kBitWidths.end(), bits) == 0) {
+    if (problem.kv.kind == KvFormat::Kind::kvarn && std::ranges::count(kvarn::kBitWidths, bits) == 0) {
       throw InputError(fmt::format("KVarN has no {}-bit form; use 2, 3, 4, 5, 6 or 8", bits));
     }
   }

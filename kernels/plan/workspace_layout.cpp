@@ -22,8 +22,7 @@ void WorkspaceLayout::add(std::string name, int64_t bytes, Contents contents) {
 }
 
 const Region* WorkspaceLayout::find(std::string_view name) const {
-  const auto found =
-      std::find_if(regions_.begin(), regions_.end(), [&](const Region& r) { return r.name == name; });
+  const auto found = std::ranges::find(regions_, name, &Region::name);
   return found == regions_.end() ? nullptr : &*found;
 }
 

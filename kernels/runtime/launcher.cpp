@@ -37,8 +37,7 @@ bool can_start_early(const Kernel& kernel) {
 }  // namespace
 
 void launch(const Step& step, const Kernels& kernels, const void* params, cudaStream_t stream) {
-  const auto kernel =
-      std::find_if(kernels.begin(), kernels.end(), [&](const Kernel& k) { return k.name == step.kernel; });
+  const auto kernel = std::ranges::find(kernels, step.kernel, &Kernel::name);
   if (kernel == kernels.end()) {
     throw LaunchError(cudaErrorSymbolNotFound,
                       missing_kernel(step).value_or(step.kernel + " is not in this build"));

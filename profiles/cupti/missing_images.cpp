@@ -97,8 +97,7 @@ void read_runtime_launch(CUpti_CallbackId id, const CUpti_CallbackData& call, Ca
   const char* symbol = calls_since_look_up <= 1 ? latest.look_up_symbol.data() : "";
   if (*symbol == '\0') symbol = call.symbolName != nullptr ? call.symbolName : "unknown kernel";
 
-  const auto* launch = std::find_if(kRuntimeLaunches.begin(), kRuntimeLaunches.end(),
-                                    [id](const RuntimeLaunch& known) { return known.id == id; });
+  const auto* launch = std::ranges::find(kRuntimeLaunches, id, &RuntimeLaunch::id);
   const CUresult cause = is_missing_image(error) ? static_cast<CUresult>(error) : latest.look_up_result;
   state.observer.on_event(RefusedLaunch{.symbol = symbol,
                                         .shape = launch->shape(call),
