@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs clang-tidy on every host source file of a finished build, tests included, in the units that the build compiles.
+# Version 22 does not search the system headers, where earlier ones spend most of their time.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -19,5 +20,5 @@ mapfile -t units < <(sed -nE 's/^  "file": "(.*)",?$/\1/p' "$commands/compile_co
 
 # The units with the most files go first, so that the cores finish together.
 stat --printf '%s %n\n' "${units[@]}" | sort -rn | cut -d' ' -f2- |
-  xargs -d '\n' -n 1 -P "$CMAKE_BUILD_PARALLEL_LEVEL" clang-tidy-14 -p "$commands" --config-file="$root/.clang-tidy" \
+  xargs -d '\n' -n 1 -P "$CMAKE_BUILD_PARALLEL_LEVEL" clang-tidy-22 -p "$commands" --config-file="$root/.clang-tidy" \
     --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error --extra-arg=-fno-caret-diagnostics

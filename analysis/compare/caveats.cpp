@@ -147,7 +147,7 @@ void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::strin
   }
 }
 
-void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
+void add_kernel_caveats(Comparison& comparison) {
   std::size_t same = 0;
   std::size_t different = 0;
   std::size_t half_recorded = 0;
@@ -171,6 +171,9 @@ void add_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
                 "Only one side has a profile of {}, so their memory and kernels were not compared.");
   add_for_cases(comparison.notes, half_held,
                 "Only one side measured the memory that the driver holds in {}, so that was not compared.");
+}
+
+void add_expected_kernel_caveats(Comparison& comparison, const CompareOptions& options) {
   for (const std::string& pattern : options.expected_kernels) {
     const bool in_base = ran_kernel(*comparison.base, pattern);
     const bool in_next = ran_kernel(*comparison.next, pattern);

@@ -23,8 +23,11 @@ void add_model_caveats(Comparison& comparison);
 void add_file_caveats(const std::vector<FileInfo>& files, std::vector<std::string>& notes,
                       std::vector<std::string>& objections);
 
-/// Says whether both sides ran the same kernels, and objects if an expected kernel ran on neither.
-void add_kernel_caveats(Comparison& comparison, const CompareOptions& options);
+/// Says whether both sides ran the same kernels.
+void add_kernel_caveats(Comparison& comparison);
+
+/// Says where each expected kernel ran, and objects if that was on neither side.
+void add_expected_kernel_caveats(Comparison& comparison, const CompareOptions& options);
 
 /// Says where the runs of one side are of different commits, builds or settings. It objects if the scatter
 /// between them leaves a slowdown in doubt.

@@ -81,7 +81,8 @@ Comparison compare(const Side& base, const Side& next, const CompareOptions& opt
   for (CaseComparison& pair : cases) pair.findings = judge(pair, options);
   add_model_caveats(result);
   add_pooling_caveats(result, options);
-  add_kernel_caveats(result, options);
+  add_kernel_caveats(result);
+  add_expected_kernel_caveats(result, options);
   add_time_caveats(result, options);
   add_gate_caveats(result, options);
 

@@ -156,8 +156,8 @@ bool TimeRatio::exceeds(double threshold) const {
 Ratios estimate_ratios(std::span<const PairedRuns> cases, const TimeRules& rules) {
   Ratios ratios = ratios_of_all_runs(cases, rules);
   const std::vector<std::vector<RunTime>> kept = collect(cases, without_stray);
-  std::vector<PairedRuns> trimmed_cases;
-  for (std::size_t i = 0; i < cases.size(); ++i) trimmed_cases.push_back({cases[i].base, kept[i]});
+  std::vector<PairedRuns> trimmed_cases(cases.size());
+  for (std::size_t i = 0; i < cases.size(); ++i) trimmed_cases[i] = {cases[i].base, kept[i]};
   const Ratios trimmed = ratios_of_all_runs(trimmed_cases, rules);
   for (std::size_t i = 0; i < cases.size(); ++i) raise_low_end(ratios.cases[i], trimmed.cases[i]);
   if (ratios.overview.median) raise_low_end(*ratios.overview.median, *trimmed.overview.median);

@@ -50,9 +50,9 @@ void MemoryUse::use(const MemoryEvent& event) {
 }
 
 void MemoryUse::occupy(const TensorEvent& event) {
-  auto found = segments_.upper_bound(event.address);
-  if (found == segments_.begin() ||
-      event.address - (--found)->first >= static_cast<uint64_t>(found->second.bytes)) {
+  const auto found = std::make_reverse_iterator(segments_.upper_bound(event.address));
+  if (found == segments_.rend() ||
+      std::cmp_greater_equal(event.address - found->first, found->second.bytes)) {
     occupied_bytes_ += event.bytes;  // An expandable segment can give back any page that has no tensor.
     return;
   }

@@ -41,10 +41,12 @@ void CacheModel::free(int64_t address) {
   };
   if (const auto next = blocks_.find(address + joined.bytes); next != blocks_.end() && next->second.is_free)
     absorb(next);
-  if (auto before = blocks_.lower_bound(address); before != blocks_.begin() && (--before)->second.is_free &&
-                                                  before->first + before->second.bytes == address) {
-    address = before->first;
-    absorb(before);
+  if (const auto after = blocks_.lower_bound(address); after != blocks_.begin()) {
+    const auto before = std::prev(after);
+    if (before->second.is_free && before->first + before->second.bytes == address) {
+      address = before->first;
+      absorb(before);
+    }
   }
   joined.is_free = true;
   add_free_block(address, joined);

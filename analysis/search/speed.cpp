@@ -138,8 +138,8 @@ void repeat_around_doubts(std::span<const Gap> gaps, std::span<const Surprise> s
 /// `gaps` follow each other with no failure between them.
 void read_stretch(std::span<const Gap> gaps, const SearchRange& range, SpeedJudge::Reading& reading) {
   std::set<int64_t>& wanted = reading.wanted;
-  std::vector<Surprise> surprises;
-  for (std::ptrdiff_t i = 0; i < std::ssize(gaps); ++i) surprises.push_back(surprise_of(gaps, i));
+  std::vector<Surprise> surprises(gaps.size());
+  for (std::ptrdiff_t i = 0; i < std::ssize(gaps); ++i) surprises[i] = surprise_of(gaps, i);
   // A lone slow attempt would send the search up one side of it and down the other.
   const auto ends_in_spike = [&](std::size_t i) {
     return i + 1 < gaps.size() && gaps[i].above.attempts == 1 && surprises[i].likely > kSuspectStep &&

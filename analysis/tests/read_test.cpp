@@ -26,11 +26,10 @@ struct Reading {
 
   /// "a 1.5e-06, b failed".
   [[nodiscard]] std::string gist() const {
-    std::vector<std::string> parts;
-    for (const Row& row : rows) {
-      parts.push_back(row.name + " " +
-                      (row.timing ? fmt::format("{:.4g}", row.timing->seconds) : to_string(row.status)));
-    }
+    const auto parts = collect(rows, [](const Row& row) {
+      return row.name + " " +
+             (row.timing ? fmt::format("{:.4g}", row.timing->seconds) : to_string(row.status));
+    });
     return joined(parts);
   }
 };

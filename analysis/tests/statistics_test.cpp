@@ -39,10 +39,10 @@ struct Simulated {
 
   /// One comparison, in which the first case takes `factor` times as long on the new side.
   Ratios compare(std::size_t cases, double factor, std::mt19937& random, const TimeRules& rules = {}) const {
-    std::vector<std::vector<RunTime>> sides;
-    for (std::size_t i = 0; i < 2 * cases; ++i) sides.push_back(runs(i == 1 ? factor * 1e-5 : 1e-5, random));
-    std::vector<PairedRuns> pairs;
-    for (std::size_t i = 0; i < cases; ++i) pairs.push_back({sides[2 * i], sides[2 * i + 1]});
+    std::vector<std::vector<RunTime>> sides(2 * cases);
+    for (std::size_t i = 0; i < 2 * cases; ++i) sides[i] = runs(i == 1 ? factor * 1e-5 : 1e-5, random);
+    std::vector<PairedRuns> pairs(cases);
+    for (std::size_t i = 0; i < cases; ++i) pairs[i] = {sides[2 * i], sides[2 * i + 1]};
     return estimate_ratios(pairs, rules);
   }
 };

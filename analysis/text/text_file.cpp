@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 #include <fmt/core.h>
 #include <rapidjson/encodedstream.h>
@@ -40,7 +41,7 @@ TextFile read_text_file(const std::filesystem::path& path, std::int64_t max_byte
     return InputError(fmt::format("cannot read {}: {}", printable(path.string()), cause));
   };
   const auto require_within_limit = [&](std::uintmax_t size) {
-    if (size > static_cast<std::uintmax_t>(max_bytes)) {
+    if (std::cmp_greater(size, max_bytes)) {
       throw error(fmt::format("it is larger than the limit of {} MiB", max_bytes / kMiB));
     }
   };

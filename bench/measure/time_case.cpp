@@ -68,7 +68,7 @@ class Sampler {
 
  private:
   void keep_busy(double seconds) {
-    for (double enqueued = 0; replay_seconds_ > 0 && enqueued < seconds; enqueued += replay_seconds_)
+    for (int replays = 0; replay_seconds_ > 0 && replays * replay_seconds_ < seconds; ++replays)
       fixture_.replay_untimed();
   }
 

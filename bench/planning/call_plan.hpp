@@ -16,7 +16,7 @@ struct CallPlan {
   WorkspaceLayout provided;  ///< What the caller allocates. Without defects it is what the plan demands.
 
   [[nodiscard]] const Plan& plan() const {
-    return std::visit([](const Plan& base) -> const Plan& { return base; }, kernels);
+    return *std::visit([](const auto& held) -> const Plan* { return &held; }, kernels);
   }
 };
 

@@ -63,8 +63,8 @@ class Command : public testing::Test {
   std::string statuses(const std::string& file) {
     const JsonDocument strict(scratch.read(file), file);
     const Result result = read_result(scratch / file);
-    std::vector<std::string> words;
-    for (const Row& row : result.rows) words.emplace_back(to_string(row.status));
+    const auto words =
+        collect(result.rows, [](const Row& row) { return std::string(to_string(row.status)); });
     return joined(words, " ") + (result.context.complete ? "" : " ...");
   }
 

@@ -82,7 +82,7 @@ const DecodeConfig* plain_kernel(const Problem& problem, const GpuLimits& gpu, i
 }  // namespace
 
 std::optional<Refusal> unsupported_decode(const Problem& problem, Phase phase, const GpuLimits& gpu) {
-  if (auto refusal = unsupported_gpu(problem, gpu)) return *refusal;
+  if (auto refusal = unsupported_gpu(problem, gpu)) return refusal;
   if (problem.path == Path::unfused) {
     return Refusal{fmt::format("{} has no unfused path; use path auto",
                                problem.top_k > 0 ? "sparse attention" : "decode")};

@@ -64,7 +64,8 @@ double Problem::scale() const { return scale_of(key_size(), scores); }
 
 int64_t Problem::length(int64_t request) const {
   for (const RequestRun& run : requests) {
-    if ((request -= run.count) < 0) return run.tokens;
+    if (request < run.count) return run.tokens;
+    request -= run.count;
   }
   return lengths.empty() ? context : lengths[request];
 }

@@ -16,7 +16,7 @@ struct Workspace {
   template <typename T = void>
   [[nodiscard]] T* region(std::string_view name) const {
     const Region* found = layout.find(name);
-    return found != nullptr ? static_cast<T*>(static_cast<void*>(base + found->offset)) : nullptr;
+    return found != nullptr ? reinterpret_cast<T*>(base + found->offset) : nullptr;
   }
 
   /// Does nothing if there is no such region.

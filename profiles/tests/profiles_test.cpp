@@ -189,9 +189,8 @@ TEST(MemoryLedger, AContextTakesItsOwnAllocationsWithIt) {
 
 TEST(BusyTime, AgreesWithAPlainArrayOnSeededIntervals) {
   std::mt19937 random(3);
-  std::vector<std::pair<uint64_t, uint64_t>> kernels;
-  for (uint64_t i = 0; i < 5 * BusyTime::kKeptIntervals; ++i)
-    kernels.emplace_back(10 * i, 10 * i + random() % 14);
+  std::vector<std::pair<uint64_t, uint64_t>> kernels(5 * BusyTime::kKeptIntervals);
+  for (uint64_t i = 0; i < kernels.size(); ++i) kernels[i] = {10 * i, 10 * i + random() % 14};
   std::vector<char> is_busy(kernels.back().first + 14);
   for (const auto& [start, end] : kernels) std::fill(&is_busy[start], &is_busy[end], 1);
   constexpr std::ptrdiff_t kBufferRecords = 4096;

@@ -24,7 +24,7 @@ TEST(Wire, EventsSurviveAnyCutsAndARenumberingOfTheirTexts) {
   const auto check = [&](const Stamp& stamp, const Event& event) {
     const auto& launch = std::get<RefusedLaunch>(event);
     intact += stamp.time_ns == seen && launch.symbol == names.at(seen) && launch.error == "refused" &&
-              launch.shape.grid.x == static_cast<int64_t>(seen);
+              std::cmp_equal(launch.shape.grid.x, seen);
     ++seen;
   };
   EventDecoder decoder;
