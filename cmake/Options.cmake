@@ -23,7 +23,7 @@ endif()
 option(HEADROOM_CUDA "Build the kernels, the CUPTI hooks and the benchmark binaries" ${have_nvcc})
 option(HEADROOM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HEADROOM_WERROR "Treat warnings as errors" OFF)
-option(HEADROOM_UNITY "Compile the host sources of each target together, which is faster" ON)
+option(HEADROOM_UNITY "Compile each target's host sources together, and its small kernels, which is faster" ON)
 
 if(HEADROOM_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})

@@ -2,6 +2,9 @@
 
 set(headroom_worker_ops decode combine fmha tpot mixed)  # Each has a program, headroom-<op>.
 
+# For other people's templates, and for host code that runs only beside a GPU, which a sanitized build never does.
+set(headroom_build_quickly -O0 -fno-sanitize=all)
+
 function(headroom_set_flags target)
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
@@ -36,6 +39,19 @@ function(headroom_group_sources target)
     string(MAKE_C_IDENTIFIER "in_${folder}" group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
+endfunction()
+
+# nvcc reads its own headers once for the host and once for each architecture, which takes longer than a small kernel
+# does. headroom_join_kernels(<name> <files>...) sets <name> to one source file that includes them all.
+function(headroom_join_kernels name)
+  set(sources ${ARGN})
+  if(HEADROOM_UNITY)
+    list(TRANSFORM sources REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n")
+    string(JOIN "" text ${sources})
+    set(sources ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu)
+    file(CONFIGURE OUTPUT ${sources} CONTENT "${text}")
+  endif()
+  set(${name} ${sources} PARENT_SCOPE)
 endfunction()
 
 # A target sees a part's headers only by linking it: each part is exposed through an include folder of its
@@ -78,7 +94,7 @@ function(headroom_test name)
   cmake_parse_arguments(arg "GPU" "ALONE" "SOURCES;LIBRARIES;DEFINITIONS" ${ARGN})
   headroom_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES} GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)  # halves the tests' build time
+  target_compile_options(${name} PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O0>)  # built sooner
   target_compile_definitions(${name} PRIVATE ${arg_DEFINITIONS})
   set(discover ${name} DISCOVERY_MODE PRE_TEST)
   if(arg_ALONE)
@@ -86,7 +102,11 @@ function(headroom_test name)
     list(APPEND discover TEST_FILTER ${arg_ALONE})
   endif()
   if(arg_GPU)
-    set(properties LABELS gpu RUN_SERIAL ON)
+    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${headroom_build_quickly}>)
+    set(properties LABELS gpu)
+    if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)  # Otherwise they only skip, and need not wait their turn.
+      list(APPEND properties RUN_SERIAL ON)
+    endif()
   endif()
   gtest_discover_tests(${discover} PROPERTIES TIMEOUT 300 ${properties})
 endfunction()

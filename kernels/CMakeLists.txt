@@ -6,16 +6,20 @@ headroom_library(headroom_plan
 headroom_test(plan_test SOURCES tests/mixed_plan_test.cpp tests/plan_test.cpp LIBRARIES headroom_plan)
 
 if(HEADROOM_CUDA)
+  # A declaration of dynamic shared memory, and its alignment, reach every kernel of a unit. So the files that have one
+  # are apart from the rest, and thin_projection.cu, which aligns it further, is alone.
+  headroom_join_kernels(static_memory_kernels
+    combine/combine_streaming.cu fmha/unfused.cu kv/append.cu kv/quantise_fp8.cu mixed/slots.cu model/latent_ops.cu
+    model/layer_ops.cu)
+  headroom_join_kernels(dynamic_memory_kernels
+    combine/combine_counter.cu combine/combine_shared.cu indexer/indexer.cu kv/quantise_kvarn.cu model/token_choice.cu)
   headroom_library(headroom_kernels
     SOURCES runtime/buffer.cpp runtime/cublas.cpp runtime/cuda_error.cpp runtime/device.cpp runtime/launcher.cpp
             runtime/projector.cpp runtime/row_map.cpp runtime/stream.cpp
-            combine/combine_counter.cu combine/combine_shared.cu combine/combine_streaming.cu
             decode/decode.cpp decode/decode_fp8.cu decode/decode_kvarn.cu decode/decode_narrow.cu
             decode/decode_skip.cu decode/decode_split.cu
-            fmha/fmha.cpp fmha/fmha_portable.cu fmha/unfused.cu
-            kv/append.cu kv/quantise_fp8.cu kv/quantise_kvarn.cu
-            indexer/indexer.cu latent/latent_portable.cu mixed/mixed.cpp mixed/slots.cu
-            model/latent_ops.cu model/layer_ops.cu model/thin_projection.cu model/token_choice.cu
+            fmha/fmha.cpp fmha/fmha_portable.cu latent/latent_portable.cu mixed/mixed.cpp model/thin_projection.cu
+            ${static_memory_kernels} ${dynamic_memory_kernels}
     PUBLIC headroom_plan toolkit::cudart
     PRIVATE toolkit::cublas toolkit::cublas_lt)
 
@@ -27,11 +31,13 @@ if(HEADROOM_CUDA)
   headroom_set_flags(headroom_hopper)
   target_sources(headroom_kernels PRIVATE $<TARGET_OBJECTS:headroom_hopper>)
 
+  headroom_join_kernels(reference_kernels
+    reference/dequantise.cu reference/fp8_inputs.cu reference/inspect.cu reference/plain_attention.cu
+    reference/random_fill.cu reference/seeded_index.cu reference/seeded_lists.cu reference/skip_rule.cu
+    reference/sparse_pattern.cu)
   headroom_library(headroom_reference
-    SOURCES reference/batch_tables.cpp reference/dequantise.cu reference/fp8_inputs.cu reference/guarded_workspace.cpp
-            reference/index_check.cpp reference/inspect.cu reference/plain_attention.cu reference/random_fill.cu reference/reference.cpp
-            reference/seeded_index.cu reference/seeded_lists.cu reference/seeded_tensors.cpp
-            reference/skip_rule.cu reference/skip_walk.cpp reference/sparse_pattern.cu
+    SOURCES reference/batch_tables.cpp reference/guarded_workspace.cpp reference/index_check.cpp
+            reference/reference.cpp reference/seeded_tensors.cpp reference/skip_walk.cpp ${reference_kernels}
     PUBLIC headroom_kernels)
 
   headroom_test(kernels_gpu_test GPU ALONE *Large.*

@@ -9,7 +9,7 @@ else()
 endif()
 target_compile_definitions(headroom_schema_check PRIVATE
   RESULT_SCHEMA="${PROJECT_SOURCE_DIR}/analysis/result/result.schema.json")
-target_compile_options(headroom_schema_check PRIVATE -O0)
+target_compile_options(headroom_schema_check PRIVATE ${headroom_build_quickly})
 
 headroom_test(analysis_tests
   SOURCES compare_test.cpp evidence_test.cpp explanation_test.cpp history_test.cpp present_test.cpp read_test.cpp

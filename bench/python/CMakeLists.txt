@@ -24,6 +24,9 @@ if(nanobind_FOUND)
   target_link_libraries(_native PRIVATE headroom_measure)
   target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)  # PyTorch has its own {fmt} and CUDA runtime.
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  get_target_property(nanobind_library _native LINK_LIBRARIES)  # Its name depends on the options above.
+  list(FILTER nanobind_library INCLUDE REGEX ^nanobind)
+  set_target_properties(${nanobind_library} PROPERTIES UNITY_BUILD ${HEADROOM_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   headroom_group_sources(_native)
   headroom_set_flags(_native)
   install(TARGETS _native LIBRARY DESTINATION lib/python/headroom_gpu)
