@@ -17,7 +17,7 @@ elif ! built_with_cuda; then
   how="This build has no CUDA (is nvcc installed?), so these results are planned for an H100, with no times"
 else
   command=(run)
-  targets+=(headroom-{decode,combine,fmha,tpot,inject})
+  targets+=(headroom_workers headroom-inject)
   how="These results were measured on the GPU"
 fi
 say "Building"

@@ -18,9 +18,11 @@ else()
   target_sources(headroom_measure PRIVATE backends/cudnn_absent.cpp)
 endif()
 
+add_custom_target(headroom_workers)
 foreach(op ${headroom_worker_ops})
   headroom_program(headroom-${op} SOURCES main.cpp LIBRARIES headroom_measure)
   target_compile_definitions(headroom-${op} PRIVATE HEADROOM_OP=${op})
+  add_dependencies(headroom_workers headroom-${op})
 endforeach()
 
 headroom_test(measure_gpu_test GPU ALONE Measure*:Cudnn.*

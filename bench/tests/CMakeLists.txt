@@ -58,5 +58,5 @@ if(HEADROOM_CUDA)
   endforeach()
   headroom_test(plugin_gpu_test GPU ALONE *EachFault*:*Cheating:*IsCharged*
     SOURCES plugin_test.cpp LIBRARIES headroom_cli headroom_kernels)
-  add_dependencies(plugin_gpu_test faulty cheating headroom headroom-decode headroom-fmha headroom-tpot)
+  add_dependencies(plugin_gpu_test faulty cheating headroom headroom_workers)
 endif()
