@@ -2,7 +2,7 @@
 
 set(headroom_worker_ops decode combine fmha tpot mixed)  # Each has a program, headroom-<op>.
 
-# For other people's templates, and for host code that runs only beside a GPU, which a sanitized build never does.
+# For a file that is nearly all another library's templates: cuDNN's frontend, which needs a GPU to run, or Valijson.
 set(headroom_build_quickly -O0 -fno-sanitize=all)
 
 function(headroom_set_flags target)
@@ -102,9 +102,8 @@ function(headroom_test name)
     list(APPEND discover TEST_FILTER ${arg_ALONE})
   endif()
   if(arg_GPU)
-    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${headroom_build_quickly}>)
     set(properties LABELS gpu)
-    if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)  # Otherwise they only skip, and need not wait their turn.
+    if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)  # A sanitized build is tested with its GPUs hidden.
       list(APPEND properties RUN_SERIAL ON)
     endif()
   endif()
