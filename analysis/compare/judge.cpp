@@ -14,9 +14,17 @@ namespace headroom {
 namespace {
 
 bool is_regression(Change change, const CaseComparison& pair, const CompareOptions& options) {
-  if (change == Change::missing) return !options.allow_missing;
-  if (change == Change::added) return is_failure(pair.next->status);
-  return change <= Change::more_memory || change == Change::slower;
+  switch (change) {
+    case Change::broke:
+    case Change::edge_closer:
+    case Change::new_cliff:
+    case Change::over_budget:
+    case Change::more_memory:
+    case Change::slower: return true;
+    case Change::missing: return !options.allow_missing;
+    case Change::added: return is_failure(pair.next->status);
+    default: return false;
+  }
 }
 
 bool was_tried(const CaseSummary* summary) { return summary != nullptr && summary->was_tried(); }

@@ -175,8 +175,9 @@ Problem in_layers(Problem problem, const LayerGroup& group, const Case& c) {
 
 std::string name_of(const Case& c) {
   std::string name = to_string(c.op);
-  for (const Axis& axis : axes().subspan(1)) {  // The op is the first.
-    if (axis.is_named(c)) name += fmt::format("/{}:{}", axis.key, to_string(axis.value(c)));
+  for (const Axis& axis : axes()) {
+    if (axis.key != "op" && axis.is_named(c))
+      name += fmt::format("/{}:{}", axis.key, to_string(axis.value(c)));
   }
   return name;
 }

@@ -3,6 +3,7 @@
 // The faults of docs/upstream-cases.md and docs/latent.md. Each is a small change to a plan or to a planner's
 // inputs; the kernels and planners hold no trace of them.
 
+#include <algorithm>
 #include <array>
 #include <set>
 #include <string_view>
@@ -26,7 +27,6 @@ struct DefectInfo {
   std::string_view summary;
 };
 
-/// In the order of the enumerators.
 inline constexpr std::array kDefects{
     DefectInfo{Defect::combine_no_opt_in, "combine-no-opt-in",
                "the shared-memory combine never opts in to more than 48 KiB"},
@@ -41,8 +41,9 @@ inline constexpr std::array kDefects{
     DefectInfo{Defect::indexer_unchunked, "indexer-unchunked",
                "the indexer keeps the scores of all its queries at once"},
 };
+
 inline const char* to_string(Defect defect) {
-  return kDefects.at(static_cast<std::size_t>(defect)).name.data();
+  return std::ranges::find(kDefects, defect, &DefectInfo::defect)->name.data();
 }
 
 }  // namespace headroom

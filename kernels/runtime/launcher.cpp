@@ -28,9 +28,9 @@ void check_accepted(cudaError_t code, const Step& step, const char* what) {
 
 /// Code for an earlier architecture has no wait for the previous kernel,
 /// even where the driver compiles it for sm_90.
-bool can_start_early(const Kernel& kernel) {
+bool can_start_early(const void* kernel) {
   cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, kernel.address), "reading a kernel's attributes");
+  check(cudaFuncGetAttributes(&attributes, kernel), "reading a kernel's attributes");
   return attributes.ptxVersion >= kHopperSm;
 }
 
@@ -42,18 +42,21 @@ void launch(const Step& step, const Kernels& kernels, const void* params, cudaSt
     throw LaunchError(cudaErrorSymbolNotFound,
                       missing_kernel(step).value_or(step.kernel + " is not in this build"));
   }
+  launch_address(step, kernel->address, params, stream);
+}
 
+void launch_address(const Step& step, const void* kernel, const void* params, cudaStream_t stream) {
   // The limit is set for every launch, down as well as up: one case's opt-in must not rescue the next.
   const LaunchShape& shape = step.shape;
   const int64_t limit =
       shape.opted_in ? shape.dynamic_shared_bytes : kDefaultSharedBytes - shape.static_shared_bytes;
-  check_accepted(cudaFuncSetAttribute(kernel->address, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      static_cast<int>(limit)),
-                 step, "the shared-memory opt-in");
+  check_accepted(
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(limit)),
+      step, "the shared-memory opt-in");
 
   std::array<cudaLaunchAttribute, 2> attributes{};
   unsigned count = 0;
-  if (step.starts_early && can_start_early(*kernel)) {
+  if (step.starts_early && can_start_early(kernel)) {
     attributes.at(count++) = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                               .val = {.programmaticStreamSerializationAllowed = 1}};
   }
@@ -68,7 +71,7 @@ void launch(const Step& step, const Kernels& kernels, const void* params, cudaSt
                                   .attrs = attributes.data(),
                                   .numAttrs = count};
   void* argument = const_cast<void*>(params);  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
-  check_accepted(cudaLaunchKernelExC(&config, kernel->address, &argument), step, "the launch");
+  check_accepted(cudaLaunchKernelExC(&config, kernel, &argument), step, "the launch");
 }
 
 }  // namespace headroom

@@ -25,10 +25,13 @@ using Kernels = std::vector<Kernel>;
 /// LaunchError if any of that is refused. It never allocates, synchronises or chooses.
 void launch(const Step& step, const Kernels& kernels, const void* params, cudaStream_t stream);
 
-/// The same for a step that no planner makes, whose caller therefore knows the kernel.
+/// The same, once the kernel has been found.
+void launch_address(const Step& step, const void* kernel, const void* params, cudaStream_t stream);
+
+/// For a step that no planner makes, whose caller therefore knows the kernel.
 template <typename Params>
 void launch(const Step& step, void (*kernel)(Params), const Params& params, cudaStream_t stream) {
-  launch(step, Kernels{{step.kernel, kernel}}, &params, stream);
+  launch_address(step, reinterpret_cast<const void*>(kernel), &params, stream);
 }
 
 }  // namespace headroom

@@ -55,9 +55,11 @@ class CarriedOutput {
   __device__ __forceinline__ static void add(Accumulator<kColumns>& output, int j, const Fragment& high,
                                              const RowFactors& factors) {
 #pragma unroll
-    for (int i = 0; i < 8; ++i)
-      output.x[2 * j + i / 4][i % 4] +=
-          factors.x[i / 2 % 2] * to_float(DType::bf16, high.x[i / 2] >> i % 2 * 16);
+    for (int i = 0; i < 8; ++i) {
+      const uint32_t pair = high.x[i / 2];
+      const float carried = to_float(DType::bf16, i % 2 == 0 ? pair : pair >> 16);
+      output.x[2 * j + i / 4][i % 4] += factors.x[i / 2 % 2] * carried;
+    }
   }
 
   RowMaxima references_;  ///< The softmax's, when the sum was taken.

@@ -50,7 +50,8 @@ struct RunningRows {
     static_assert(!kIsFp8<T>, "its range is too narrow for an old reference to serve");
     constexpr float kLargest = 1 << 15;
     Scores tried = scores;
-    OnlineSoftmax tile{{{softmax.rows[0].max, -0.f}, {softmax.rows[1].max, -0.f}}};
+    OnlineSoftmax tile = softmax;  // It keeps the reference, and sums this tile alone.
+    tile.rows[0].sum = tile.rows[1].sum = -0.f;
     tile.weigh(tried, scale);
     keep(tried);
 
