@@ -34,9 +34,9 @@ std::vector<Example> examples_in(const std::string& page) {
   return examples;
 }
 
-/// The branch that a side was built from is the reader's own, so it may be anything too.
+/// The branch that an example's own plan was built from is the reader's, so it may be anything too.
 std::string pattern_for(std::string output) {
-  for (const std::string_view any : {"...", ", main"}) {
+  for (const std::string_view any : {"...", "HBM3, main"}) {
     for (std::size_t at = 0; (at = output.find(any, at)) != std::string::npos;)
       output.replace(at, any.size(), "*");
   }
