@@ -7,7 +7,9 @@ namespace headroom {
 Buffer::Buffer(int64_t bytes) : bytes_(bytes) {
   if (bytes == 0) return;
   void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), "allocating " + readable_bytes(bytes));
+  if (const cudaError_t code = cudaMalloc(&memory, bytes); code != cudaSuccess) {
+    check(code, "allocating " + readable_bytes(bytes));
+  }
   memory_.reset(memory);
 }
 
