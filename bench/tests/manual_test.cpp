@@ -3,6 +3,7 @@
 // An example is a `console` block. "..." stands for any text. If a command needs a GPU, a comment before its
 // block names another command that prints the saved result of that run.
 
+#include "analysis/text/names.hpp"
 #include "analysis/text/text_file.hpp"
 #include "bench/tests/command_fixture.hpp"
 
@@ -36,10 +37,8 @@ std::vector<Example> examples_in(const std::string& page) {
 
 /// The branch that an example's own plan was built from is the reader's, so it may be anything too.
 std::string pattern_for(std::string output) {
-  for (const std::string_view any : {"...", "HBM3, main"}) {
-    for (std::size_t at = 0; (at = output.find(any, at)) != std::string::npos;)
-      output.replace(at, any.size(), "*");
-  }
+  replace_all(output, "...", "*");
+  replace_all(output, "HBM3, main", "HBM3*");
   return output;
 }
 
