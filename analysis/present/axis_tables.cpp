@@ -89,7 +89,7 @@ Table winners_table(const AxisComparison& comparison, std::size_t most_rows) {
                {comparison.baseline + " / best other", Table::Align::right},
                {"Case"}});
   for (const Standing& shape : first_few(comparison.standings, most_rows)) {
-    table.add({shape.winner + (shape.tied.empty() ? "" : ", tied with " + joined(shape.tied)),
+    table.add({shape.winner + with_prefix(", tied with ", joined(shape.tied)),
                readable_seconds(shape.seconds), several ? shape.best_other : "",
                several && shape.baseline_ratio ? fmt::format("{:.3f}", *shape.baseline_ratio) : "",
                shape.name});

@@ -23,7 +23,7 @@ Result record_result(const std::vector<std::string>& command, const RecordSettin
   const Ending ending = record(command, settings, recording);
   if (!recording.was_hooked()) {
     throw UnavailableError(fmt::format("nothing was recorded: {}{}", why_unrecorded(recording),
-                                       ending.message.empty() ? "" : "; " + ending.message));
+                                       with_prefix("; ", ending.message)));
   }
   Result result = recording.result(command_context(command), ending, step);
   resolve_native_frames(result);
