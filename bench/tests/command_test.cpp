@@ -17,6 +17,7 @@ TEST_F(Command, RunsEveryOperationAndKeepsTheOrderOfTheCases) {
   EXPECT_TRUE(holds(out, "10 us"));
   EXPECT_FALSE(holds(out, "noise"));
   EXPECT_TRUE(holds(err, "[4/4, 0:00 left]"));
+  EXPECT_FALSE(holds(err, "after its last case")) << err;  // As when a sanitized worker leaks.
 }
 
 TEST_F(Command, ACrashAHangOrAPoisonedContextCostsOneCase) {

@@ -79,7 +79,11 @@ int serve(const Selection& selection) {
 int main(int argc, char** argv) try {
   using namespace headroom;
   const auto op = static_cast<Op>(require_name("op", split(argv[0], '-').back(), kOpNames));
-  return serve(*parse_benchmark_arguments(op, argc, argv));
+  const int code = serve(*parse_benchmark_arguments(op, argc, argv));
+  // `headroom` kills a worker that it no longer needs. LeakSanitizer complains if that cuts its check short,
+  // on the stream where tests read `headroom`'s messages. A leak still changes the exit code.
+  close(STDERR_FILENO);
+  return code;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "headroom: %s\n", error.what());
   return headroom::kWorkerBadInput;
