@@ -72,8 +72,7 @@ const std::string kNvbench = R"({"meta": {"argv": ["bin/nv"]}, "devices": [{"nam
   {"name": "Device=0 N=2^6", "summaries": null, "is_skipped": true, "skip_reason": "Unexpected error: oom"}]}]})";
 
 std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
+  replace_all(text, from, to);
   return text;
 }
 
@@ -167,6 +166,18 @@ TEST(Native, RowsHaveGoogleBenchmarksKeysAndOmitTheUnknown) {
   EXPECT_TRUE(holds(failed, R"("real_time":0.0,"cpu_time":0.0,"time_unit":"us","error_occurred":true)"));
   EXPECT_FALSE(holds(failed, "launch_failures"));
   EXPECT_FALSE(holds(to_json(failed_row("a"), Mode::planned).text(), "time"));
+}
+
+TEST(Native, EachPhaseIsStoredUnderItsName) {
+  for (const auto& [phase, stored] : {std::pair{ServingPhase::prefill, R"("phase":"prefill")"},
+                                      {ServingPhase::first_step, R"("phase":"first decode step")"},
+                                      {ServingPhase::decode, R"("phase":"decode")"}}) {
+    Row row = failed_row("a");
+    row.phase = phase;
+    const std::string text = text_of(result_of({row}));
+    EXPECT_TRUE(holds(text, stored));
+    EXPECT_EQ(Reading(text).rows.at(0).phase, phase);
+  }
 }
 
 TEST(Native, RefusesANewerFormat) {

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/json/document.hpp"
 #include "analysis/text/escape.hpp"
 #include "analysis/text/quantity.hpp"
@@ -200,7 +201,7 @@ void require_title(const TraceLine& line) {
 
 void read_requests(std::string_view text, RequestTrace& trace) {
   const std::vector<TraceLine> lines = filled_lines(text);
-  const auto head = std::span(lines).first(std::min(lines.size(), kMostTitleLines));
+  const auto head = first_few(lines, kMostTitleLines);
   std::optional<TraceForm> form = form_with_names(head);
   if (!form) form = form_of_two_columns(head);
   for (const TraceLine& line : form ? head.first(form->title_lines) : head) require_title(line);

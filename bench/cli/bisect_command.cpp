@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/collect.hpp"
 #include "analysis/json/json.hpp"
 #include "analysis/text/escape.hpp"
 #include "bench/cli/commands.hpp"
@@ -29,8 +30,7 @@ void print_bisection(const Bisection& found, const Repository& repository) {
     std::cout << fmt::format("    {:.12} {}\n", commit, printable(subject.value_or("")));
   }
   std::cout << '\n';
-  for (const std::string& finding :
-       std::span(found.findings).first(std::min(found.findings.size(), kFindingsShown)))
+  for (const std::string& finding : first_few(found.findings, kFindingsShown))
     std::cout << printable(finding) << '\n';
   if (found.findings.size() > kFindingsShown)
     std::cout << "and " << found.findings.size() - kFindingsShown << " more\n";
